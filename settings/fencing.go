@@ -1,0 +1,120 @@
+package settings
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// Method is how a driver proves that a node can no longer write to a volume.
+type Method string
+
+// The methods.
+const (
+	// Detach is for drivers whose detach revokes access.
+	Detach Method = "detach"
+	// NodeOff accepts only a machine that is known to be off.
+	NodeOff Method = "node-off"
+	// None accepts two writers.
+	None Method = "none"
+)
+
+var methods = []Method{Detach, NodeOff, None}
+
+const (
+	otherDrivers   = "*"
+	longhornDriver = "driver.longhorn.io"
+)
+
+// FencingEntry gives a driver, in lower case, its method.
+type FencingEntry struct {
+	Driver string
+	Method Method
+}
+
+func (e FencingEntry) String() string { return e.Driver + "=" + string(e.Method) }
+
+// Fencing holds the administrator's entries.
+type Fencing []FencingEntry
+
+// MethodFor returns a volume's method, and whether any entry gave it. A driver with no
+// entry gets NodeOff.
+func (f Fencing) MethodFor(driver string, multiNode bool) (method Method, listed bool) {
+	driver = strings.ToLower(driver)
+	if method, ok := f.entry(driver); ok {
+		return method, true
+	}
+	method, listed = f.entry(otherDrivers)
+	if driver == longhornDriver {
+		if !multiNode {
+			return Detach, true
+		}
+		// Longhorn serves shared volumes over NFS, which a detach does not cut off. An
+		// entry meant for other drivers must not override what is known about this one.
+		listed = listed && method != Detach
+	}
+	if !listed {
+		return NodeOff, false
+	}
+	return method, true
+}
+
+func (f Fencing) entry(driver string) (Method, bool) {
+	i := slices.IndexFunc(f, func(e FencingEntry) bool { return e.Driver == driver })
+	if i < 0 {
+		return "", false
+	}
+	return f[i].Method, true
+}
+
+// AddFencingAdvice tells how to give drivers an entry while keeping the present ones.
+// It leaves the method open, because a wrong guess pasted in could corrupt a volume.
+func (s Settings) AddFencingAdvice(drivers ...string) string {
+	entries := slices.Clone(s.Fencing)
+	for _, driver := range drivers {
+		entries = append(entries, FencingEntry{Driver: driver, Method: "METHOD"})
+	}
+	return fmt.Sprintf("%s, where METHOD is detach if the driver's detach revokes access, none if two writers are harmless, or node-off",
+		s.SetCommand(NameDriverFencing, join(entries)))
+}
+
+const driverPattern = `[*]|[a-z0-9][-a-z0-9_./]*`
+
+var (
+	wholeDriver   = regexp.MustCompile(`^(` + driverPattern + `)$`)
+	fencingSyntax = list("a comma-separated list of driver=method, where * names all other drivers and the method is "+oneOf(methods),
+		`(`+driverPattern+`)`+PaddingPattern+`[=:]`+PaddingPattern+`(`+choicePattern(methods)+`)`,
+		parseFencingEntry, storeFencing)
+)
+
+// PaddingPattern is a regular expression for what may stand around a word.
+const PaddingPattern = `[` + types.Padding + `]*`
+
+func parseFencingEntry(entry string) (FencingEntry, error) {
+	at := strings.IndexAny(entry, "=:")
+	if at < 0 {
+		return FencingEntry{}, fmt.Errorf("%s has no method", quote(entry))
+	}
+	driver := strings.ToLower(types.Unquote(entry[:at]))
+	if !wholeDriver.MatchString(driver) {
+		return FencingEntry{}, fmt.Errorf("%s does not begin with a driver's name", quote(entry))
+	}
+	method, err := choose(strings.ToLower(types.Unquote(entry[at+1:])), methods)
+	if err != nil {
+		return FencingEntry{}, fmt.Errorf("for %s, %w", quote(driver), err)
+	}
+	return FencingEntry{Driver: driver, Method: method}, nil
+}
+
+func storeFencing(s *Settings, sorted []FencingEntry) error {
+	for i := 1; i < len(sorted); i++ {
+		if a, b := sorted[i-1], sorted[i]; a.Driver == b.Driver {
+			return fmt.Errorf("%s is given both %s and %s", quote(a.Driver), a.Method, b.Method)
+		}
+	}
+	s.Fencing = sorted
+	return nil
+}

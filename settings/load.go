@@ -1,0 +1,82 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// Load reads the stored settings. What cannot be read becomes a Problem, never a default.
+func Load(stored types.StoredSettings) Settings {
+	s := Defaults()
+	s.Namespace = stored.Namespace
+	for _, setting := range stored.Settings {
+		if _, err := Read(&s, setting); err != nil {
+			s.Problems = append(s.Problems, Problem{Name(setting.Name), fmt.Sprintf("Setting %s: %v", setting.Name, err)})
+		}
+	}
+	if s.Invalid(NameDryRun) {
+		s.DryRun = true
+	}
+
+	file, err := ReadConfigMap(stored.ConfigMap)
+	if err != nil {
+		s.Problems = append(s.Problems, Problem{Message: err.Error()})
+	}
+	if pending := file.Pending(stored); len(pending) > 0 {
+		s.Problems = append(s.Problems, Problem{Message: fmt.Sprintf("ConfigMap %s is not applied yet for %s",
+			types.DefaultSettingConfigMap, strings.Join(texts(pending), ", "))})
+	}
+	return s
+}
+
+// Read applies one stored Setting to s, and returns its value as understood.
+func Read(s *Settings, setting *v1alpha1.Setting) (string, error) {
+	d, err := Lookup(setting.Name)
+	if err != nil {
+		return "", fmt.Errorf("%w; delete this object", err)
+	}
+	if string(d.Name) != setting.Name {
+		// Two objects for one setting could disagree.
+		return "", fmt.Errorf("the Setting must be named %q; set that one and delete this object", d.Name)
+	}
+	value, err := FromJSON(setting.Value)
+	if err != nil {
+		return "", err
+	}
+	return d.Apply(s, value)
+}
+
+// ReadConfigMap reads the default-setting ConfigMap, which may be nil.
+func ReadConfigMap(configMap *types.ConfigMap) (File, error) {
+	if configMap == nil {
+		return File{}, nil
+	}
+	content, found := configMap.Data[types.DefaultSettingKey]
+	if !found && len(configMap.Data) > 0 {
+		return nil, fmt.Errorf("ConfigMap %s has the key %s, but settings are read from %q", configMap.Name,
+			quote(slices.Min(slices.Collect(maps.Keys(configMap.Data)))), types.DefaultSettingKey)
+	}
+	file, err := ParseFile([]byte(content))
+	if err != nil {
+		return nil, fmt.Errorf("ConfigMap %s: %s", configMap.Name, strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
+	return file, nil
+}
+
+// Pending lists the keys that still have to be written to their Settings: those whose
+// value has changed since it was last applied, and those whose Setting is missing.
+func (f File) Pending(stored types.StoredSettings) []Name {
+	var pending []Name
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		setting := stored.Find(string(name))
+		if setting == nil || setting.Status.FromConfigMap == nil || *setting.Status.FromConfigMap != f[name] {
+			pending = append(pending, name)
+		}
+	}
+	return pending
+}

@@ -1,0 +1,100 @@
+// Package settings defines every setting once, and reads values as people type them
+// into one typed struct. It does no I/O.
+package settings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Settings holds every setting's value as understood.
+type Settings struct {
+	Policy                DeletionPolicy
+	DeleteControllerOwned bool
+	ControllerBlacklist   OwnerKinds
+	NamespaceBlacklist    NamespaceGlobs
+	Fencing               Fencing
+	Trigger               Trigger
+	NodeDownDelay         time.Duration
+	// HeartbeatTimeout is 0 for auto.
+	HeartbeatTimeout time.Duration
+	// MaxTerminationWait is 0 for no cap.
+	MaxTerminationWait time.Duration
+	MaxDownNodes       NodeLimit
+	DryRun             bool
+	Paused             bool
+	HistoryRetention   time.Duration
+	LogLevel           Level
+
+	// Namespace is where the Settings are stored, for the commands that messages suggest.
+	Namespace string
+	// Problems lists what could not be read. While there is any, nothing new may start.
+	Problems []Problem
+}
+
+// Problem is a stored value that cannot be used.
+type Problem struct {
+	// Name is the Setting at fault, or empty if the ConfigMap is.
+	Name    Name
+	Message string
+}
+
+// Defaults returns the settings of a fresh installation.
+func Defaults() Settings {
+	var s Settings
+	for _, d := range Table {
+		if _, err := d.Apply(&s, Text(d.Default)); err != nil {
+			panic(fmt.Sprintf("the default of %s is invalid: %v", d.Name, err))
+		}
+	}
+	return s
+}
+
+// Selecting reports whether any pod can be selected.
+func (s Settings) Selecting() bool { return s.Policy != DoNothing || s.DeleteControllerOwned }
+
+// GuardsUnknown reports whether a Setting that protects pods or volumes is unreadable.
+// Then even work that has begun cannot be shown to be allowed.
+func (s Settings) GuardsUnknown() bool {
+	return slices.ContainsFunc(s.Problems, func(p Problem) bool {
+		d, known := definition(p.Name)
+		return known && d.Guard
+	})
+}
+
+// Invalid reports whether the named Setting was refused.
+func (s Settings) Invalid(name Name) bool {
+	return slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Name == name })
+}
+
+// SetCommand returns a shell command that gives a setting this value.
+func (s Settings) SetCommand(name Name, value string) string {
+	patch := strings.ReplaceAll(fmt.Sprintf(`{"value":%q}`, value), "'", `'\''`)
+	return fmt.Sprintf("kubectl -n %s patch settings.unmoor.io %s --type merge -p '%s'", s.Namespace, name, patch)
+}
+
+// DeletionPolicy says which pods on a down node are deleted.
+type DeletionPolicy string
+
+// The policies, as Longhorn names them.
+const (
+	DoNothing              DeletionPolicy = "do-nothing"
+	DeleteStatefulSetPod   DeletionPolicy = "delete-statefulset-pod"
+	DeleteDeploymentPod    DeletionPolicy = "delete-deployment-pod"
+	DeleteBoth             DeletionPolicy = "delete-both-statefulset-and-deployment-pod"
+	DeleteBothAndAnnotated DeletionPolicy = "delete-both-statefulset-and-deployment-pod-and-annotated-pods"
+)
+
+// Trigger says when a selected pod is due.
+type Trigger string
+
+// The triggers.
+const (
+	PodTerminating Trigger = "pod-terminating"
+	NodeNotReady   Trigger = "node-not-ready"
+)
+
+// Level is a log level, by its logrus name.
+type Level string

@@ -1,0 +1,149 @@
+package settings
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Name is a setting's name, which is also its Setting object's.
+type Name string
+
+// The settings.
+const (
+	NamePolicy              Name = "node-down-pod-deletion-policy"
+	NameControllerOwned     Name = "enable-deletion-of-controller-owned-pods"
+	NameControllerBlacklist Name = "controller-blacklist"
+	NameNamespaceBlacklist  Name = "namespace-blacklist"
+	NameDriverFencing       Name = "driver-fencing"
+	NameTrigger             Name = "failover-trigger"
+	NameNodeDownDelay       Name = "node-down-delay"
+	NameHeartbeatTimeout    Name = "heartbeat-timeout"
+	NameMaxTerminationWait  Name = "max-termination-wait"
+	NameMaxDownNodes        Name = "max-down-nodes"
+	NameDryRun              Name = "dry-run"
+	NamePaused              Name = "paused"
+	NameHistoryRetention    Name = "history-retention"
+	NameLogLevel            Name = "log-level"
+)
+
+// Definition describes one setting.
+type Definition struct {
+	Name    Name
+	Default string
+	Doc     string
+	// Guard marks the settings that say what may be touched at all.
+	Guard bool
+	Syntax
+}
+
+// Table defines every setting. Parsing, defaults, admission and the reference all come from it.
+var Table = []Definition{
+	{
+		Name: NamePolicy, Default: string(DoNothing), Guard: true,
+		Doc: "Which pods on a down node are deleted.",
+		Syntax: choice(func(s *Settings) *DeletionPolicy { return &s.Policy },
+			DoNothing, DeleteStatefulSetPod, DeleteDeploymentPod, DeleteBoth, DeleteBothAndAnnotated),
+	},
+	{
+		Name: NameControllerOwned, Default: "false", Guard: true,
+		Doc:    "Also select any pod that has a controller, whatever the policy.",
+		Syntax: boolean(func(s *Settings) *bool { return &s.DeleteControllerOwned }),
+	},
+	{
+		Name: NameControllerBlacklist, Guard: true,
+		Doc:    "Owner kinds whose pods are never deleted.",
+		Syntax: ownerKindsSyntax,
+	},
+	{
+		Name: NameNamespaceBlacklist, Guard: true,
+		Doc:    "Namespaces whose pods are never deleted.",
+		Syntax: namespaceGlobsSyntax,
+	},
+	{
+		Name: NameDriverFencing, Guard: true,
+		Doc:    "How each storage driver proves that a node can no longer write, laid over the built-in entries.",
+		Syntax: fencingSyntax,
+	},
+	{
+		Name: NameTrigger, Default: string(PodTerminating),
+		Doc:    "When a selected pod is due.",
+		Syntax: choice(func(s *Settings) *Trigger { return &s.Trigger }, PodTerminating, NodeNotReady),
+	},
+	{
+		Name: NameNodeDownDelay, Default: "15s",
+		Doc:    "How long a node must have been silent and not Ready before it counts as down.",
+		Syntax: duration(func(s *Settings) *time.Duration { return &s.NodeDownDelay }),
+	},
+	{
+		Name: NameHeartbeatTimeout, Default: auto,
+		Doc:    "How long a Lease must go unrenewed to be silent. `auto`, which is also the least that takes effect, is the node's renewal period plus a small margin.",
+		Syntax: durationOrAuto(func(s *Settings) *time.Duration { return &s.HeartbeatTimeout }),
+	},
+	{
+		Name: NameMaxTerminationWait, Default: "0",
+		Doc:    "Cap on waiting for a Terminating pod's deadline, counted from when its deletion was asked for. 0 is no cap.",
+		Syntax: duration(func(s *Settings) *time.Duration { return &s.MaxTerminationWait }),
+	},
+	{
+		Name: NameMaxDownNodes, Default: "49%",
+		Doc:    "With more nodes down than this, nothing new starts. One is always allowed.",
+		Syntax: nodeLimitSyntax,
+	},
+	{
+		Name: NameDryRun, Default: "false", Guard: true,
+		Doc:    "Decide, record and report, but touch no pod, node, attachment or fence.",
+		Syntax: boolean(func(s *Settings) *bool { return &s.DryRun }),
+	},
+	{
+		Name: NamePaused, Default: "false",
+		Doc:    "Start nothing new, and finish what has begun.",
+		Syntax: boolean(func(s *Settings) *bool { return &s.Paused }),
+	},
+	{
+		Name: NameHistoryRetention, Default: "30d",
+		Doc:    "How long finished NodeFailovers stay.",
+		Syntax: duration(func(s *Settings) *time.Duration { return &s.HistoryRetention }),
+	},
+	{
+		Name: NameLogLevel, Default: "info",
+		Doc: "How much the manager logs.",
+		Syntax: choice(func(s *Settings) *Level { return &s.LogLevel }, "error", "warning", "info", "debug", "trace").
+			withSynonym("warn", "warning"),
+	},
+}
+
+// longhornBlacklist is Longhorn's name for controller-blacklist.
+const longhornBlacklist = "blacklist-for-auto-delete-pod-when-volume-detached-unexpectedly"
+
+func definition(name Name) (Definition, bool) {
+	for _, d := range Table {
+		if d.Name == name {
+			return d, true
+		}
+	}
+	return Definition{}, false
+}
+
+// Lookup finds a setting by a key as typed: kebab-case, camelCase, snake_case, or Longhorn's name.
+func Lookup(key string) (Definition, error) {
+	squashed := squash(key)
+	if squashed == squash(longhornBlacklist) {
+		squashed = squash(string(NameControllerBlacklist))
+	}
+	names := make([]Name, len(Table))
+	for i, d := range Table {
+		if squash(string(d.Name)) == squashed {
+			return d, nil
+		}
+		names[i] = d.Name
+	}
+	return Definition{}, fmt.Errorf("%s is not a setting; the nearest is %q", quote(key), nearest(key, names))
+}
+
+// squash reduces a name to what stays the same however it is typed.
+func squash(text string) string {
+	return strings.ToLower(separators.Replace(text))
+}
+
+var separators = strings.NewReplacer("-", "", "_", "", " ", "")

@@ -1,0 +1,59 @@
+package types
+
+import (
+	"time"
+
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// Verdict is the answer for one pod. The zero Verdict raises no objection.
+type Verdict struct {
+	Reason  reason.Reason
+	Message string
+}
+
+// Objects reports whether the verdict stands in the way.
+func (v Verdict) Objects() bool { return v.Reason != "" }
+
+// Decision is what to do next about one node.
+type Decision struct {
+	// Record is the node's record as it should be, or nil if it needs none. It holds
+	// each pod's verdict, and must be stored before any of the Actions is taken.
+	Record *v1alpha1.NodeFailover
+	// Stored is the version that Record replaces, or nil if it is new.
+	Stored  *v1alpha1.NodeFailover
+	Actions Actions
+	// Expired holds the finished records that are past their retention.
+	Expired []*v1alpha1.NodeFailover
+	// NextCheck is how long until time alone could change the decision; 0 is never.
+	NextCheck time.Duration
+}
+
+// Actions are writes to the node, its pods and its attachments, in the order of the fields.
+type Actions struct {
+	// Taint must succeed before any Move.
+	Taint bool
+	// Moves are independent of each other.
+	Moves []Move
+	// Evict holds pods to delete gracefully.
+	Evict []*Pod
+	// Unlist holds volumes to remove from status.volumesInUse. It must succeed before any LetGo.
+	Unlist []VolumeName
+	// LetGo holds attachments to take our finalizer off.
+	LetGo   []*Attachment
+	Untaint bool
+}
+
+// Empty reports whether there is nothing to do.
+func (a Actions) Empty() bool {
+	return !a.Taint && !a.Untaint && len(a.Moves)+len(a.Evict)+len(a.Unlist)+len(a.LetGo) == 0
+}
+
+// Move is the next step for one group of pods that share volumes.
+type Move struct {
+	// Detach holds attachments to hold and then delete. All must succeed before any Release.
+	Detach []*Attachment
+	// Release holds pods to mark Failed and force-delete.
+	Release []*Pod
+}

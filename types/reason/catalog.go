@@ -1,0 +1,66 @@
+package reason
+
+// Entry documents one reason. The reasons reference is generated from these.
+type Entry struct {
+	Reason  Reason
+	Outcome Outcome
+	Meaning string
+	Remedy  string
+}
+
+const (
+	nothing    = "Nothing."
+	confirmOff = "make sure that the machine is off and run `unmoor confirm-off NODE`."
+)
+
+// Catalog lists every reason.
+var Catalog = []Entry{
+	{NoPersistentVolume, Ignored, "The pod has no claim, and no annotation selects it.", "To move it anyway, annotate it and use the annotated policy."},
+	{MirrorPod, Ignored, "The pod mirrors a static pod, which cannot run elsewhere.", nothing},
+	{DaemonSetPod, Ignored, "The pod belongs to a DaemonSet, so it cannot run elsewhere.", nothing},
+	{NamespaceBlacklisted, Ignored, "`namespace-blacklist` matches the pod's namespace.", "Remove the entry to let it move."},
+	{ControllerBlacklisted, Ignored, "`controller-blacklist` matches the pod's controller, or that controller's own.", "Remove the entry to let it move."},
+	{OptedOut, Ignored, "The pod's annotation is false.", "Remove the annotation to let it move."},
+	{AnnotationUnclear, Ignored, "The pod's annotations disagree, or are neither true nor false.", "Correct or remove them."},
+	{NotSelected, Ignored, "No setting selects the pod.", "Widen `node-down-pod-deletion-policy`, or turn on `enable-deletion-of-controller-owned-pods`."},
+
+	{NodeNotDown, Waiting, "The node has not been silent and not Ready for long enough.", "Wait for `node-down-delay`."},
+	{WaitingForEviction, Waiting, "The pod is not Terminating yet. Kubernetes evicts it when its toleration ends, 300 s by default.", "Wait, delete the pod, or choose an earlier `failover-trigger`."},
+	{WaitingForDeadline, Waiting, "The pod's termination grace period is still running.", "Wait, or cap it with `max-termination-wait`."},
+
+	{NodeStillRenewing, Held, "The node is not Ready, but its kubelet still renews its Lease.", "Repair or drain the node. Nothing is forced on a live kubelet."},
+	{InvalidSetting, Held, "A Setting or the default-setting ConfigMap is invalid, or the ConfigMap is not fully applied.", "Correct what the message names."},
+	{Paused, Held, "`paused` is on.", "Turn it off."},
+	{TooManyNodesDown, Held, "More nodes are down than `max-down-nodes` allows, which points at the network or the control plane.", "Bring nodes back, delete the Nodes that are gone for good, or raise the limit."},
+	{Maintenance, Held, "The node has `unmoor.io/maintenance` or kured's reboot annotation.", "Remove the annotation if the node is not coming back."},
+	{OwnerUnreadable, Held, "The pod's ReplicaSet or Job cannot be read, so `controller-blacklist` cannot be checked.", "Restore the owner, or empty the blacklist."},
+	{VolumeUnreadable, Held, "One of the pod's claims is missing or unbound, or its PersistentVolume is missing.", "Restore the object that the message names."},
+	{VolumePinned, Held, "A volume can only ever be used on this node, so a replacement could not start.", "If the workload can rebuild its data elsewhere, annotate the pod and use the annotated policy."},
+	{VolumeShared, Held, "The pod shares a volume with a pod on the same node that may not be moved yet.", "See the other pod's reason. They move together."},
+	{NoFencing, Held, "A writable volume's driver has no `driver-fencing` entry.", "Add one with the command in the message, or " + confirmOff},
+	{NodeNotKnownOff, Held, "A writable volume's method is `node-off`, and the node is not known to be off.", "Let a power fence set the out-of-service taint, or " + confirmOff},
+	{NoAttachment, Held, "The method is `detach`, but the volume has no VolumeAttachment on the node.", "Choose another method for the driver, or " + confirmOff},
+	{NoAttacherFinalizer, Held, "The attacher's finalizer was never seen on the attachment, so a detach would call nothing.", "Choose another method for the driver, or " + confirmOff},
+	{AttachIncomplete, Held, "The attachment is not marked attached, so a detach could not be told from the present state.", "Repair the driver's attacher, or " + confirmOff},
+	{AttachmentNotHeld, Held, "Someone else deleted the attachment before unmoor held it, so its detach cannot be confirmed.", "Wait for Kubernetes to attach the volume there again, within a minute of the detach, or " + confirmOff},
+	{AttachmentVanished, Held, "The attachment disappeared while unmoor relied on it.", "Wait for Kubernetes to attach the volume there again, within a minute, or " + confirmOff},
+	{DetachStuck, Held, "The driver's detach fails or hangs.", "Repair the driver's controller, and leave its finalizer alone; or " + confirmOff},
+	{DetachUnconfirmed, Held, "The attacher's finalizer went, but the attachment still says attached. The attacher does not try again.", "Nothing shows that the detach happened: " + confirmOff},
+	{BlockedByFinalizer, Held, "The pod was released and its volumes are free, but a finalizer keeps the object.", "Let the finalizer's controller finish, or remove the finalizer."},
+
+	{Detaching, Moving, "The volumes are being detached from the node.", nothing},
+	{Releasing, Moving, "Every volume is proven safe, and the pod is being force-deleted.", nothing},
+	{DeletingGracefully, Moving, "The node came back after the pod's volumes were touched, so its kubelet stops the pod.", nothing},
+	{FreeingVolumes, Moving, "The pod is gone, and its volumes are being freed for another node.", nothing},
+	{AwaitingReplacement, Moving, "The volumes are free, and no replacement runs yet.", "If it lasts, describe the replacement pod: it may have no node to go to."},
+
+	{Recovered, Done, "The replacement runs.", nothing},
+	{Released, Done, "The pod is gone and its volumes are free. No replacement is expected, or none was seen.", "Create the pod again if it had no controller."},
+	{DryRun, Done, "The pod would be moved now, but `dry-run` is on.", "Turn `dry-run` off to act."},
+	{NodeReturned, Done, "The node came back.", nothing},
+	{PodGone, Done, "The pod went away, or stopped waiting, without unmoor's help.", nothing},
+
+	{NodeDown, Moving, "The node's Lease is silent and it is not Ready.", "See its pods' reasons."},
+	{NodeDeleted, Moving, "The Node object is gone. That makes it down, but not off.", "See its pods' reasons."},
+	{NodeReplaced, Done, "A new Node has taken the name.", nothing},
+}

@@ -1,0 +1,97 @@
+// Package reason is the one list of answers to "why is this pod (not) moving?".
+// Records, events, metrics, logs and commands all use it.
+package reason
+
+// Reason is a stable, machine-readable answer. The message that comes with it
+// gives the particulars.
+type Reason string
+
+// Pods that unmoor leaves alone.
+const (
+	NoPersistentVolume    Reason = "NoPersistentVolume"
+	MirrorPod             Reason = "MirrorPod"
+	DaemonSetPod          Reason = "DaemonSetPod"
+	NamespaceBlacklisted  Reason = "NamespaceBlacklisted"
+	ControllerBlacklisted Reason = "ControllerBlacklisted"
+	OptedOut              Reason = "OptedOut"
+	AnnotationUnclear     Reason = "AnnotationUnclear"
+	NotSelected           Reason = "NotSelected"
+)
+
+// Pods that are not due yet.
+const (
+	NodeNotDown        Reason = "NodeNotDown"
+	WaitingForEviction Reason = "WaitingForEviction"
+	WaitingForDeadline Reason = "WaitingForDeadline"
+)
+
+// Pods that stay where they are until something changes.
+const (
+	NodeStillRenewing   Reason = "NodeStillRenewing"
+	InvalidSetting      Reason = "InvalidSetting"
+	Paused              Reason = "Paused"
+	TooManyNodesDown    Reason = "TooManyNodesDown"
+	Maintenance         Reason = "Maintenance"
+	OwnerUnreadable     Reason = "OwnerUnreadable"
+	VolumeUnreadable    Reason = "VolumeUnreadable"
+	VolumePinned        Reason = "VolumePinned"
+	VolumeShared        Reason = "VolumeShared"
+	NoFencing           Reason = "NoFencing"
+	NodeNotKnownOff     Reason = "NodeNotKnownOff"
+	NoAttachment        Reason = "NoAttachment"
+	NoAttacherFinalizer Reason = "NoAttacherFinalizer"
+	AttachIncomplete    Reason = "AttachIncomplete"
+	AttachmentNotHeld   Reason = "AttachmentNotHeld"
+	AttachmentVanished  Reason = "AttachmentVanished"
+	DetachStuck         Reason = "DetachStuck"
+	DetachUnconfirmed   Reason = "DetachUnconfirmed"
+	BlockedByFinalizer  Reason = "BlockedByFinalizer"
+)
+
+// Pods on their way.
+const (
+	Detaching           Reason = "Detaching"
+	Releasing           Reason = "Releasing"
+	DeletingGracefully  Reason = "DeletingGracefully"
+	FreeingVolumes      Reason = "FreeingVolumes"
+	AwaitingReplacement Reason = "AwaitingReplacement"
+)
+
+// Pods that need nothing more.
+const (
+	Recovered    Reason = "Recovered"
+	Released     Reason = "Released"
+	DryRun       Reason = "DryRun"
+	NodeReturned Reason = "NodeReturned"
+	PodGone      Reason = "PodGone"
+)
+
+// Reasons that only a node has.
+const (
+	NodeDown     Reason = "NodeDown"
+	NodeDeleted  Reason = "NodeDeleted"
+	NodeReplaced Reason = "NodeReplaced"
+)
+
+// Outcome groups reasons by what they ask of an administrator.
+type Outcome string
+
+// The outcomes. Only Held may need a person.
+const (
+	Ignored Outcome = "Ignored"
+	Waiting Outcome = "Waiting"
+	Held    Outcome = "Held"
+	Moving  Outcome = "Moving"
+	Done    Outcome = "Done"
+)
+
+// Outcome returns the group that r belongs to, or "" for an unknown reason.
+func (r Reason) Outcome() Outcome { return outcomes[r] }
+
+var outcomes = func() map[Reason]Outcome {
+	byReason := make(map[Reason]Outcome, len(Catalog))
+	for _, e := range Catalog {
+		byReason[e.Reason] = e.Outcome
+	}
+	return byReason
+}()

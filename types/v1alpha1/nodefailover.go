@@ -1,0 +1,166 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Condition types of a NodeFailover.
+const (
+	// FailoverNodeDown is True while the node counts as down.
+	FailoverNodeDown = "NodeDown"
+	// FailoverHeld is True while a pod is held. Its reason is the first such pod's.
+	FailoverHeld = "Held"
+	// FailoverRecovered is True once every pod that was moved runs again.
+	FailoverRecovered = "Recovered"
+	// FailoverComplete is True once the outage is over and unmoor's marks are gone.
+	FailoverComplete = "Complete"
+)
+
+// FailoverPhase sums up a NodeFailover in one word.
+type FailoverPhase string
+
+// The phases. A record may pass through them in any order until it is Completed.
+const (
+	PhaseWaiting   FailoverPhase = "Waiting"
+	PhaseHeld      FailoverPhase = "Held"
+	PhaseMoving    FailoverPhase = "Moving"
+	PhaseRecovered FailoverPhase = "Recovered"
+	PhaseCompleted FailoverPhase = "Completed"
+)
+
+// NodeFailover is the record of one outage of one node. The manager writes each step
+// here before it takes it, so the record is both the audit trail and the log from which
+// a new leader resumes. Its times are the API server's.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=nfo,categories=unmoor
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Released",type=integer,JSONPath=`.status.releasedPods`
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldPods`
+// +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.conditions[?(@.type=="Held")].reason`
+// +kubebuilder:printcolumn:name="Dry-Run",type=boolean,JSONPath=`.status.dryRun`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type NodeFailover struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec identifies the node.
+	Spec NodeFailoverSpec `json:"spec"`
+	// Status is what the manager has decided and done.
+	// +optional
+	Status NodeFailoverStatus `json:"status,omitzero"`
+}
+
+// NodeFailoverSpec identifies the node that went down.
+type NodeFailoverSpec struct {
+	// NodeName is the node's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="nodeName is immutable"
+	NodeName string `json:"nodeName"`
+	// NodeUID tells this node from a later one with the same name. It is empty if
+	// the Node was already deleted.
+	// +optional
+	NodeUID types.UID `json:"nodeUID,omitempty"`
+	// BootID is the node's boot ID when it went down.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
+	// ConfirmedOff is an administrator's word that the machine is off, as written by
+	// `unmoor confirm-off`.
+	// +optional
+	ConfirmedOff *Confirmation `json:"confirmedOff,omitempty"`
+}
+
+// Confirmation is an administrator's word that a machine is off.
+type Confirmation struct {
+	// At is when the word was given.
+	At metav1.MicroTime `json:"at"`
+	// By is the user who gave it.
+	// +optional
+	By string `json:"by,omitempty"`
+	// LeaseRenewTime is the node's last heartbeat at that moment. Any other voids the word.
+	// +optional
+	LeaseRenewTime *metav1.MicroTime `json:"leaseRenewTime,omitempty"`
+}
+
+// NodeFailoverStatus is what the manager has decided and done.
+type NodeFailoverStatus struct {
+	// Phase is Waiting, Held, Moving, Recovered or Completed.
+	// +optional
+	Phase FailoverPhase `json:"phase,omitempty"`
+	// DryRun is true when the decisions here are hypothetical.
+	// +optional
+	DryRun bool `json:"dryRun"`
+	// ReleasedPods counts the pods that unmoor has taken off the node.
+	// +optional
+	ReleasedPods int32 `json:"releasedPods"`
+	// HeldPods counts the pods that are held now.
+	// +optional
+	HeldPods int32 `json:"heldPods"`
+
+	// DownAt is when the node was last judged down.
+	// +optional
+	DownAt *metav1.MicroTime `json:"downAt,omitempty"`
+	// LeaseRenewTime is the node's last heartbeat before that, by the node's own clock.
+	// It is only ever compared for equality: any other value means that the node is back.
+	// +optional
+	LeaseRenewTime *metav1.MicroTime `json:"leaseRenewTime,omitempty"`
+	// StatusHeartbeatTime is the kubelet's last status report before that, used in the same way.
+	// +optional
+	StatusHeartbeatTime *metav1.Time `json:"statusHeartbeatTime,omitempty"`
+	// ReturnedAt is when the node was seen alive again.
+	// +optional
+	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
+	// FinishedAt is when the record was closed. Retention counts from here.
+	// +optional
+	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+
+	// OffEvidence lists the signs that the machine is off.
+	// +optional
+	// +listType=atomic
+	OffEvidence []OffEvidence `json:"offEvidence,omitempty"`
+	// Pods lists the node's pods, and pods elsewhere that wait for a volume left on it.
+	// +optional
+	// +listType=atomic
+	Pods []PodRecord `json:"pods,omitempty"`
+	// Volumes lists the volumes of the pods whose failover has started.
+	// +optional
+	// +listType=atomic
+	Volumes []VolumeRecord `json:"volumes,omitempty"`
+	// Conditions are NodeDown, Held, Recovered and Complete.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// OffEvidence is one sign that a machine is off.
+type OffEvidence struct {
+	// Source is a taint's key, or "confirm-off".
+	Source string `json:"source"`
+	// Since is when the sign was given, if its giver said so.
+	// +optional
+	Since *metav1.MicroTime `json:"since,omitempty"`
+	// LeaseRenewTime is the node's last heartbeat when the sign was first seen.
+	// +optional
+	LeaseRenewTime *metav1.MicroTime `json:"leaseRenewTime,omitempty"`
+	// Void is true once the node has renewed its Lease after the sign.
+	// +optional
+	Void bool `json:"void,omitempty"`
+}
+
+// Open reports whether the outage is still being worked on.
+func (f *NodeFailover) Open() bool { return f.Status.FinishedAt == nil }
+
+// NodeFailoverList is a list of NodeFailovers.
+//
+// +kubebuilder:object:root=true
+type NodeFailoverList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NodeFailover `json:"items"`
+}

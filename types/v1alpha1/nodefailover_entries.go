@@ -1,0 +1,151 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// Proof says why the old node can no longer write to a volume.
+type Proof string
+
+// The proofs.
+const (
+	// ProofDetach means that the driver confirmed a detach that revokes access.
+	ProofDetach Proof = "Detach"
+	// ProofNodeOff means that the machine is known to be off.
+	ProofNodeOff Proof = "NodeOff"
+	// ProofAccepted means that the method is none: the administrator accepts two writers.
+	ProofAccepted Proof = "Accepted"
+	// ProofReadOnly means that the node never had write access.
+	ProofReadOnly Proof = "ReadOnly"
+	// ProofNodeLocal means that no other node can ever use the volume.
+	ProofNodeLocal Proof = "NodeLocal"
+	// ProofNeverMounted means that the kubelet never mounted the volume, and now cannot.
+	ProofNeverMounted Proof = "NeverMounted"
+	// ProofUnmounted means that the node came back and its kubelet unmounted the volume.
+	ProofUnmounted Proof = "Unmounted"
+)
+
+// Owner names a controller.
+type Owner struct {
+	// Group is the API group, empty for the core group.
+	// +optional
+	Group string `json:"group,omitempty"`
+	// Kind is the controller's kind.
+	Kind string `json:"kind"`
+	// Name is the controller's name.
+	Name string `json:"name"`
+	// UID is the controller's UID.
+	UID types.UID `json:"uid"`
+}
+
+// PodRecord is what was decided for one pod, and when each step was taken.
+type PodRecord struct {
+	// Namespace is the pod's namespace.
+	Namespace string `json:"namespace"`
+	// Name is the pod's name.
+	Name string `json:"name"`
+	// UID tells the pod from a replacement with the same name.
+	UID types.UID `json:"uid"`
+	// Owner is the pod's controller.
+	// +optional
+	Owner *Owner `json:"owner,omitempty"`
+	// Waiter is true for a pod elsewhere that waits for volumes left on the node by a pod
+	// that is already gone. A waiter is never deleted.
+	// +optional
+	Waiter bool `json:"waiter,omitempty"`
+	// Claims names the claims that a replacement would use too.
+	// +optional
+	// +listType=atomic
+	Claims []string `json:"claims,omitempty"`
+	// Volumes names the pod's volumes that outlive it.
+	// +optional
+	// +listType=atomic
+	Volumes []corev1.UniqueVolumeName `json:"volumes,omitempty"`
+	// Proofs lists the kinds of proof on which the pod's volumes were given up.
+	// +optional
+	// +listType=atomic
+	Proofs []Proof `json:"proofs,omitempty"`
+	// Reason says in one word why the pod is, or is not, moving.
+	Reason reason.Reason `json:"reason"`
+	// Message gives the particulars, and what to do about them.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// DeletionRequestedAt is when the pod turned Terminating.
+	// +optional
+	DeletionRequestedAt *metav1.Time `json:"deletionRequestedAt,omitempty"`
+	// StartedAt is when the intent to move the pod was written.
+	// +optional
+	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
+	// FencedAt is when all its volumes were proven.
+	// +optional
+	FencedAt *metav1.MicroTime `json:"fencedAt,omitempty"`
+	// ReleasedAt is when the pod was seen to be off the node.
+	// +optional
+	ReleasedAt *metav1.MicroTime `json:"releasedAt,omitempty"`
+	// FreedAt is when its volumes were free for another node.
+	// +optional
+	FreedAt *metav1.MicroTime `json:"freedAt,omitempty"`
+	// RecoveredAt is when the replacement was seen running.
+	// +optional
+	RecoveredAt *metav1.MicroTime `json:"recoveredAt,omitempty"`
+	// Replacement is the pod that took over.
+	// +optional
+	Replacement *Replacement `json:"replacement,omitempty"`
+}
+
+// Replacement is the pod that took another's place.
+type Replacement struct {
+	// Name is the replacement's name.
+	Name string `json:"name"`
+	// UID is the replacement's UID.
+	UID types.UID `json:"uid"`
+	// NodeName is where it runs.
+	NodeName string `json:"nodeName"`
+}
+
+// VolumeRecord is the state of one volume's fence. It holds all that is needed to
+// finish the work after the pod, and perhaps its claim, are gone.
+type VolumeRecord struct {
+	// Name is the volume's name in a Node's status.volumesInUse.
+	Name corev1.UniqueVolumeName `json:"name"`
+	// Driver is the CSI driver, or the type of an in-tree volume.
+	Driver string `json:"driver"`
+	// PersistentVolume is the PersistentVolume's name, empty for an inline volume.
+	// +optional
+	PersistentVolume string `json:"persistentVolume,omitempty"`
+	// MultiNode is true if the access modes allow several nodes.
+	// +optional
+	MultiNode bool `json:"multiNode,omitempty"`
+	// Attachment is the name of the volume's VolumeAttachment on the node.
+	// +optional
+	Attachment string `json:"attachment,omitempty"`
+	// AttachmentUID is the attachment that the fields below speak of.
+	// +optional
+	AttachmentUID types.UID `json:"attachmentUID,omitempty"`
+	// AttacherSeen is true once that attachment was seen attached, with the attacher's finalizer.
+	// +optional
+	AttacherSeen bool `json:"attacherSeen,omitempty"`
+	// DetachRequestedAt is when unmoor set out to hold and delete that attachment.
+	// +optional
+	DetachRequestedAt *metav1.MicroTime `json:"detachRequestedAt,omitempty"`
+	// Touched is true once a detach is known to have begun. It cannot be undone.
+	// +optional
+	Touched bool `json:"touched,omitempty"`
+	// Proof says why the node can no longer write to the volume.
+	// +optional
+	Proof Proof `json:"proof,omitempty"`
+	// ProvenAt is when that proof was obtained.
+	// +optional
+	ProvenAt *metav1.MicroTime `json:"provenAt,omitempty"`
+	// Unlisted is true once unmoor has set out to remove the volume from the Node's status.volumesInUse.
+	// +optional
+	Unlisted bool `json:"unlisted,omitempty"`
+	// FreedAt is when the volume was free for another node.
+	// +optional
+	FreedAt *metav1.MicroTime `json:"freedAt,omitempty"`
+}

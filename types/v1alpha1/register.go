@@ -1,0 +1,27 @@
+// Package v1alpha1 holds the unmoor.io/v1alpha1 API.
+//
+// +kubebuilder:object:generate=true
+// +groupName=unmoor.io
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion names this API.
+var GroupVersion = schema.GroupVersion{Group: "unmoor.io", Version: "v1alpha1"}
+
+// The resources of this API.
+const (
+	SettingsResource      = "settings"
+	NodeFailoversResource = "nodefailovers"
+)
+
+// AddToScheme registers this API's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &Setting{}, &SettingList{}, &NodeFailover{}, &NodeFailoverList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,32 @@
+package types
+
+import (
+	"slices"
+	"strings"
+)
+
+// The ways in which people write a boolean, in settings and annotations alike.
+var (
+	TrueWords  = []string{"true", "yes", "y", "on", "enabled", "enable", "1"}
+	FalseWords = []string{"false", "no", "n", "off", "disabled", "disable", "0"}
+)
+
+// Unquote strips the spaces and quotes that get typed around a word.
+func Unquote(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool {
+		return strings.ContainsRune(Padding, r)
+	})
+}
+
+// Padding holds the characters that Unquote strips, with the no-break space and the
+// curly quotes that come along when text is pasted from a document.
+const Padding = " \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019"
+
+// ParseBool reads a boolean as people type it.
+func ParseBool(text string) (value, ok bool) {
+	word := strings.ToLower(Unquote(text))
+	if slices.Contains(TrueWords, word) {
+		return true, true
+	}
+	return false, slices.Contains(FalseWords, word)
+}
