@@ -1,0 +1,100 @@
+package attacher
+
+import (
+	"context"
+	"slices"
+
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+)
+
+func (a *Attacher) sync(ctx context.Context, name string) error {
+	attachment, err := a.attachments.Get(name)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	mode, err := a.modeOf(attachment)
+	if err != nil {
+		return err
+	}
+	if attachment.DeletionTimestamp == nil {
+		return a.attach(ctx, attachment.DeepCopy(), mode)
+	}
+	return a.detach(ctx, attachment.DeepCopy(), mode)
+}
+
+func (a *Attacher) modeOf(attachment *storagev1.VolumeAttachment) (Mode, error) {
+	spec := attachment.Spec.Source.InlineVolumeSpec
+	if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
+		pv, err := a.volumes.Get(*name)
+		// Nothing keeps a PV until it is detached, as the real attacher would.
+		if apierrors.IsNotFound(err) && attachment.DeletionTimestamp != nil {
+			return Normal, nil
+		}
+		if err != nil {
+			return Normal, err
+		}
+		spec = &pv.Spec
+	}
+	if spec == nil || spec.CSI == nil {
+		return Normal, nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.modes[spec.CSI.VolumeHandle], nil
+}
+
+func (a *Attacher) attach(ctx context.Context, attachment *storagev1.VolumeAttachment, mode Mode) (err error) {
+	if attachment.Status.Attached {
+		return nil
+	}
+	client, finalizer := a.client.StorageV1().VolumeAttachments(), Finalizer(attachment.Spec.Attacher)
+	if mode != NoFinalizer && !slices.Contains(attachment.Finalizers, finalizer) {
+		attachment.Finalizers = append(attachment.Finalizers, finalizer)
+		if attachment, err = client.Update(ctx, attachment, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+	}
+	attachment.Status.Attached = true
+	_, err = client.UpdateStatus(ctx, attachment, metav1.UpdateOptions{})
+	return err
+}
+
+func (a *Attacher) detach(ctx context.Context, attachment *storagev1.VolumeAttachment, mode Mode) error {
+	client := a.client.StorageV1().VolumeAttachments()
+	i := slices.Index(attachment.Finalizers, Finalizer(attachment.Spec.Attacher))
+	if i < 0 || mode == DetachHangs {
+		return nil
+	}
+	if mode == DetachFails {
+		if attachment.Status.DetachError != nil {
+			return nil
+		}
+		attachment.Status.DetachError = &storagev1.VolumeError{Time: metav1.Now(), Message: "the storage system is unreachable"}
+		_, err := client.UpdateStatus(ctx, attachment, metav1.UpdateOptions{})
+		return err
+	}
+
+	attachment.Finalizers = slices.Delete(attachment.Finalizers, i, i+1)
+	if _, err := client.Update(ctx, attachment, metav1.UpdateOptions{}); err != nil || mode == StatusNeverFollows {
+		return err
+	}
+	// With the finalizer gone there is no second pass, so conflicts are settled here.
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		live, err := client.Get(ctx, attachment.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		if err != nil || live.UID != attachment.UID {
+			return err
+		}
+		live.Status = storagev1.VolumeAttachmentStatus{Attached: false}
+		_, err = client.UpdateStatus(ctx, live, metav1.UpdateOptions{})
+		return err
+	})
+}

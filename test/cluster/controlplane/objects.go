@@ -1,0 +1,105 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/unmoor-io/unmoor/test/cluster/await"
+)
+
+// Object is an object of a built-in kind, or any object with its apiVersion and
+// kind filled in.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// CreateNamespace creates a namespace and waits until it admits pods.
+func (c *ControlPlane) CreateNamespace(ctx context.Context, name string) error {
+	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
+		return err
+	}
+	return await.Eventually(ctx, startTimeout, "the service account of "+name, c.hasDefaultServiceAccount(name))
+}
+
+// Create creates the objects in order, and updates each from the server's answer.
+func (c *ControlPlane) Create(ctx context.Context, objects ...Object) error {
+	for _, object := range objects {
+		if err := c.create(ctx, object); err != nil {
+			return fmt.Errorf("creating %T %s: %w", object, object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (c *ControlPlane) create(ctx context.Context, object Object) error {
+	resource, kind, err := c.resourceOf(object)
+	if err != nil {
+		return err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return err
+	}
+	request := &unstructured.Unstructured{Object: content}
+	request.SetGroupVersionKind(kind)
+	created, err := resource.Create(ctx, request, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(created.Object, object)
+}
+
+// Delete asks for the deletion of an object and its dependents, and does not wait.
+func (c *ControlPlane) Delete(ctx context.Context, object Object) error {
+	resource, _, err := c.resourceOf(object)
+	if err != nil {
+		return err
+	}
+	return resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+}
+
+func (c *ControlPlane) resourceOf(object Object) (dynamic.ResourceInterface, schema.GroupVersionKind, error) {
+	kind := object.GetObjectKind().GroupVersionKind()
+	if kind.Empty() {
+		kinds, _, err := scheme.Scheme.ObjectKinds(object)
+		if err != nil {
+			return nil, kind, err
+		}
+		kind = kinds[0]
+	}
+	resource, err := c.ResourceFor(kind)
+	if err != nil {
+		return nil, kind, err
+	}
+	return c.Dynamic.Resource(resource).Namespace(object.GetNamespace()), kind, nil
+}
+
+// ResourceFor asks the API server which resource holds a kind. If none does,
+// meta.IsNoMatchError is true of the error.
+func (c *ControlPlane) ResourceFor(kind schema.GroupVersionKind) (schema.GroupVersionResource, error) {
+	list, err := c.Client.Discovery().ServerResourcesForGroupVersion(kind.GroupVersion().String())
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return schema.GroupVersionResource{}, err
+	default:
+		for _, resource := range list.APIResources {
+			if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
+				return kind.GroupVersion().WithResource(resource.Name), nil
+			}
+		}
+	}
+	return schema.GroupVersionResource{}, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+}
