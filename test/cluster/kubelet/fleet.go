@@ -125,12 +125,18 @@ func (f *Fleet) Node(name string) *Node {
 
 // Add boots new nodes, and waits until pods can be scheduled to them.
 func (f *Fleet) Add(ctx context.Context, names ...string) ([]*Node, error) {
+	return f.AddWithClockOffset(ctx, 0, names...)
+}
+
+// AddWithClockOffset is Add for nodes whose clocks are wrong from the start.
+func (f *Fleet) AddWithClockOffset(ctx context.Context, offset time.Duration, names ...string) ([]*Node, error) {
 	var added []*Node
 	for _, name := range names {
 		n, err := f.enrol(name)
 		if err != nil {
 			return nil, err
 		}
+		n.SetClockOffset(offset)
 		n.PowerOn()
 		added = append(added, n)
 	}

@@ -83,7 +83,9 @@ func (n *Node) SetNotReady(notReady bool) { n.notReady.Store(notReady) }
 // SetDeletionStuck makes Terminating pods keep running, with their volumes mounted.
 func (n *Node) SetDeletionStuck(stuck bool) { n.deletionStuck.Store(stuck) }
 
-// SetClockOffset shifts every time that the node writes from now on.
+// SetClockOffset shifts every time that the node writes from now on. Setting
+// the clock back turns the node Unknown for a while, because Kubernetes counts only
+// a later renewTime as a heartbeat. Fleet.AddWithClockOffset avoids that.
 func (n *Node) SetClockOffset(offset time.Duration) { n.clockOffset.Store(int64(offset)) }
 
 // Mounted returns the CSI volumes that running pods could write to now, whatever

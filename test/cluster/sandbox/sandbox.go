@@ -61,11 +61,17 @@ func New(t testing.TB, c *cluster.Cluster, nodes int) *Sandbox {
 // AddNodes boots more nodes, appends them to Nodes and returns them.
 func (s *Sandbox) AddNodes(count int) []*kubelet.Node {
 	s.t.Helper()
+	return s.AddNodesWithClockOffset(count, 0)
+}
+
+// AddNodesWithClockOffset is AddNodes for nodes whose clocks are wrong from the start.
+func (s *Sandbox) AddNodesWithClockOffset(count int, offset time.Duration) []*kubelet.Node {
+	s.t.Helper()
 	names := make([]string, count)
 	for i := range names {
 		names[i] = fmt.Sprintf("%s-node-%d", s.Namespace, len(s.Nodes)+i)
 	}
-	added, err := s.Cluster.Kubelets.Add(s.t.Context(), names...)
+	added, err := s.Cluster.Kubelets.AddWithClockOffset(s.t.Context(), offset, names...)
 	s.must(err)
 	s.Nodes = append(s.Nodes, added...)
 	return added
