@@ -1,0 +1,52 @@
+MODULES := . test
+
+# The race detector needs cgo and a C compiler. `make test RACE=` turns it off.
+RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
+# More flags for go test, such as TESTFLAGS='-v -run TestName'.
+TESTFLAGS ?=
+
+.PHONY: help build test test-unit test-integration control-plane lint generate verify demo
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/unmoor
+	go build -o bin/unmoor .
+
+test: test-unit test-integration ## Run the unit and integration tests
+
+test-unit: ## Run the tests that need no cluster
+	go test $(RACE) -timeout 5m $(TESTFLAGS) ./...
+
+# These tests mostly wait for Kubernetes, so more can run at once than there are
+# cores. Go's test cache cannot see the control plane, hence -count.
+test-integration: control-plane ## Run the tests in test/, on a real control plane
+	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) ./...
+
+control-plane: ## Download or build the test control plane, once
+	@cd test && go run ./cmd/fetch-control-plane
+
+lint: ## Run go vet and golangci-lint on both modules
+	@linter=$$(scripts/tool.sh golangci-lint) || exit; status=0; \
+	for module in $(MODULES); do \
+		echo "Linting $$module"; \
+		(cd $$module && go vet ./...) || status=1; \
+		(cd $$module && "$$linter" run ./...) || status=1; \
+	done; \
+	exit $$status
+
+generate: ## Regenerate code and manifests
+	scripts/generate.sh
+
+verify: ## Check imports, go.mod files and generated files, changing nothing
+	@status=0; \
+	for check in imports modules generated; do \
+		echo "Verifying $$check"; \
+		scripts/verify-$$check.sh || status=1; \
+	done; \
+	exit $$status
+
+# With exec there is no shell in between to die of Ctrl-C, so make waits while the
+# demo cleans up.
+demo: ## Lose a node in a local cluster and watch its pod move
+	@cd test && exec go run ./demo
