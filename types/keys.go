@@ -11,6 +11,9 @@ const (
 	DefaultSettingKey       = "default-setting.yaml"
 )
 
+// ManagerDeployment runs the managers.
+const ManagerDeployment = "unmoor-manager"
+
 // LeaderLease is the Lease that the acting manager holds.
 const LeaderLease = "unmoor-manager"
 

@@ -29,6 +29,9 @@ func (m *Meta) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion}
 }
 
+// ClearVersion prepares a copy for comparison with another version.
+func (m *Meta) ClearVersion() { m.ResourceVersion = "" }
+
 // Key is "namespace/name", or the name of a cluster-scoped object.
 func (m *Meta) Key() string { return Key(m.Namespace, m.Name) }
 
@@ -110,7 +113,7 @@ type Pod struct {
 	Deletion   *Deletion
 	Claims     []ClaimUse
 	// Inline holds the network volumes that are written into the pod's spec.
-	Inline  []Volume
+	Inline  []Mount
 	Consent Consent
 	Mirror  bool
 	// Started is false only if no container has ever been reported to run.
@@ -148,8 +151,7 @@ type Claim struct {
 // PersistentVolume is a trimmed PersistentVolume.
 type PersistentVolume struct {
 	Meta
-	// Claim is the key of the claim that it is bound to, if any.
-	Claim  string
+	Bound  bool
 	Volume Volume
 }
 

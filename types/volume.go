@@ -56,3 +56,6 @@ type Mount struct {
 	// SkipsAttach is true if the CSIDriver says that it needs no attachment.
 	SkipsAttach bool
 }
+
+// NodeNameField is the Key of a Label that stands for the node's name.
+const NodeNameField = "metadata.name"

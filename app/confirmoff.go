@@ -1,0 +1,147 @@
+package app
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+const flagYes = "yes"
+
+func confirmOffCommand() *cli.Command {
+	return &cli.Command{
+		Name: "confirm-off", ArgsUsage: "NODE", Action: runConfirmOff,
+		Usage: "give your word that a machine is off, which is proof for all its volumes",
+		Flags: clusterFlags(&cli.BoolFlag{Name: flagYes, Aliases: []string{"y"}, Usage: "do not ask first"}),
+	}
+}
+
+func runConfirmOff(c *cli.Context) error {
+	if c.NArg() != 1 {
+		return usageError(c, errors.New("name one node"), true)
+	}
+	name, ctx := nodeName(c.Args().First()), c.Context
+	client, err := connect(c)
+	if err != nil {
+		return err
+	}
+	first, err := readNode(ctx, client, name)
+	if err != nil {
+		return err
+	}
+	if first.Node == nil && first.OpenRecord() == nil {
+		return fmt.Errorf("there is no node %q, and no open NodeFailover for one; see: kubectl get nodes,nodefailovers", name)
+	}
+	if err := awaitSilence(ctx, client, first, c.App.ErrWriter); err != nil {
+		return err
+	}
+
+	say(c.App.ErrWriter, "If %s is in fact running, it and another node may write to the same volumes and corrupt them.", name)
+	if !c.Bool(flagYes) && isTerminal(c.App.Reader) && !ask(c, fmt.Sprintf("Is %s powered off?", name)) {
+		return errors.New("not confirmed; nothing was changed")
+	}
+	word := &v1alpha1.Confirmation{At: metav1.NewMicroTime(client.Now().Server), By: client.LiveUser(ctx), LeaseRenewTime: policy.Heartbeat(first.Lease)}
+	return retry.OnError(retry.DefaultBackoff, datastore.IsStale, func() error {
+		current, err := readSilentNode(ctx, client, first)
+		if err != nil {
+			return err
+		}
+		record := policy.RecordFor(current)
+		if current.Node != nil && current.Node.UID != record.Spec.NodeUID {
+			return fmt.Errorf("NodeFailover %s is about an earlier node named %s; try again when the manager has closed it", record.Name, name)
+		}
+		record.Spec.ConfirmedOff = word
+		if _, err := client.SaveRecordSpec(ctx, record); err != nil {
+			return err
+		}
+		say(c.App.Writer, "Node %s is confirmed off in NodeFailover %s. Any later heartbeat voids this.", name, record.Name)
+		return nil
+	})
+}
+
+func readNode(ctx context.Context, client *datastore.Client, name string) (snapshot types.Snapshot, err error) {
+	snapshot.NodeName = name
+	if snapshot.Records, err = client.LiveRecords(ctx, name); err != nil {
+		return snapshot, err
+	}
+	if snapshot.Node, err = client.LiveNode(ctx, name); err != nil {
+		return snapshot, err
+	}
+	snapshot.Lease, err = client.LiveLease(ctx, name)
+	return snapshot, err
+}
+
+// readSilentNode reads the node again, and fails if it has renewed its Lease since first.
+func readSilentNode(ctx context.Context, client *datastore.Client, first types.Snapshot) (types.Snapshot, error) {
+	current, err := readNode(ctx, client, first.NodeName)
+	if err == nil && current.Lease != nil && !policy.Heartbeat(current.Lease).Equal(policy.Heartbeat(first.Lease)) {
+		err = fmt.Errorf("node %s is still heartbeating, so it is not off; power it off first", first.NodeName)
+	}
+	return current, err
+}
+
+// awaitSilence returns once the node has missed a renewal.
+func awaitSilence(ctx context.Context, client *datastore.Client, first types.Snapshot, progress io.Writer) error {
+	if first.Lease == nil {
+		return nil
+	}
+	wait := policy.HeartbeatTimeout(first.Lease, settings.Defaults())
+	if written := first.Lease.Written; !written.IsZero() {
+		// Written is cut to the second.
+		wait = min(wait, written.Add(wait+time.Second).Sub(client.Now().Server))
+	}
+	if wait <= 0 {
+		return nil
+	}
+	say(progress, "Waiting up to %s to see whether %s still heartbeats.", max(time.Second, wait.Round(time.Second)), first.NodeName)
+	for deadline := time.Now().Add(wait); time.Now().Before(deadline); {
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if _, err := readSilentNode(ctx, client, first); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isTerminal(in io.Reader) bool {
+	file, ok := in.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// ask takes anything but a clear yes for no, and so does Ctrl-C.
+func ask(c *cli.Context, question string) bool {
+	_, _ = fmt.Fprint(c.App.ErrWriter, question, " [y/N] ")
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.App.Reader).ReadString('\n')
+		answer <- line
+	}()
+	select {
+	case line := <-answer:
+		// "on" is true in a setting, but is no yes to this question.
+		word := strings.ToLower(strings.TrimSpace(line))
+		return word == "y" || word == "yes"
+	case <-c.Done():
+		return false
+	}
+}

@@ -1,0 +1,135 @@
+// Package failover carries out the policy's decisions, one node at a time.
+package failover
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/loop"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// workers is how many nodes are worked on at once.
+const workers = 8
+
+// Controller wakes a Reconciler for every change that could alter a decision.
+type Controller struct {
+	*loop.Loop[string]
+	store   *datastore.Store
+	tracker *Tracker
+	log     logrus.FieldLogger
+
+	mu  sync.Mutex
+	cfg settings.Settings
+}
+
+// New wires a controller to a store that has not been started.
+func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
+	c := &Controller{store: store, log: log, cfg: settings.Load(store.CachedSettings())}
+	c.tracker = NewTracker(c.settings, store.CachedHasLivePods)
+	reconciler := &Reconciler{Cluster: store, Tracker: c.tracker, CachedSettings: c.settings, Emit: emit, Log: log}
+	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: reconciler.Reconcile, Routine: datastore.IsStale, Log: log})
+
+	store.OnNodeChange(func(change datastore.Change[types.Node]) {
+		name := change.Either().Name
+		c.tracker.SeeNode(name, change.New, time.Now())
+		c.wakeIfTroubled(name)
+		c.wakeTroubledIfBrakeMoved()
+	})
+	store.OnLeaseChange(func(change datastore.Change[types.Lease]) {
+		c.tracker.SeeLease(change.New, time.Now())
+		c.wakeIfTroubled(change.Either().Name)
+	})
+	store.OnSnapshotChange(c.wakeIfTroubled)
+	store.OnRecordChange(c.Wake)
+	store.OnSettingsChange(func() {
+		c.mu.Lock()
+		c.cfg = settings.Load(store.CachedSettings())
+		c.mu.Unlock()
+		c.wakeAll()
+	})
+	return c
+}
+
+func (c *Controller) settings() settings.Settings {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.cfg
+}
+
+// troubled is false for a node about which no decision can come to anything.
+func troubled(marks datastore.NodeMarks) bool {
+	return !marks.Node.IsReady() || marks.Any()
+}
+
+func (c *Controller) wakeIfTroubled(node string) {
+	if troubled(c.store.CachedNodeMarks(node)) {
+		c.Wake(node)
+	}
+}
+
+// wakeAll also wakes healthy nodes that have a record to expire.
+func (c *Controller) wakeAll() {
+	for _, node := range c.store.CachedNodeNames() {
+		if marks := c.store.CachedNodeMarks(node); troubled(marks) || marks.AnyRecord {
+			c.Wake(node)
+		}
+	}
+}
+
+func (c *Controller) wakeTroubledIfBrakeMoved() {
+	on, moved := c.tracker.Brake(time.Now())
+	if !moved {
+		return
+	}
+	if on {
+		c.log.Warnf("More nodes are down than %s allows; nothing new starts", settings.NameMaxDownNodes)
+	} else {
+		c.log.Infof("The number of down nodes is within %s again; all waits start anew", settings.NameMaxDownNodes)
+	}
+	c.wakeAll()
+}
+
+// Observe follows the API server's reachability until the context ends. It runs on
+// standbys too, once the caches are filled, so that a new leader need not start its waits anew.
+func (c *Controller) Observe(ctx context.Context) {
+	ticker := time.NewTicker(sightInterval)
+	defer ticker.Stop()
+	for {
+		c.checkSight(ctx)
+		c.wakeTroubledIfBrakeMoved()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Controller) checkSight(ctx context.Context) {
+	ping, cancel := context.WithTimeout(ctx, sightGap)
+	defer cancel()
+	err := c.store.Ping(ping)
+	switch {
+	case ctx.Err() != nil:
+	case err == nil && c.store.Watching():
+		if c.tracker.ConfirmSight(time.Now()) {
+			c.log.Info("The API server is in sight; all waits count from now")
+			c.wakeAll()
+		}
+	case c.tracker.LoseSight():
+		c.log.WithField("cause", cause(err)).Warn("Lost sight of the API server; no node counts as down meanwhile")
+	}
+}
+
+func cause(pingError error) string {
+	if pingError == nil {
+		return "a watch is broken"
+	}
+	return pingError.Error()
+}

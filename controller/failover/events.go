@@ -1,0 +1,71 @@
+package failover
+
+import (
+	"fmt"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+const eventAction = "Failover"
+
+// announce reports what a stored write changed in the record. Since the record is the
+// only memory, each change is told once, whichever leader makes it.
+func (r *Reconciler) announce(before, after *v1alpha1.NodeFailover) {
+	if before == nil {
+		before = &v1alpha1.NodeFailover{}
+	}
+	log := r.Log.WithFields(logrus.Fields{"node": after.Spec.NodeName, "record": after.Name})
+	for _, event := range nodeEvents(before, after) {
+		r.tell(log, event)
+	}
+	earlier := map[k8stypes.UID]reason.Reason{}
+	for _, pod := range before.Status.Pods {
+		earlier[pod.UID] = pod.Reason
+	}
+	latest := map[k8stypes.UID]int{}
+	for i, pod := range after.Status.Pods {
+		latest[pod.UID] = i
+	}
+	for i, pod := range after.Status.Pods {
+		// Most pods have no volume, and an Event on each would bury the ones that matter.
+		if latest[pod.UID] == i && earlier[pod.UID] != pod.Reason && pod.Reason != reason.NoPersistentVolume {
+			about := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+			r.tell(log.WithField("pod", types.Key(pod.Namespace, pod.Name)), event(about, pod.Reason, pod.Message))
+		}
+	}
+}
+
+func nodeEvents(before, after *v1alpha1.NodeFailover) []datastore.Event {
+	node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: after.Spec.NodeName, UID: after.Spec.NodeUID}
+	var events []datastore.Event
+	for _, kind := range []string{v1alpha1.FailoverNodeDown, v1alpha1.FailoverHeld} {
+		was, is := meta.FindStatusCondition(before.Status.Conditions, kind), meta.FindStatusCondition(after.Status.Conditions, kind)
+		why := reason.Reason(is.Reason)
+		told := len(events) > 0 && events[0].Reason == is.Reason
+		if why.Outcome() != "" && !told && (was == nil || was.Reason != is.Reason) {
+			events = append(events, event(node, why, is.Message))
+		}
+	}
+	if after.Status.ReleasedPods > before.Status.ReleasedPods {
+		events = append(events, event(node, reason.Released, fmt.Sprintf("Pods taken off the node so far: %d. See NodeFailover %s.", after.Status.ReleasedPods, after.Name)))
+	}
+	return events
+}
+
+func event(about corev1.ObjectReference, why reason.Reason, message string) datastore.Event {
+	warning := why.Outcome() == reason.Held || why == reason.NodeDown || why == reason.NodeDeleted
+	return datastore.Event{About: about, Warning: warning, Reason: string(why), Action: eventAction, Message: message}
+}
+
+func (r *Reconciler) tell(log logrus.FieldLogger, event datastore.Event) {
+	r.Emit(event)
+	event.Log(log)
+}

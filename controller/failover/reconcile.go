@@ -1,0 +1,123 @@
+package failover
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+const (
+	// readTimeout keeps a request that hangs from taking a worker for good.
+	readTimeout = 20 * time.Second
+	// freshness is how long a live read justifies writes. What is left over is decided again.
+	freshness = 5 * time.Second
+)
+
+// Cluster is what a Reconciler needs of the datastore.
+type Cluster interface {
+	Writer
+	Now() types.Now
+	CachedSnapshot(node string) types.Snapshot
+	LiveSnapshot(ctx context.Context, node string) (types.Snapshot, error)
+	LiveSettings(ctx context.Context) (types.StoredSettings, error)
+	SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error)
+	SaveRecordStatus(ctx context.Context, record *v1alpha1.NodeFailover) error
+	DeleteRecord(ctx context.Context, record *v1alpha1.NodeFailover) error
+}
+
+// Reconciler takes one node one step further. Each write comes back as an event, which
+// brings the next step.
+type Reconciler struct {
+	Cluster        Cluster
+	Tracker        *Tracker
+	CachedSettings func() settings.Settings
+	Emit           func(datastore.Event)
+	Log            logrus.FieldLogger
+}
+
+// Reconcile lets the caches say whether there is anything to do, and a live read say what.
+func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
+	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
+	if !recordChanged(decision) && decision.Actions.Empty() && len(decision.Expired) == 0 {
+		return decision.NextCheck, nil
+	}
+
+	snapshot, cfg, err := r.readLive(ctx, node)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, freshness)
+	defer cancel()
+	began := r.Cluster.Now().Local
+	decision = r.decide(snapshot, cfg)
+	err = r.carryOut(ctx, snapshot, decision)
+	if decision.NextCheck == 0 {
+		return 0, err
+	}
+	return max(decision.NextCheck-r.Cluster.Now().Local.Sub(began), time.Nanosecond), err
+}
+
+func (r *Reconciler) decide(snapshot types.Snapshot, cfg settings.Settings) types.Decision {
+	now := r.Cluster.Now()
+	snapshot.Seen = r.Tracker.Observation(snapshot.NodeName, now.Local)
+	return policy.Decide(snapshot, cfg, now)
+}
+
+func (r *Reconciler) readLive(ctx context.Context, node string) (types.Snapshot, settings.Settings, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	stored, err := r.Cluster.LiveSettings(ctx)
+	if err != nil {
+		return types.Snapshot{}, settings.Settings{}, err
+	}
+	snapshot, err := r.Cluster.LiveSnapshot(ctx, node)
+	if err != nil {
+		return types.Snapshot{}, settings.Settings{}, err
+	}
+	// A renewal that the watch has not brought yet must end the silence all the same.
+	now := r.Cluster.Now().Local
+	r.Tracker.SeeNode(node, snapshot.Node, now)
+	r.Tracker.SeeLease(snapshot.Lease, now)
+	return snapshot, settings.Load(stored), nil
+}
+
+func recordChanged(d types.Decision) bool {
+	return d.Record != nil && (d.Stored == nil || !equality.Semantic.DeepEqual(d.Record.Status, d.Stored.Status))
+}
+
+// carryOut stores the record before anything that it speaks of is done. Of two leaders,
+// only the one whose write succeeds goes on.
+func (r *Reconciler) carryOut(ctx context.Context, snapshot types.Snapshot, decision types.Decision) error {
+	if recordChanged(decision) {
+		if err := r.saveRecord(ctx, decision); err != nil {
+			return err
+		}
+		r.announce(decision.Stored, decision.Record)
+	}
+	errs := []error{Apply(ctx, r.Cluster, snapshot.Node, decision.Actions)}
+	for _, record := range decision.Expired {
+		errs = append(errs, r.Cluster.DeleteRecord(ctx, record))
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Reconciler) saveRecord(ctx context.Context, decision types.Decision) error {
+	record := decision.Record
+	if decision.Stored == nil {
+		created, err := r.Cluster.SaveRecordSpec(ctx, record)
+		if err != nil {
+			return err
+		}
+		record.ObjectMeta = created.ObjectMeta
+	}
+	return r.Cluster.SaveRecordStatus(ctx, record)
+}

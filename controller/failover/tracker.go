@@ -1,0 +1,214 @@
+package failover
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+const (
+	// sightInterval is how often the API server is asked whether it is there.
+	sightInterval = time.Second
+	// sightGap without an answer means that sight was lost, also if the manager itself was frozen.
+	sightGap = 5 * time.Second
+)
+
+// Tracker times each node's silence and unreadiness on the manager's monotonic clock.
+// It trusts no timestamp in any object, and only counts time during which it could see.
+type Tracker struct {
+	settings func() settings.Settings
+	occupied func(node string) bool
+
+	mu    sync.Mutex
+	nodes map[string]*history
+	// unready holds the nodes that are not Ready or are gone, so that counting them is cheap.
+	unready map[string]*history
+	// confirmed is when the API server last answered, or zero while sight is lost.
+	confirmed time.Time
+	// restarted is the earliest time from which any wait may count.
+	restarted              time.Time
+	braking, reportedBrake bool
+}
+
+type history struct {
+	// node is nil while there is no such Node.
+	node          *types.Node
+	lease         *types.Lease
+	heard         time.Time
+	notReadySince time.Time
+	renewed       bool
+	outlived      []string
+}
+
+// NewTracker returns a tracker that has not had sight yet. occupied says whether pods
+// are still bound to a node.
+func NewTracker(cfg func() settings.Settings, occupied func(node string) bool) *Tracker {
+	return &Tracker{settings: cfg, occupied: occupied, nodes: map[string]*history{}, unready: map[string]*history{}}
+}
+
+func (t *Tracker) history(name string, now time.Time) *history {
+	h := t.nodes[name]
+	if h == nil {
+		h = &history{heard: now, notReadySince: now}
+		t.nodes[name], t.unready[name] = h, h
+	}
+	return h
+}
+
+// seenBefore reports whether a version is no newer than the last. Live reads and watch
+// events both feed the tracker, in any order.
+func seenBefore(version, last string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, last)
+	return err == nil && order <= 0
+}
+
+// SeeNode notes a Node, or with nil that there is none.
+func (t *Tracker) SeeNode(name string, node *types.Node, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := t.history(name, now)
+	if node != nil {
+		if h.node != nil && seenBefore(node.ResourceVersion, h.node.ResourceVersion) {
+			return
+		}
+		if h.node == nil || h.node.UID != node.UID {
+			// This is another node, whatever its name.
+			*h = history{lease: h.lease, heard: now}
+		}
+	}
+	h.node = node
+	h.outlived = slices.DeleteFunc(h.outlived, func(key string) bool { return !node.HasTaint(key) })
+	switch {
+	case node.IsReady():
+		h.notReadySince, h.renewed = time.Time{}, false
+		delete(t.unready, name)
+	case h.notReadySince.IsZero():
+		h.notReadySince = now
+		t.unready[name] = h
+	}
+}
+
+// SeeLease notes a node's Lease. A missing one says nothing.
+func (t *Tracker) SeeLease(lease *types.Lease, now time.Time) {
+	if lease == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := t.history(lease.Name, now)
+	last := h.lease
+	if last != nil && seenBefore(lease.ResourceVersion, last.ResourceVersion) {
+		return
+	}
+	h.lease = lease
+	switch {
+	case last == nil:
+		// The first sight may or may not be a renewal, so it only starts the clock.
+		h.heard = now
+	case !lease.Renewed.Equal(last.Renewed):
+		h.heard, h.renewed = now, !h.notReadySince.IsZero()
+		h.outlived = nil
+		for _, taint := range h.node.OffTaints() {
+			h.outlived = append(h.outlived, taint.Key)
+		}
+	}
+}
+
+// ConfirmSight notes that the API server answered, and reports whether that restarts the waits.
+func (t *Tracker) ConfirmSight(now time.Time) (regained bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if regained = t.blind(now); regained {
+		t.restarted = now
+	}
+	t.confirmed = now
+	return regained
+}
+
+// LoseSight notes that the API server did not answer, and reports whether that is news.
+func (t *Tracker) LoseSight() (lost bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lost = !t.confirmed.IsZero()
+	t.confirmed = time.Time{}
+	return lost
+}
+
+func (t *Tracker) blind(now time.Time) bool {
+	return t.confirmed.IsZero() || now.Sub(t.confirmed) > sightGap
+}
+
+// Brake reports whether too many nodes are down, and whether that has changed since the last call.
+func (t *Tracker) Brake(now time.Time) (on, moved bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.census(now)
+	moved, t.reportedBrake = t.braking != t.reportedBrake, t.braking
+	return t.braking, moved
+}
+
+// census counts the nodes, and restarts the waits when the brake comes off: nodes come
+// back one by one, and the last must not look like a lone failure.
+func (t *Tracker) census(now time.Time) (down, all int) {
+	cfg := t.settings()
+	all = len(t.nodes)
+	for name, h := range t.unready {
+		switch silence, timeout := now.Sub(h.heard), policy.HeartbeatTimeout(h.lease, cfg); {
+		case h.node != nil:
+			if policy.CountsAsDown(h.node.Ready, silence, timeout) {
+				down++
+			}
+		case t.occupied(name):
+			down++
+		default:
+			// An empty node that was deleted has left the cluster.
+			all--
+			if now.Sub(h.notReadySince) > cfg.NodeDownDelay+timeout+forgetAfter {
+				delete(t.nodes, name)
+				delete(t.unready, name)
+			}
+		}
+	}
+	braking := down > cfg.MaxDownNodes.Of(all)
+	if t.braking && !braking {
+		t.restarted = now
+	}
+	t.braking = braking
+	return down, all
+}
+
+// forgetAfter bounds what is kept of deleted nodes. Should one still matter, its waits start again.
+const forgetAfter = time.Hour
+
+// Observation returns what has been seen of a node.
+func (t *Tracker) Observation(name string, now time.Time) types.Observation {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var seen types.Observation
+	h := t.history(name, now)
+	seen.DownNodes, seen.AllNodes = t.census(now)
+	earliest := t.restarted
+	if t.blind(now) {
+		earliest = now
+	}
+	seen.SilentSince = latest(h.heard, earliest)
+	if !h.notReadySince.IsZero() {
+		seen.NotReadySince = latest(h.notReadySince, earliest)
+	}
+	seen.RenewedWhileNotReady = h.renewed && h.heard.After(t.restarted)
+	seen.OutlivedTaints = slices.Clone(h.outlived)
+	return seen
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

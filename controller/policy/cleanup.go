@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// Cleanup is the removal of our marks from one node, ahead of their time.
+type Cleanup struct {
+	// Actions removes every mark.
+	Actions types.Actions
+	// Unsafe says what could go wrong. It is empty if nothing can.
+	Unsafe []string
+}
+
+// PlanCleanup lists our marks on a node and its attachments, and the risks of removing them now.
+func PlanCleanup(snapshot types.Snapshot, now types.Now) Cleanup {
+	o := newOutage(snapshot, settings.Defaults(), now)
+	o.status = &v1alpha1.NodeFailoverStatus{}
+	if stored := o.decision.Stored; stored != nil {
+		o.status = stored.Status.DeepCopy()
+		o.trackNode()
+		o.trackAttachments()
+	}
+	o.letGo(nil)
+	cleanup := Cleanup{Actions: o.decision.Actions}
+	cleanup.Actions.Untaint = o.Node.HasTaint(types.FailedOverTaint)
+
+	for _, a := range cleanup.Actions.LetGo {
+		if risk := o.letGoRisk(a); risk != "" {
+			cleanup.Unsafe = append(cleanup.Unsafe, fmt.Sprintf("the hold on attachment %s: %s", a.Name, risk))
+		}
+	}
+	if cleanup.Actions.Untaint && !o.off && o.mayStillHaveVolumes() {
+		cleanup.Unsafe = append(cleanup.Unsafe, fmt.Sprintf("the taint on node %s: the node may still have moved volumes mounted, and a pod scheduled there could use such a mount. Wait until it is back and clean, delete the Node, or %s",
+			o.NodeName, o.confirmOffAdvice()))
+	}
+	return cleanup
+}
+
+func (o *outage) letGoRisk(a *types.Attachment) string {
+	if !a.Deleting {
+		return ""
+	}
+	for _, pod := range o.Pods {
+		if pod.WantsVolumes && slices.ContainsFunc(pod.Mounts, func(m types.Mount) bool { return o.attachmentName(m.Volume) == a.Name }) {
+			return fmt.Sprintf("pod %s is in the middle of its failover, and Kubernetes would attach the volume to %s again. Let the manager finish", pod.Key(), o.NodeName)
+		}
+	}
+	if (a.AttacherFinalizer || a.Attached) && !o.off {
+		return "its detach is not confirmed. Repair the driver, or " + o.confirmOffAdvice()
+	}
+	return ""
+}
+
+func (o *outage) mayStillHaveVolumes() bool {
+	if o.decision.Stored == nil {
+		// With the record gone, it is unknown what was moved.
+		return !o.Node.IsReady()
+	}
+	return len(o.status.Volumes) > 0 && !o.backClean()
+}

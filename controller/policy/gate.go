@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// mayStart objects unless a selected pod's failover may begin now. Holds come before the
+// trigger, so that a missing proof is reported while there is still time to supply it.
+func (o *outage) mayStart(m member) types.Verdict {
+	if v := cmp.Or(o.nodeVerdict(), o.clusterHold(), o.volumeHold(m)); v.Objects() {
+		return v
+	}
+	return o.due(m)
+}
+
+func (o *outage) clusterHold() types.Verdict {
+	switch {
+	case len(o.cfg.Problems) > 0:
+		return invalidSetting(o.cfg)
+	case o.cfg.Paused:
+		return verdict(reason.Paused, "unmoor is paused. To resume: "+o.cfg.SetCommand(settings.NamePaused, "false"))
+	case o.Node != nil && o.Node.Maintenance != "":
+		return verdict(reason.Maintenance, fmt.Sprintf("The node's absence is planned. If it is not coming back: kubectl annotate node %s %s-", o.NodeName, o.Node.Maintenance))
+	default:
+		return o.brakeVerdict()
+	}
+}
+
+func (o *outage) volumeHold(m member) types.Verdict {
+	if m.Unresolved != "" {
+		return unresolved(m)
+	}
+	for _, mount := range m.Mounts {
+		if Pinned(mount.Volume) && !annotationSelects(m.Workload, o.cfg) {
+			return verdict(reason.VolumePinned, fmt.Sprintf("Volume %s can only be used on this node, so a replacement could not start. If the workload can do without it, %s",
+				mount, annotateAdvice(m.Workload)))
+		}
+	}
+	for _, mount := range m.Mounts {
+		if a := o.assessMount(mount); a.proof == "" && !a.byDetach {
+			return a.verdict
+		}
+	}
+	return types.Verdict{}
+}
+
+func unresolved(m member) types.Verdict {
+	return verdict(reason.VolumeUnreadable, fmt.Sprintf("It is unknown what the pod writes to: %s. Restore that object.", m.Unresolved))
+}
+
+// due objects until the trigger has fired for the pod.
+func (o *outage) due(m member) types.Verdict {
+	if m.waiter || o.cfg.Trigger != settings.PodTerminating {
+		return types.Verdict{}
+	}
+	if m.Deletion == nil {
+		return verdict(reason.WaitingForEviction, "The pod is not Terminating yet. To move pods without waiting for their eviction: "+
+			o.cfg.SetCommand(settings.NameTrigger, string(settings.NodeNotReady)))
+	}
+	deadline := m.Deletion.Deadline
+	if limit := o.cfg.MaxTerminationWait; limit > 0 && m.Deletion.Requested.Add(limit).Before(deadline) {
+		deadline = m.Deletion.Requested.Add(limit)
+	}
+	if o.passed(deadline.Sub(o.now.Server)) {
+		return types.Verdict{}
+	}
+	return verdict(reason.WaitingForDeadline, fmt.Sprintf("The pod is due at %s, when its grace period ends or %s cuts it short.",
+		deadline.UTC().Format(time.RFC3339), settings.NameMaxTerminationWait))
+}
+
+// perNodeLabels are the last parts of the label keys by which Kubernetes and the local
+// storage drivers name a single node.
+var perNodeLabels = []string{"hostname", "node", "nodename", "nodeid"}
+
+// Pinned reports whether a volume can only ever be used on one node.
+// A zone that happens to have one node does not count, since it can get another.
+func Pinned(volume types.Volume) bool {
+	return slices.ContainsFunc(volume.Confined, func(label types.Label) bool {
+		key := strings.ReplaceAll(strings.ToLower(path.Base(label.Key)), "-", "")
+		return label.Key == types.NodeNameField || slices.Contains(perNodeLabels, key)
+	})
+}

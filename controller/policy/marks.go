@@ -1,0 +1,75 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// clearMarks lets go of the attachments that no failover needs, and lifts the taint from
+// a node that has come back clean.
+func (o *outage) clearMarks() {
+	started := map[types.VolumeName]bool{}
+	for _, entry := range o.status.Pods {
+		for _, name := range entry.Volumes {
+			started[name] = started[name] || entry.StartedAt != nil
+		}
+	}
+	o.status.Volumes = slices.DeleteFunc(o.status.Volumes, func(v v1alpha1.VolumeRecord) bool { return !started[v.Name] && !v.Unlisted })
+
+	needed := map[string]bool{}
+	for _, volume := range o.status.Volumes {
+		if volume.FreedAt == nil && !o.freeing[volume.Name] && o.claimed(volume.Name) {
+			needed[volume.Attachment] = true
+		}
+	}
+	o.letGo(needed)
+	o.decision.Actions.Untaint = o.Node.HasTaint(types.FailedOverTaint) && o.backClean()
+}
+
+func (o *outage) letGo(except map[string]bool) {
+	for _, a := range o.Attachments {
+		if a.Held && !except[a.Name] {
+			o.decision.Actions.LetGo = append(o.decision.Actions.LetGo, a)
+		}
+	}
+}
+
+// backClean reports whether the node's own kubelet has said that it no longer has the
+// moved volumes. Our edit of volumesInUse says nothing: a kubelet back from a partition
+// first lists them again.
+func (o *outage) backClean() bool {
+	if !o.Node.IsReady() || o.awaitingDown() {
+		return false
+	}
+	for _, entry := range o.status.Pods {
+		if entry.StartedAt != nil && entry.FreedAt == nil {
+			return false
+		}
+	}
+	for _, volume := range o.status.Volumes {
+		if volume.Unlisted && !o.postedStatus() {
+			return false
+		}
+		if o.Node.Uses(volume.Name) && len(o.users[volume.Name]) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// clearStrayMarks removes marks that no record accounts for, as after someone deleted
+// one. On a node that may yet get a record, they stay for that record to take over.
+func (o *outage) clearStrayMarks() {
+	if o.Node.IsReady() || o.down {
+		o.letGo(nil)
+	}
+	o.decision.Actions.Untaint = o.Node.IsReady() && o.Node.HasTaint(types.FailedOverTaint) &&
+		!slices.ContainsFunc(o.Node.VolumesInUse, func(name types.VolumeName) bool { return len(o.users[name]) == 0 })
+}
+
+// hasMarks reports whether anything of ours is still on the node or its attachments.
+func (o *outage) hasMarks() bool {
+	return o.Node.HasTaint(types.FailedOverTaint) || slices.ContainsFunc(o.Attachments, func(a *types.Attachment) bool { return a.Held })
+}

@@ -1,0 +1,54 @@
+package policy
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+const confirmOffSource = "confirm-off"
+
+// weighOffEvidence works out whether the machine is known to be off. A sign is tied to
+// the heartbeat at which it was first seen, and is void for good after any other: a power
+// fence may be a reboot, and its taint can outlast it.
+func (o *outage) weighOffEvidence() {
+	if o.replaced {
+		return
+	}
+	for _, taint := range o.Node.OffTaints() {
+		sign := v1alpha1.OffEvidence{Source: taint.Key, LeaseRenewTime: o.heartbeat()}
+		sign.Void = slices.Contains(o.Seen.OutlivedTaints, taint.Key)
+		if taint.TimeAdded != nil {
+			sign.Since = &metav1.MicroTime{Time: taint.TimeAdded.Time}
+			// This catches a renewal that no running manager saw.
+			sign.Void = sign.Void || o.Lease != nil && o.Lease.Written.After(taint.TimeAdded.Time)
+		}
+		o.addEvidence(sign)
+	}
+	if stored := o.decision.Stored; stored != nil && stored.Spec.ConfirmedOff != nil {
+		word := stored.Spec.ConfirmedOff.DeepCopy()
+		o.addEvidence(v1alpha1.OffEvidence{Source: confirmOffSource, Since: &word.At, LeaseRenewTime: word.LeaseRenewTime})
+	}
+}
+
+func (o *outage) addEvidence(sign v1alpha1.OffEvidence) {
+	if stored := o.decision.Stored; stored != nil {
+		for _, known := range stored.Status.OffEvidence {
+			if known.Source == sign.Source && known.Since.Equal(sign.Since) {
+				sign.LeaseRenewTime = known.LeaseRenewTime.DeepCopy()
+				sign.Void = sign.Void || known.Void
+			}
+		}
+	}
+	sign.Void = sign.Void || o.renewedSince(sign.LeaseRenewTime)
+	o.evidence = append(o.evidence, sign)
+	o.off = o.off || !sign.Void
+}
+
+// hasVoidTaint reports an off-taint that the node has outlived. The record stays open
+// while it is there, so that it is still known to be void should the node fail again.
+func (o *outage) hasVoidTaint() bool {
+	return slices.ContainsFunc(o.evidence, func(e v1alpha1.OffEvidence) bool { return e.Void && e.Source != confirmOffSource })
+}

@@ -1,0 +1,133 @@
+package setting
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// KindUnknown is the reason of the warning about a blacklisted kind that the cluster lacks.
+const KindUnknown = "KindUnknown"
+
+// Values returns the Settings to create, and those whose value the ConfigMap changes.
+func Values(stored types.StoredSettings) []*v1alpha1.Setting {
+	// An invalid ConfigMap gives no values, and is reported elsewhere.
+	file, _ := settings.ReadConfigMap(stored.ConfigMap)
+	pending := file.Pending(stored)
+	var writes []*v1alpha1.Setting
+	for _, d := range settings.Table {
+		setting, value := stored.Find(string(d.Name)).DeepCopy(), d.Default
+		if slices.Contains(pending, d.Name) {
+			value = file[d.Name]
+			if setting != nil && holds(setting, value) {
+				continue
+			}
+		} else if setting != nil {
+			continue
+		}
+		setting = cmp.Or(setting, &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Namespace: stored.Namespace, Name: string(d.Name)}})
+		setting.Value = settings.JSON(value)
+		writes = append(writes, setting)
+	}
+	return writes
+}
+
+func holds(setting *v1alpha1.Setting, canonical string) bool {
+	understood, err := settings.Read(&settings.Settings{}, setting)
+	return err == nil && understood == canonical
+}
+
+// Facts is what warnings are judged by.
+type Facts struct {
+	// Volumes holds one of each sort of volume in use.
+	Volumes []types.Volume
+	// Kinds is nil if the cluster's kinds are not known.
+	Kinds []schema.GroupKind
+	Now   time.Time
+}
+
+// Update is a Setting with its present status and with the one that it should have.
+type Update struct{ Before, After *v1alpha1.Setting }
+
+// Changed reports whether there is anything to write.
+func (u Update) Changed() bool { return !equality.Semantic.DeepEqual(u.Before.Status, u.After.Status) }
+
+// Statuses works out every Setting's status.
+func Statuses(stored types.StoredSettings, facts Facts) []Update {
+	cfg := settings.Load(stored)
+	file, fileErr := settings.ReadConfigMap(stored.ConfigMap)
+	updates := make([]Update, len(stored.Settings))
+	for i, before := range stored.Settings {
+		after, name := before.DeepCopy(), settings.Name(before.Name)
+		set := func(kind string, status metav1.ConditionStatus, why, message string) {
+			meta.SetStatusCondition(&after.Status.Conditions, metav1.Condition{
+				Type: kind, Status: status, Reason: why, Message: message,
+				ObservedGeneration: after.Generation, LastTransitionTime: metav1.NewTime(facts.Now),
+			})
+		}
+
+		understood, err := settings.Read(&settings.Settings{}, before)
+		after.Status.Applied, after.Status.Understood = err == nil, understood
+		if err == nil {
+			set(v1alpha1.SettingApplied, metav1.ConditionTrue, "Understood", "The value is in force.")
+		} else {
+			set(v1alpha1.SettingApplied, metav1.ConditionFalse, string(reason.InvalidSetting), "No failover starts until this is corrected: "+err.Error())
+		}
+
+		// Without a readable ConfigMap the memory is kept, so that replacing one undoes no edit by hand.
+		if value, listed := file[name]; listed && holds(before, value) {
+			after.Status.FromConfigMap = &value
+		} else if !listed && fileErr == nil && stored.ConfigMap != nil {
+			after.Status.FromConfigMap = nil
+		}
+
+		if why, message := warningFor(name, cfg, fileErr, facts); why != "" {
+			set(v1alpha1.SettingWarning, metav1.ConditionTrue, why, message)
+		} else {
+			meta.RemoveStatusCondition(&after.Status.Conditions, v1alpha1.SettingWarning)
+		}
+		updates[i] = Update{before, after}
+	}
+	return updates
+}
+
+func warningFor(name settings.Name, cfg settings.Settings, fileErr error, facts Facts) (why, message string) {
+	selects := name == settings.NamePolicy && cfg.Policy != settings.DoNothing || name == settings.NameControllerOwned && cfg.DeleteControllerOwned
+	switch {
+	case name == settings.NamePolicy && fileErr != nil:
+		return string(reason.InvalidSetting), "No failover starts until this is corrected: " + fileErr.Error()
+	case name == settings.NameControllerBlacklist && facts.Kinds != nil:
+		if unknown := unknownKinds(cfg.ControllerBlacklist, facts.Kinds); len(unknown) > 0 {
+			return KindUnknown, fmt.Sprintf("The cluster has no kind %s, so that protects nothing yet. Check the spelling against: kubectl api-resources", strings.Join(unknown, " or "))
+		}
+	case (selects || name == settings.NameDriverFencing && cfg.Selecting()) && !cfg.Invalid(settings.NameDriverFencing):
+		if drivers := policy.DriversWithoutFencing(facts.Volumes, cfg); len(drivers) > 0 {
+			return string(reason.NoFencing), fmt.Sprintf("Pods with volumes of %s will be held when their node fails, unless it is known to be off. Add an entry with: %s.",
+				strings.Join(drivers, ", "), cfg.AddFencingAdvice(drivers...))
+		}
+	}
+	return "", ""
+}
+
+func unknownKinds(listed settings.OwnerKinds, served []schema.GroupKind) []string {
+	var unknown []string
+	for _, entry := range listed {
+		if !slices.ContainsFunc(served, func(k schema.GroupKind) bool { return entry.Matches(k.Group, k.Kind) }) {
+			unknown = append(unknown, entry.String())
+		}
+	}
+	return unknown
+}

@@ -1,0 +1,97 @@
+package datastore
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+const byHoldingNode index = "holdingNode"
+
+var attachmentResource = resource[*storagev1.VolumeAttachment, types.Attachment]{
+	example: &storagev1.VolumeAttachment{}, trim: TrimAttachment, same: sameButForVersion[types.Attachment],
+	indexes: map[index]func(*types.Attachment) []string{
+		byNode:             func(a *types.Attachment) []string { return []string{a.Node} },
+		byPersistentVolume: func(a *types.Attachment) []string { return nonEmpty(a.PersistentVolume) },
+		byHoldingNode: func(a *types.Attachment) []string {
+			if !a.Held {
+				return nil
+			}
+			return []string{a.Node}
+		},
+	},
+}
+
+// maxDetachError keeps a driver's error from filling the record.
+const maxDetachError = 200
+
+// TrimAttachment keeps what decisions read.
+func TrimAttachment(va *storagev1.VolumeAttachment) *types.Attachment {
+	a := &types.Attachment{
+		Meta: metaOf(va), Node: va.Spec.NodeName, PersistentVolume: ptr.Deref(va.Spec.Source.PersistentVolumeName, ""),
+		Attached: va.Status.Attached, Deleting: va.DeletionTimestamp != nil,
+		Held:              slices.Contains(va.Finalizers, types.HoldFinalizer),
+		AttacherFinalizer: slices.Contains(va.Finalizers, attacherFinalizer(va.Spec.Attacher)),
+	}
+	if failure := va.Status.DetachError; failure != nil {
+		a.DetachError = truncate(failure.Message, maxDetachError)
+	}
+	return a
+}
+
+var notInFinalizer = regexp.MustCompile(`[^a-zA-Z0-9-]`)
+
+// attacherFinalizer is the finalizer that the CSI external-attacher sets for a driver.
+func attacherFinalizer(driver string) string {
+	name := notInFinalizer.ReplaceAllString(driver, "-")
+	if strings.HasSuffix(name, "-") {
+		name += "X"
+	}
+	return "external-attacher/" + name
+}
+
+func (c *Client) liveAttachment(ctx context.Context, name string) (*types.Attachment, error) {
+	va, err := c.kube.StorageV1().VolumeAttachments().Get(ctx, name, metav1.GetOptions{})
+	return trimmed(va, wrap(err, "reading attachment", name), TrimAttachment)
+}
+
+// finalizerPatch changes our finalizer by a strategic merge, which cannot touch another's.
+type finalizerPatch struct {
+	guard
+	Add    []string `json:"finalizers,omitempty"`
+	Remove []string `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+}
+
+func (c *Client) patchFinalizer(ctx context.Context, name string, change finalizerPatch) (*storagev1.VolumeAttachment, error) {
+	body := patch[finalizerPatch, none, none]{Metadata: change}
+	return c.kube.StorageV1().VolumeAttachments().Patch(ctx, name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{})
+}
+
+// HoldAttachment adds our finalizer, unless the attachment has changed since it was read,
+// and returns the new version.
+func (c *Client) HoldAttachment(ctx context.Context, a *types.Attachment) (*types.Attachment, error) {
+	va, err := c.patchFinalizer(ctx, a.Name, finalizerPatch{guard: guardFor(a.Meta), Add: []string{types.HoldFinalizer}})
+	if err != nil {
+		return nil, wrap(err, "holding attachment", a.Name)
+	}
+	return TrimAttachment(va), nil
+}
+
+// DeleteAttachment asks for a detach, unless the attachment has changed since it was read.
+func (c *Client) DeleteAttachment(ctx context.Context, a *types.Attachment) error {
+	return wrap(c.kube.StorageV1().VolumeAttachments().Delete(ctx, a.Name, ifUnchanged(a.Meta)), "deleting attachment", a.Name)
+}
+
+// LetGoOfAttachment removes our finalizer, unless the attachment has changed since it was read.
+func (c *Client) LetGoOfAttachment(ctx context.Context, a *types.Attachment) error {
+	_, err := c.patchFinalizer(ctx, a.Name, finalizerPatch{guard: guardFor(a.Meta), Remove: []string{types.HoldFinalizer}})
+	return wrap(err, "letting go of attachment", a.Name)
+}

@@ -1,0 +1,83 @@
+package datastore
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// Scope is where a permission applies.
+type Scope string
+
+// The scopes.
+const (
+	ClusterWide  Scope = "cluster"
+	OwnNamespace Scope = "own namespace"
+	NodeLeases   Scope = Scope(corev1.NamespaceNodeLease)
+)
+
+// Permission is one RBAC rule, with its reason.
+type Permission struct {
+	Scope Scope
+	Group string
+	// Resource may have a subresource after a slash.
+	Resource string
+	// Name limits the rule to one object.
+	Name  string
+	Verbs []string
+	Why   string
+}
+
+const (
+	get     = "get"
+	list    = "list"
+	observe = "watch"
+	create  = "create"
+	update  = "update"
+	amend   = "patch"
+	remove  = "delete"
+
+	storageGroup      = "storage.k8s.io"
+	coordinationGroup = "coordination.k8s.io"
+)
+
+var ownGroup = v1alpha1.GroupVersion.Group
+
+// ManagerPermissions lists all that the manager needs. The check at start-up, the
+// installed roles and their reference all come from it.
+var ManagerPermissions = []Permission{
+	{ClusterWide, "", "nodes", "", []string{get, list, observe, amend}, "See which nodes are down, and set and lift the failed-over taint."},
+	{ClusterWide, "", "nodes/status", "", []string{amend}, "Remove freed volumes from `volumesInUse`."},
+	{ClusterWide, "", "pods", "", []string{list, observe, remove}, "Find a down node's pods, and delete the chosen ones."},
+	{ClusterWide, "", "pods/status", "", []string{amend}, "Mark a pod Failed before deleting it."},
+	{ClusterWide, "", "persistentvolumeclaims", "", []string{list, observe}, "Follow a pod's claims to its volumes."},
+	{ClusterWide, "", "persistentvolumes", "", []string{list, observe}, "Learn each volume's driver, access and topology."},
+	{ClusterWide, storageGroup, "csidrivers", "", []string{list, observe}, "Learn whether a driver attaches volumes."},
+	{ClusterWide, storageGroup, "volumeattachments", "", []string{get, list, observe, amend, remove}, "Hold, detach and let go of a down node's attachments."},
+	{ClusterWide, "apps", "replicasets", "", []string{list, observe}, "Check a ReplicaSet's own controller against the blacklist."},
+	{ClusterWide, "batch", "jobs", "", []string{list, observe}, "Check a Job's own controller against the blacklist."},
+	{ClusterWide, "events.k8s.io", "events", "", []string{create, amend}, "Report decisions on pods, nodes and Settings, and count repeats."},
+	{ClusterWide, ownGroup, v1alpha1.NodeFailoversResource, "", []string{list, observe, create, remove}, "Keep a record of each outage until its retention ends."},
+	{ClusterWide, ownGroup, v1alpha1.NodeFailoversResource + "/status", "", []string{update}, "Write each step down before taking it."},
+	{NodeLeases, coordinationGroup, "leases", "", []string{get, list, observe}, "Follow the nodes' heartbeats."},
+	{OwnNamespace, ownGroup, v1alpha1.SettingsResource, "", []string{list, observe, create, update}, "Read Settings, create missing ones, and apply the ConfigMap."},
+	{OwnNamespace, ownGroup, v1alpha1.SettingsResource + "/status", "", []string{update}, "Say how each value was understood."},
+	{OwnNamespace, "", "configmaps", types.DefaultSettingConfigMap, []string{get, list, observe}, "Read the default-setting ConfigMap."},
+	{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease. RBAC cannot limit `create` by name."},
+	{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{get, update}, "Elect a leader, and tell whether the API server is in sight."},
+}
+
+// ReadPermissions lists what a command needs to fill a Store and take live snapshots.
+func ReadPermissions() []Permission {
+	var reads []Permission
+	for _, p := range ManagerPermissions {
+		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool { return verb != get && verb != list && verb != observe })
+		if len(p.Verbs) > 0 {
+			reads = append(reads, p)
+		}
+	}
+	return reads
+}

@@ -1,0 +1,162 @@
+package datastore
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/utils/ptr"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+const (
+	byClaim      index = "claim"
+	byController index = "controller"
+)
+
+var podResource = resource[*corev1.Pod, types.Pod]{
+	example: &corev1.Pod{}, trim: TrimPod, same: sameButForVersion[types.Pod],
+	indexes: map[index]func(*types.Pod) []string{
+		byNode:  func(p *types.Pod) []string { return nonEmpty(p.Node) },
+		byClaim: claimKeys,
+		byController: func(p *types.Pod) []string {
+			if p.Controller == nil {
+				return nil
+			}
+			return []string{string(p.Controller.UID)}
+		},
+	},
+}
+
+func claimKeys(pod *types.Pod) []string {
+	var keys []string
+	for _, claim := range pod.Claims {
+		keys = append(keys, types.Key(pod.Namespace, claim.Name))
+	}
+	return keys
+}
+
+// TrimPod keeps what decisions read.
+func TrimPod(pod *corev1.Pod) *types.Pod {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	p := &types.Pod{
+		Meta: metaOf(pod), Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time, Phase: pod.Status.Phase,
+		Controller: controllerOf(pod), Mirror: mirror, Consent: consentOf(pod.Annotations),
+		Started:      pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
+		WantsVolumes: WantsVolumes(pod),
+	}
+	if deadline := pod.DeletionTimestamp; deadline != nil {
+		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
+		p.Deletion = &types.Deletion{Requested: deadline.Add(-grace), Deadline: deadline.Time, Finalizers: pod.Finalizers}
+	}
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			p.Claims = append(p.Claims, types.ClaimUse{Name: volume.PersistentVolumeClaim.ClaimName, ReadOnly: volume.PersistentVolumeClaim.ReadOnly})
+		case volume.Ephemeral != nil:
+			p.Claims = append(p.Claims, types.ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true})
+		default:
+			if mount, outlives := inlineMount(pod, volume); outlives {
+				p.Inline = append(p.Inline, mount)
+			}
+		}
+	}
+	return p
+}
+
+func consentOf(annotations map[string]string) types.Consent {
+	consent := types.ConsentUnset
+	for _, key := range types.AllowDeletionAnnotations {
+		text, present := annotations[key]
+		if !present {
+			continue
+		}
+		said := types.ConsentRefused
+		allowed, ok := types.ParseBool(text)
+		if allowed {
+			said = types.ConsentGiven
+		}
+		if !ok || consent != types.ConsentUnset && consent != said {
+			return types.ConsentUnclear
+		}
+		consent = said
+	}
+	return consent
+}
+
+// WantsVolumes reports whether Kubernetes' attach/detach controller keeps the pod's
+// volumes attached. It stops at a final phase, or once a Terminating pod runs nothing.
+func WantsVolumes(pod *corev1.Pod) bool {
+	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+		return false
+	}
+	return pod.DeletionTimestamp == nil || anyContainer(pod, func(c corev1.ContainerStatus) bool {
+		return c.State.Waiting == nil && c.State.Terminated == nil
+	})
+}
+
+func hasRun(c corev1.ContainerStatus) bool {
+	return c.State.Waiting == nil || c.RestartCount > 0 || c.LastTerminationState.Terminated != nil
+}
+
+func anyContainer(pod *corev1.Pod, test func(corev1.ContainerStatus) bool) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, test) ||
+		slices.ContainsFunc(pod.Status.InitContainerStatuses, test) ||
+		slices.ContainsFunc(pod.Status.EphemeralContainerStatuses, test)
+}
+
+func (c *Client) livePodsOn(ctx context.Context, node string) ([]*types.Pod, error) {
+	list, err := c.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
+	})
+	if err != nil {
+		return nil, wrap(err, "listing the pods of node", node)
+	}
+	pods := make([]*types.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = TrimPod(&list.Items[i])
+	}
+	return pods, nil
+}
+
+// CachedHasLivePods reports whether any pod that has not finished is bound to the node.
+func (s *Store) CachedHasLivePods(node string) bool {
+	return slices.ContainsFunc(s.pods.by(byNode, node), (*types.Pod).Live)
+}
+
+// MarkPodFailed gives the pod phase Failed and the DisruptionTarget condition, unless it
+// has changed since it was read. Kubernetes then stops attaching its volumes even if a
+// finalizer keeps the object, and a Job's podFailurePolicy can tell that it is not at fault.
+func (c *Client) MarkPodFailed(ctx context.Context, pod *types.Pod) error {
+	body := patch[guard, none, corev1.PodStatus]{Metadata: guardFor(pod.Meta), Status: corev1.PodStatus{
+		Phase: corev1.PodFailed,
+		Conditions: []corev1.PodCondition{{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(c.Now().Server),
+			Reason: "DeletionByUnmoor", Message: "unmoor: node " + pod.Node + " is down",
+		}},
+	}}
+	_, err := c.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{}, "status")
+	return wrap(err, "marking as Failed pod", pod.Key())
+}
+
+// ForceDeletePod deletes this very pod with no grace period.
+func (c *Client) ForceDeletePod(ctx context.Context, pod *types.Pod) error {
+	options := metav1.NewDeleteOptions(0)
+	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
+	return wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options), "force-deleting pod", pod.Key())
+}
+
+// DeletePodGracefully deletes the pod with its own grace period, unless it has changed since it was read.
+func (c *Client) DeletePodGracefully(ctx context.Context, pod *types.Pod) error {
+	return wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, ifUnchanged(pod.Meta)), "deleting pod", pod.Key())
+}
+
+func ifUnchanged(meta types.Meta) metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &meta.UID, ResourceVersion: &meta.ResourceVersion}}
+}

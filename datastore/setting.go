@@ -1,0 +1,84 @@
+package datastore
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+var settingResource = resource[*v1alpha1.Setting, v1alpha1.Setting]{
+	example: &v1alpha1.Setting{},
+	trim:    func(s *v1alpha1.Setting) *v1alpha1.Setting { return s },
+	same: func(a, b *v1alpha1.Setting) bool {
+		return a.UID == b.UID && a.Generation == b.Generation && reflect.DeepEqual(a.Status, b.Status)
+	},
+}
+
+var configMapResource = resource[*corev1.ConfigMap, types.ConfigMap]{
+	example: &corev1.ConfigMap{}, trim: trimConfigMap, same: sameButForVersion[types.ConfigMap],
+	fieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, types.DefaultSettingConfigMap).String(),
+}
+
+func trimConfigMap(configMap *corev1.ConfigMap) *types.ConfigMap {
+	data := map[string]string{}
+	// kubectl puts a file here that is not UTF-8, as some Windows editors save it.
+	for key, content := range configMap.BinaryData {
+		data[key] = string(content)
+	}
+	for key, content := range configMap.Data {
+		data[key] = content
+	}
+	return &types.ConfigMap{Meta: metaOf(configMap), Data: data}
+}
+
+func (c *Client) storedSettings(settings []*v1alpha1.Setting, configMap *types.ConfigMap) types.StoredSettings {
+	slices.SortFunc(settings, func(a, b *v1alpha1.Setting) int { return strings.Compare(a.Name, b.Name) })
+	return types.StoredSettings{Namespace: c.namespace, Settings: settings, ConfigMap: configMap}
+}
+
+// CachedSettings returns the Settings and the default-setting ConfigMap.
+func (s *Store) CachedSettings() types.StoredSettings {
+	return s.storedSettings(s.stored.all(), s.configMaps.get(types.Key(s.namespace, types.DefaultSettingConfigMap)))
+}
+
+// LiveSettings returns the Settings and the default-setting ConfigMap. The ConfigMap is
+// read last, so that one which is being applied is always seen as such.
+func (c *Client) LiveSettings(ctx context.Context) (types.StoredSettings, error) {
+	list, err := c.settings.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return types.StoredSettings{}, wrap(err, "listing the Settings in", c.namespace)
+	}
+	full, err := c.kube.CoreV1().ConfigMaps(c.namespace).Get(ctx, types.DefaultSettingConfigMap, metav1.GetOptions{})
+	configMap, err := trimmed(full, wrap(err, "reading ConfigMap", types.DefaultSettingConfigMap), trimConfigMap)
+	return c.storedSettings(pointers(list.Items), configMap), err
+}
+
+// OnSettingsChange calls fn when a Setting or the default-setting ConfigMap changes.
+func (s *Store) OnSettingsChange(fn func()) {
+	s.stored.onChange(func(Change[v1alpha1.Setting]) { fn() })
+	s.configMaps.onChange(func(Change[types.ConfigMap]) { fn() })
+}
+
+// SaveSettingValue creates a Setting that has no resourceVersion, and otherwise updates that version.
+func (c *Client) SaveSettingValue(ctx context.Context, setting *v1alpha1.Setting) (*v1alpha1.Setting, error) {
+	if setting.ResourceVersion == "" {
+		created, err := c.settings.Create(ctx, setting, metav1.CreateOptions{})
+		return created, wrap(err, "creating Setting", setting.Name)
+	}
+	updated, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{})
+	return updated, wrap(err, "updating Setting", setting.Name)
+}
+
+// SaveSettingStatus updates the status of that version of the Setting.
+func (c *Client) SaveSettingStatus(ctx context.Context, setting *v1alpha1.Setting) error {
+	_, err := c.settings.UpdateStatus(ctx, setting, metav1.UpdateOptions{})
+	return wrap(err, "updating the status of Setting", setting.Name)
+}

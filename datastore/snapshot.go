@@ -1,0 +1,171 @@
+package datastore
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// CachedSnapshot gathers what the decision about a node reads, apart from its Observation.
+func (s *Store) CachedSnapshot(node string) types.Snapshot {
+	snapshot := types.Snapshot{
+		NodeName:    node,
+		Node:        s.nodes.get(node),
+		Lease:       s.leases.get(types.Key(corev1.NamespaceNodeLease, node)),
+		Pods:        s.resolveAll(s.pods.by(byNode, node)),
+		Attachments: s.attachments.by(byNode, node),
+		Records:     oldestFirst(s.records.by(byNode, node)),
+	}
+	slices.SortFunc(snapshot.Attachments, func(a, b *types.Attachment) int { return strings.Compare(a.Name, b.Name) })
+	snapshot.Elsewhere = s.cachedElsewhere(snapshot)
+	return snapshot
+}
+
+// LiveSnapshot is CachedSnapshot with the node's records, pods, attachments, Node and Lease
+// read from the API server. The order matters: a sign of life is read after what it would void.
+func (s *Store) LiveSnapshot(ctx context.Context, node string) (types.Snapshot, error) {
+	snapshot := types.Snapshot{NodeName: node}
+	var err error
+	if snapshot.Records, err = s.LiveRecords(ctx, node); err != nil {
+		return types.Snapshot{}, err
+	}
+	pods, err := s.livePodsOn(ctx, node)
+	if err != nil {
+		return types.Snapshot{}, err
+	}
+	snapshot.Pods = s.resolveAll(pods)
+	if snapshot.Attachments, err = s.liveAttachments(ctx, s.attachmentNames(snapshot)); err != nil {
+		return types.Snapshot{}, err
+	}
+	if snapshot.Node, err = s.LiveNode(ctx, node); err != nil {
+		return types.Snapshot{}, err
+	}
+	if snapshot.Lease, err = s.LiveLease(ctx, node); err != nil {
+		return types.Snapshot{}, err
+	}
+	snapshot.Elsewhere = s.cachedElsewhere(snapshot)
+	return snapshot, nil
+}
+
+// attachmentNames lists the attachments that the node has or may have. The API server
+// cannot select them by node, and the cache may not have the newest.
+func (s *Store) attachmentNames(snapshot types.Snapshot) []string {
+	names := map[string]bool{}
+	for _, a := range s.attachments.by(byNode, snapshot.NodeName) {
+		names[a.Name] = true
+	}
+	for _, pod := range snapshot.Pods {
+		for _, mount := range pod.Mounts {
+			if !mount.SkipsAttach {
+				names[mount.AttachmentName(snapshot.NodeName)] = true
+			}
+		}
+	}
+	if record := snapshot.OpenRecord(); record != nil {
+		for _, volume := range record.Status.Volumes {
+			if volume.FreedAt == nil {
+				names[volume.Attachment] = true
+			}
+		}
+	}
+	delete(names, "")
+	return slices.Sorted(maps.Keys(names))
+}
+
+const parallelReads = 16
+
+func (c *Client) liveAttachments(ctx context.Context, names []string) ([]*types.Attachment, error) {
+	attachments := make([]*types.Attachment, len(names))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelReads)
+	for i, name := range names {
+		reads.Go(func() (err error) {
+			attachments[i], err = c.liveAttachment(ctx, name)
+			return err
+		})
+	}
+	err := reads.Wait()
+	return slices.DeleteFunc(attachments, func(a *types.Attachment) bool { return a == nil }), err
+}
+
+// cachedElsewhere finds the pods off the node that use a volume attached to it, or are
+// linked to a pod that was moved from it.
+func (s *Store) cachedElsewhere(snapshot types.Snapshot) []types.Workload {
+	var volumes []types.VolumeName
+	if snapshot.Node != nil {
+		volumes = slices.Clone(snapshot.Node.VolumesAttached)
+	}
+	for _, a := range snapshot.Attachments {
+		if pv := s.volumes.get(a.PersistentVolume); pv != nil {
+			volumes = append(volumes, pv.Volume.Name)
+		}
+	}
+	slices.Sort(volumes)
+	var pods []*types.Pod
+	for _, volume := range slices.Compact(volumes) {
+		for _, pv := range s.volumes.by(byVolume, string(volume)) {
+			pods = append(pods, s.cachedUsers(pv)...)
+		}
+	}
+	for _, entry := range unreplaced(snapshot.OpenRecord()) {
+		for _, link := range entryLinks(entry) {
+			pods = append(pods, s.pods.get(link))
+			pods = append(pods, s.pods.by(byClaim, link)...)
+			pods = append(pods, s.pods.by(byController, link)...)
+		}
+	}
+	return s.resolveAll(slices.DeleteFunc(pods, func(p *types.Pod) bool { return p == nil || p.Node == snapshot.NodeName }))
+}
+
+func (s *Store) cachedUsers(pv *types.PersistentVolume) []*types.Pod {
+	var pods []*types.Pod
+	for _, claim := range s.claims.by(byPersistentVolume, pv.Name) {
+		pods = append(pods, s.pods.by(byClaim, claim.Key())...)
+	}
+	return pods
+}
+
+// resolveAll returns each pod once, in the order of their keys.
+func (s *Store) resolveAll(pods []*types.Pod) []types.Workload {
+	slices.SortFunc(pods, func(a, b *types.Pod) int { return strings.Compare(a.Key(), b.Key()) })
+	pods = slices.CompactFunc(pods, func(a, b *types.Pod) bool { return a.UID == b.UID })
+	workloads := make([]types.Workload, len(pods))
+	for i, pod := range pods {
+		workloads[i] = s.resolve(pod)
+	}
+	return workloads
+}
+
+// resolve follows a pod's references through the caches. A claim's volume and a volume's
+// source never change, so a lagging cache can only leave something unresolved.
+func (s *Store) resolve(pod *types.Pod) types.Workload {
+	w := types.Workload{Pod: pod, Mounts: slices.Clone(pod.Inline)}
+	w.Parent, w.ParentUnknown = s.cachedParent(pod)
+	for _, use := range pod.Claims {
+		claim := s.claims.get(types.Key(pod.Namespace, use.Name))
+		switch {
+		case claim == nil:
+			w.Unresolved = fmt.Sprintf("claim %s is missing", use.Name)
+		case claim.PersistentVolume == "":
+			w.Unresolved = fmt.Sprintf("claim %s is not bound", use.Name)
+		default:
+			if pv := s.volumes.get(claim.PersistentVolume); pv != nil {
+				w.Mounts = append(w.Mounts, types.Mount{Volume: pv.Volume, SourceReadOnly: use.ReadOnly})
+			} else {
+				w.Unresolved = fmt.Sprintf("PersistentVolume %s of claim %s is missing", claim.PersistentVolume, use.Name)
+			}
+		}
+	}
+	for i := range w.Mounts {
+		driver := s.drivers.get(w.Mounts[i].Driver)
+		w.Mounts[i].SkipsAttach = driver != nil && driver.SkipsAttach
+	}
+	return w
+}

@@ -1,0 +1,109 @@
+package datastore
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+var claimResource = resource[*corev1.PersistentVolumeClaim, types.Claim]{
+	example: &corev1.PersistentVolumeClaim{}, same: sameButForVersion[types.Claim],
+	trim: func(claim *corev1.PersistentVolumeClaim) *types.Claim {
+		return &types.Claim{Meta: metaOf(claim), PersistentVolume: claim.Spec.VolumeName}
+	},
+	indexes: map[index]func(*types.Claim) []string{
+		byPersistentVolume: func(c *types.Claim) []string { return nonEmpty(c.PersistentVolume) },
+	},
+}
+
+var driverResource = resource[*storagev1.CSIDriver, types.Driver]{
+	example: &storagev1.CSIDriver{}, same: sameButForVersion[types.Driver],
+	trim: func(driver *storagev1.CSIDriver) *types.Driver {
+		return &types.Driver{Meta: metaOf(driver), SkipsAttach: !ptr.Deref(driver.Spec.AttachRequired, true)}
+	},
+}
+
+const (
+	byPersistentVolume index = "persistentVolume"
+	// byShape files volumes that decisions treat alike under one key.
+	byShape index = "shape"
+)
+
+var volumeResource = resource[*corev1.PersistentVolume, types.PersistentVolume]{
+	example: &corev1.PersistentVolume{}, trim: TrimPersistentVolume, same: sameButForVersion[types.PersistentVolume],
+	indexes: map[index]func(*types.PersistentVolume) []string{
+		byVolume: func(pv *types.PersistentVolume) []string { return []string{string(pv.Volume.Name)} },
+		byShape:  func(pv *types.PersistentVolume) []string { return nonEmpty(shapeOf(pv)) },
+	},
+}
+
+// TrimPersistentVolume keeps what decisions read.
+func TrimPersistentVolume(pv *corev1.PersistentVolume) *types.PersistentVolume {
+	volume := persistentVolumeSource(pv)
+	volume.PersistentVolume = pv.Name
+	volume.MultiNode = slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(pv.Spec.AccessModes, corev1.ReadOnlyMany)
+	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		volume.Confined = confinement(affinity.Required.NodeSelectorTerms)
+	}
+	return &types.PersistentVolume{Meta: metaOf(pv), Bound: pv.Spec.ClaimRef != nil, Volume: volume}
+}
+
+// confinement returns the labels that every one of the alternative terms demands.
+func confinement(terms []corev1.NodeSelectorTerm) []types.Label {
+	var common []types.Label
+	for i, term := range terms {
+		var demanded []types.Label
+		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+			if r.Operator != corev1.NodeSelectorOpIn || len(r.Values) != 1 {
+				continue
+			}
+			if label := (types.Label{Key: r.Key, Value: r.Values[0]}); i == 0 || slices.Contains(common, label) {
+				demanded = append(demanded, label)
+			}
+		}
+		common = demanded
+	}
+	return common
+}
+
+func shapeOf(pv *types.PersistentVolume) string {
+	if !pv.Bound || pv.Volume.ReadOnly {
+		return ""
+	}
+	parts := []string{pv.Volume.Driver}
+	if pv.Volume.MultiNode {
+		parts = append(parts, "multi-node")
+	}
+	for _, label := range pv.Volume.Confined {
+		parts = append(parts, label.Key)
+	}
+	return strings.Join(parts, " ")
+}
+
+// CachedVolumeSamples returns one of each sort of writable volume that is bound to a
+// claim: one for every driver, kind of access and kind of topology.
+func (s *Store) CachedVolumeSamples() []types.Volume {
+	var samples []types.Volume
+	for _, shape := range slices.Sorted(slices.Values(s.volumes.keys(byShape))) {
+		if alike := s.volumes.by(byShape, shape); len(alike) > 0 {
+			samples = append(samples, alike[0].Volume)
+		}
+	}
+	return samples
+}
+
+// OnVolumeSamplesChange calls fn when a sort of volume may have come into use or gone out of it.
+func (s *Store) OnVolumeSamplesChange(fn func()) {
+	var known []string
+	s.volumes.onChange(func(Change[types.PersistentVolume]) {
+		if shapes := slices.Sorted(slices.Values(s.volumes.keys(byShape))); !slices.Equal(shapes, known) {
+			known = shapes
+			fn()
+		}
+	})
+}

@@ -1,0 +1,111 @@
+package datastore
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// UniqueVolumeName is the name by which a Node's status lists an attachable volume.
+func UniqueVolumeName(plugin, volume string) types.VolumeName {
+	return types.VolumeName("kubernetes.io/" + plugin + "/" + volume)
+}
+
+func csiVolume(source *corev1.CSIPersistentVolumeSource) types.Volume {
+	return types.Volume{
+		Name:   UniqueVolumeName("csi", source.Driver+"^"+source.VolumeHandle),
+		Driver: source.Driver, Handle: source.VolumeHandle, ReadOnly: source.ReadOnly,
+	}
+}
+
+func inTree(kind, id string, readOnly bool) types.Volume {
+	return types.Volume{Name: UniqueVolumeName(kind, id), Driver: kind, ReadOnly: readOnly}
+}
+
+func nfsVolume(s *corev1.NFSVolumeSource) types.Volume {
+	return inTree("nfs", s.Server+"/"+s.Path, s.ReadOnly)
+}
+
+func iscsiVolume(portal, iqn string, lun int32, readOnly bool) types.Volume {
+	return inTree("iscsi", fmt.Sprintf("%s:%s:%d", portal, iqn, lun), readOnly)
+}
+
+func fcVolume(s *corev1.FCVolumeSource) types.Volume {
+	if len(s.TargetWWNs) > 0 && s.Lun != nil {
+		return inTree("fc", fmt.Sprintf("%v:%d", s.TargetWWNs, *s.Lun), s.ReadOnly)
+	}
+	return inTree("fc", fmt.Sprintf("%v", s.WWIDs), s.ReadOnly)
+}
+
+// persistentVolumeSource identifies the storage behind a PersistentVolume. An in-tree
+// volume goes by its migrated CSI driver, or else by its type.
+func persistentVolumeSource(pv *corev1.PersistentVolume) types.Volume {
+	if translator := csitranslation.New(); translator.IsPVMigratable(pv) {
+		if migrated, err := translator.TranslateInTreePVToCSI(klog.Background(), pv); err == nil {
+			pv = migrated
+		}
+	}
+	switch s := &pv.Spec; {
+	case s.CSI != nil:
+		return csiVolume(s.CSI)
+	case s.NFS != nil:
+		return nfsVolume(s.NFS)
+	case s.ISCSI != nil:
+		return iscsiVolume(s.ISCSI.TargetPortal, s.ISCSI.IQN, s.ISCSI.Lun, s.ISCSI.ReadOnly)
+	case s.FC != nil:
+		return fcVolume(s.FC)
+	case s.Local != nil:
+		return inTree("local", pv.Name, false)
+	case s.HostPath != nil:
+		return inTree("hostPath", pv.Name, false)
+	case s.FlexVolume != nil:
+		return inTree("flexVolume", pv.Name, s.FlexVolume.ReadOnly)
+	default:
+		return inTree(otherInTree, pv.Name, false)
+	}
+}
+
+// otherInTree is the type of the in-tree volumes whose plugins Kubernetes has removed.
+const otherInTree = "in-tree"
+
+// inlineMount identifies a volume that is written into a pod's spec, and reports whether
+// it outlives the node.
+func inlineMount(pod *corev1.Pod, volume *corev1.Volume) (types.Mount, bool) {
+	own := string(pod.UID) + "-" + volume.Name
+	var v types.Volume
+	switch translator := csitranslation.New(); {
+	case volume.NFS != nil:
+		v = nfsVolume(volume.NFS)
+	case volume.ISCSI != nil:
+		v = iscsiVolume(volume.ISCSI.TargetPortal, volume.ISCSI.IQN, volume.ISCSI.Lun, volume.ISCSI.ReadOnly)
+	case volume.FC != nil:
+		v = fcVolume(volume.FC)
+	case volume.FlexVolume != nil:
+		v = inTree("flexVolume", own, volume.FlexVolume.ReadOnly)
+	case volume.CSI != nil:
+		// Most are scratch space or secrets, but SMB and NFS drivers mount shares this way.
+		if ptr.Deref(volume.CSI.ReadOnly, false) {
+			return types.Mount{}, false
+		}
+		v = inTree("csi", own, false)
+		v.Driver = volume.CSI.Driver
+	case translator.IsInlineMigratable(volume):
+		v = inTree(otherInTree, own, false)
+		if pv, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Background(), volume, pod.Namespace); err == nil {
+			v = csiVolume(pv.Spec.CSI)
+			v.MultiNode = slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany)
+		}
+	default:
+		return types.Mount{}, false
+	}
+	// An inline source speaks for this pod alone.
+	mount := types.Mount{Volume: v, SourceReadOnly: v.ReadOnly}
+	mount.ReadOnly = false
+	return mount, true
+}

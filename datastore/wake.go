@@ -1,0 +1,117 @@
+package datastore
+
+import (
+	"slices"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// OnSnapshotChange names each node whose snapshot a change may have altered. Nodes, Leases
+// and records have functions of their own, and what was there at the start is left to
+// CachedNodeNames.
+func (s *Store) OnSnapshotChange(wake func(node string)) {
+	forPods := func(pods []*types.Pod) {
+		for _, pod := range pods {
+			s.nodesConcernedWith(pod, wake)
+		}
+	}
+	forOwner := func(owner *types.Intermediary) { forPods(s.pods.by(byController, string(owner.UID))) }
+
+	afterStart(s.pods, func(pod *types.Pod) { s.nodesConcernedWith(pod, wake) })
+	afterStart(s.attachments, func(a *types.Attachment) { wake(a.Node) })
+	afterStart(s.claims, func(claim *types.Claim) {
+		forPods(s.pods.by(byClaim, claim.Key()))
+		if pv := s.volumes.get(claim.PersistentVolume); pv != nil {
+			s.nodesHolding(pv, wake)
+		}
+	})
+	afterStart(s.volumes, func(pv *types.PersistentVolume) {
+		forPods(s.cachedUsers(pv))
+		s.nodesHolding(pv, wake)
+	})
+	afterStart(s.replicaSets, forOwner)
+	afterStart(s.jobs, forOwner)
+	afterStart(s.drivers, func(*types.Driver) {
+		for _, node := range s.CachedNodeNames() {
+			wake(node)
+		}
+	})
+}
+
+// OnRecordChange names the node of each NodeFailover that changes.
+func (s *Store) OnRecordChange(wake func(node string)) {
+	afterStart(s.records, func(record *v1alpha1.NodeFailover) { wake(record.Spec.NodeName) })
+}
+
+func afterStart[T any](w *watched[T], fn func(*T)) {
+	w.onChange(func(change Change[T]) {
+		if !change.Initial {
+			change.each(fn)
+		}
+	})
+}
+
+// nodesConcernedWith is the inverse of CachedSnapshot: it names the nodes whose Pods or
+// Elsewhere may hold the pod.
+func (s *Store) nodesConcernedWith(pod *types.Pod, wake func(node string)) {
+	if pod.Node != "" {
+		wake(pod.Node)
+	}
+	for _, key := range claimKeys(pod) {
+		if claim := s.claims.get(key); claim != nil {
+			if pv := s.volumes.get(claim.PersistentVolume); pv != nil {
+				s.nodesHolding(pv, wake)
+			}
+		}
+	}
+	for _, link := range podLinks(pod) {
+		for _, record := range s.records.by(byLink, link) {
+			wake(record.Spec.NodeName)
+		}
+	}
+}
+
+func (s *Store) nodesHolding(pv *types.PersistentVolume, wake func(node string)) {
+	for _, node := range s.nodes.by(byVolume, string(pv.Volume.Name)) {
+		wake(node.Name)
+	}
+	// pv itself is no longer in the cache if it has just been deleted.
+	for _, twin := range append(s.volumes.by(byVolume, string(pv.Volume.Name)), pv) {
+		for _, a := range s.attachments.by(byPersistentVolume, twin.Name) {
+			wake(a.Node)
+		}
+	}
+}
+
+// CachedNodeNames lists every node that exists, or that a pod, attachment or record names.
+func (s *Store) CachedNodeNames() []string {
+	names := slices.Concat(s.nodes.informer.GetIndexer().ListKeys(), s.pods.keys(byNode), s.attachments.keys(byNode), s.records.keys(byNode))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// NodeMarks is a quick look at a node, for telling whether a full snapshot is worth taking.
+type NodeMarks struct {
+	// Node is nil if there is none.
+	Node            *types.Node
+	HeldAttachments bool
+	OpenRecord      bool
+	AnyRecord       bool
+}
+
+// CachedNodeMarks takes that look.
+func (s *Store) CachedNodeMarks(node string) NodeMarks {
+	records := s.records.by(byNode, node)
+	return NodeMarks{
+		Node:            s.nodes.get(node),
+		HeldAttachments: len(s.attachments.by(byHoldingNode, node)) > 0,
+		OpenRecord:      slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open),
+		AnyRecord:       len(records) > 0,
+	}
+}
+
+// Any reports whether unmoor has, or may be about to put, a mark on the node.
+func (m NodeMarks) Any() bool {
+	return m.Node.HasTaint(types.FailedOverTaint) || m.HeldAttachments || m.OpenRecord
+}

@@ -1,0 +1,186 @@
+package datastore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// source is the part of a typed client that a cache needs.
+type source[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// resource describes what to cache of the objects O, in the form T.
+type resource[O runtime.Object, T any] struct {
+	example       O
+	fieldSelector string
+	trim          func(O) *T
+	// same reports whether two versions look alike to every decision.
+	same    func(a, b *T) bool
+	indexes map[index]func(*T) []string
+}
+
+type index string
+
+// watched is one cache. It is never resynced: every change that matters has an event.
+type watched[T any] struct {
+	informer cache.SharedIndexInformer
+	same     func(a, b *T) bool
+	store    *Store
+}
+
+func newWatched[O, L runtime.Object, T any](s *Store, client source[L], r resource[O, T]) *watched[T] {
+	broken := &atomic.Bool{}
+	lister := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.FieldSelector = r.fieldSelector
+			return untilAnswered(ctx, broken, func() (L, error) { return client.List(ctx, options) })
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = r.fieldSelector
+			w, err := untilAnswered(ctx, broken, func() (watch.Interface, error) { return client.Watch(ctx, options) })
+			if err != nil {
+				return nil, err
+			}
+			broken.Store(false)
+			return watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
+				// After an error the cache stands still until it has been listed again.
+				broken.Store(event.Type == watch.Error)
+				return event, true
+			}), nil
+		},
+	}
+	indexers := cache.Indexers{}
+	for name, keys := range r.indexes {
+		indexers[string(name)] = func(object any) ([]string, error) { return keys(object.(*T)), nil }
+	}
+	informer := cache.NewSharedIndexInformerWithOptions(lister, r.example, cache.SharedIndexInformerOptions{Indexers: indexers})
+	// This fails only on an informer that has been started.
+	_ = informer.SetTransform(func(object any) (any, error) {
+		if full, ok := object.(O); ok {
+			return r.trim(full), nil
+		}
+		return object, nil
+	})
+	s.informers = append(s.informers, informer)
+	s.broken = append(s.broken, broken)
+	return &watched[T]{informer: informer, same: r.same, store: s}
+}
+
+const reconnectInterval = time.Second
+
+// untilAnswered repeats a request while the API server cannot be reached. Left to
+// client-go, the wait would grow to a minute, and the cache would lag that long afterwards.
+func untilAnswered[R any](ctx context.Context, broken *atomic.Bool, request func() (R, error)) (R, error) {
+	for {
+		result, err := request()
+		if err == nil {
+			return result, nil
+		}
+		broken.Store(true)
+		if status := apierrors.APIStatus(nil); errors.As(err, &status) {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return result, err
+		case <-time.After(reconnectInterval):
+		}
+	}
+}
+
+// get returns nil if the cache has no such object.
+func (w *watched[T]) get(key string) *T {
+	// A cache in memory cannot fail.
+	object, _, _ := w.informer.GetIndexer().GetByKey(key)
+	found, _ := object.(*T)
+	return found
+}
+
+func (w *watched[T]) by(name index, key string) []*T {
+	// This fails only for an index that was never declared.
+	objects, _ := w.informer.GetIndexer().ByIndex(string(name), key)
+	return typed[T](objects)
+}
+
+func (w *watched[T]) all() []*T { return typed[T](w.informer.GetIndexer().List()) }
+
+func (w *watched[T]) keys(name index) []string {
+	return w.informer.GetIndexer().ListIndexFuncValues(string(name))
+}
+
+func typed[T any](objects []any) []*T {
+	out := make([]*T, len(objects))
+	for i, object := range objects {
+		out[i] = object.(*T)
+	}
+	return out
+}
+
+// Change is an object before and after an event. One side is nil for a creation or a deletion.
+type Change[T any] struct {
+	Old, New *T
+	// Initial is true for an object that was there when watching began.
+	Initial bool
+}
+
+// Either returns the newest side that exists.
+func (c Change[T]) Either() *T { return cmp.Or(c.New, c.Old) }
+
+// each calls fn with the sides that exist.
+func (c Change[T]) each(fn func(*T)) {
+	for _, side := range []*T{c.Old, c.New} {
+		if side != nil {
+			fn(side)
+		}
+	}
+}
+
+// onChange must be called before the store is started.
+func (w *watched[T]) onChange(fn func(Change[T])) {
+	// This fails only on an informer that has been stopped.
+	registration, _ := w.informer.AddEventHandler(w.handler(fn))
+	w.store.handlers = append(w.store.handlers, registration.HasSynced)
+}
+
+func (w *watched[T]) handler(fn func(Change[T])) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, initial bool) { fn(Change[T]{New: object.(*T), Initial: initial}) },
+		UpdateFunc: func(before, after any) {
+			if change := (Change[T]{Old: before.(*T), New: after.(*T)}); !w.same(change.Old, change.New) {
+				fn(change)
+			}
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			if old, ok := object.(*T); ok {
+				fn(Change[T]{Old: old})
+			}
+		},
+	}
+}
+
+func metaOf(object metav1.Object) types.Meta {
+	return types.Meta{Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
+}
+
+func nonEmpty(key string) []string {
+	if key == "" {
+		return nil
+	}
+	return []string{key}
+}

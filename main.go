@@ -1,0 +1,18 @@
+// Command unmoor moves stateful pods off dead Kubernetes nodes, and their volumes with them.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/unmoor-io/unmoor/app"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(app.Run(ctx, os.Args, app.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+}
