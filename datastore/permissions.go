@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -80,4 +81,15 @@ func ReadPermissions() []Permission {
 		}
 	}
 	return reads
+}
+
+// Rules returns the permissions of one scope as RBAC rules.
+func Rules(permissions []Permission, scope Scope) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, p := range permissions {
+		if p.Scope == scope {
+			rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, ResourceNames: nonEmpty(p.Name), Verbs: p.Verbs})
+		}
+	}
+	return rules
 }

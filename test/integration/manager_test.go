@@ -1,0 +1,138 @@
+package integration
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/rest"
+
+	"github.com/unmoor-io/unmoor/app"
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/test/cluster/await"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// manager is the real manager in this process, behind a transport that tests can watch and disturb.
+type manager struct {
+	stop func() error
+
+	mu       sync.Mutex
+	log      bytes.Buffer
+	requests []request
+	hooks    []hook
+}
+
+type request struct {
+	method, path string
+	at           time.Time
+	// status is 0 if there was no answer.
+	status int
+}
+
+// hook runs before each request whose path ends in suffix. An error fails the request unsent.
+type hook struct {
+	method, suffix string
+	run            func() error
+}
+
+func startManager(ctx context.Context) (*manager, error) {
+	m := &manager{}
+	config := rest.CopyConfig(managerConfig)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{m, next} })
+	client, err := datastore.NewClient(config, types.DefaultNamespace)
+	if err != nil {
+		return nil, err
+	}
+	// RBAC takes a moment to see new roles.
+	if err := await.Eventually(ctx, time.Minute, "the manager's permissions", func(ctx context.Context) error {
+		return client.CheckPermitted(ctx, datastore.ManagerPermissions)
+	}); err != nil {
+		return nil, err
+	}
+
+	log := logrus.New()
+	log.SetOutput(m)
+	running := &app.Manager{Client: client, Log: log}
+	life, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- running.Run(life) }()
+	m.stop = sync.OnceValue(func() error {
+		cancel()
+		return <-done
+	})
+	if err := await.Eventually(ctx, time.Minute, "the manager to be ready", func(context.Context) error {
+		return expect(running.Ready(), "it is not")
+	}); err != nil {
+		return nil, errors.Join(err, m.stop())
+	}
+	return m, nil
+}
+
+func (m *manager) Write(line []byte) (int, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.log.Write(line)
+}
+
+func (m *manager) logLines(containing string) []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(strings.Split(m.log.String(), "\n"), func(line string) bool { return !strings.Contains(line, containing) })
+}
+
+func (m *manager) logged(text string) await.Condition {
+	return func(context.Context) error { return expect(len(m.logLines(text)) > 0, "the log lacks %q", text) }
+}
+
+// before adds a hook. An empty method matches all.
+func (m *manager) before(method, suffix string, run func() error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.hooks = append(m.hooks, hook{method, suffix, run})
+}
+
+// writes returns the successful writes to pods, nodes and attachments whose path has any of the parts.
+func (m *manager) writes(parts ...string) []request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	has := func(path string, parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(path, part) })
+	}
+	return slices.DeleteFunc(slices.Clone(m.requests), func(r request) bool {
+		return r.method == http.MethodGet || r.status/100 != 2 || !has(r.path, "/pods/", "/nodes/", "/volumeattachments/") || !has(r.path, parts...)
+	})
+}
+
+type transport struct {
+	*manager
+	next http.RoundTripper
+}
+
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	t.mu.Lock()
+	hooks := slices.Clone(t.hooks)
+	t.mu.Unlock()
+	for _, h := range hooks {
+		if (h.method == "" || h.method == r.Method) && strings.HasSuffix(r.URL.Path, h.suffix) {
+			if err := h.run(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	seen := request{method: r.Method, path: r.URL.Path, at: time.Now()}
+	response, err := t.next.RoundTrip(r)
+	if err == nil {
+		seen.status = response.StatusCode
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.requests = append(t.requests, seen)
+	return response, err
+}

@@ -1,0 +1,137 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/test/cluster/await"
+	"github.com/unmoor-io/unmoor/test/cluster/objects"
+	"github.com/unmoor-io/unmoor/test/install"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+func (f *fixture) writeConfigMap(content string) {
+	f.t.Helper()
+	_, err := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Apply(f.t.Context(),
+		applycorev1.ConfigMap(types.DefaultSettingConfigMap, types.DefaultNamespace).WithData(map[string]string{types.DefaultSettingKey: content}),
+		metav1.ApplyOptions{FieldManager: "test"})
+	must(f.t, err)
+}
+
+// settingIs checks a Setting's status once the manager has seen its present value.
+func settingIs(name settings.Name, check func(v1alpha1.SettingStatus) error) await.Condition {
+	return func(ctx context.Context) error {
+		stored, err := admin.LiveSettings(ctx)
+		setting := stored.Find(string(name))
+		if err != nil || setting == nil {
+			return errors.Join(err, errors.New("there is no Setting "+string(name)))
+		}
+		if applied := meta.FindStatusCondition(setting.Status.Conditions, v1alpha1.SettingApplied); applied == nil || applied.ObservedGeneration != setting.Generation {
+			return errors.New("the status of " + string(name) + " is out of date")
+		}
+		return check(setting.Status)
+	}
+}
+
+func understood(name settings.Name, want string) await.Condition {
+	return settingIs(name, func(s v1alpha1.SettingStatus) error {
+		return expect(s.Applied && s.Understood == want, "%s has the status %+v", name, s)
+	})
+}
+
+func settingSays(name settings.Name, condition string, parts ...string) await.Condition {
+	return settingIs(name, func(s v1alpha1.SettingStatus) error {
+		found := meta.FindStatusCondition(s.Conditions, condition)
+		if found == nil {
+			return errors.New(string(name) + " has no condition " + condition)
+		}
+		return contains(found.Message, parts...)
+	})
+}
+
+func anEvent(name string, why reason.Reason) await.Condition {
+	return func(ctx context.Context) error {
+		count, err := eventCount(ctx, types.DefaultNamespace, name, string(why))
+		return errors.Join(err, expect(count > 0, "%s has no Event %s", name, why))
+	}
+}
+
+func TestSettingsAreCreatedAndReadAsTyped(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	f.start()
+	for _, d := range settings.Table {
+		f.Eventually("the default of "+string(d.Name), understood(d.Name, d.Default))
+	}
+	for _, c := range []struct {
+		name        settings.Name
+		typed, want string
+	}{
+		{settings.NamePaused, `true`, "true"},
+		{settings.NameDryRun, `" Enabled "`, "true"},
+		{settings.NameMaxTerminationWait, `600`, "10m"},
+		{settings.NameControllerBlacklist, `["apps/StatefulSet", "sts"]`, "apps/statefulset,statefulset"},
+		{settings.NameDriverFencing, `{"a.csi.test": "Detach"}`, "a.csi.test=detach"},
+	} {
+		must(t, install.Set(t.Context(), shared.ControlPlane, c.name, json.RawMessage(c.typed)))
+		f.Eventually(c.typed+" to be understood", understood(c.name, c.want))
+	}
+
+	f.set(settings.NameDryRun, "ture")
+	f.set("dryrun", "true")
+	f.Eventually("the refusals", settingSays(settings.NameDryRun, v1alpha1.SettingApplied, `"ture"`, `nearest is "true"`),
+		settingSays("dryrun", v1alpha1.SettingApplied, `"dry-run"`), anEvent("dry-run", reason.InvalidSetting))
+
+	must(t, settingObjects().Delete(t.Context(), string(settings.NamePaused), metav1.DeleteOptions{}))
+	f.Eventually("a deleted Setting to come back", understood(settings.NamePaused, "false"))
+}
+
+func TestSettingsWarnBeforeAnOutage(t *testing.T) {
+	f := alone(t, 0, values{settings.NameControllerBlacklist: "StatefulSet, StatefulSte"})
+	f.Eventually("the warning about the kind", understood(settings.NameControllerBlacklist, "statefulset,statefulste"),
+		settingSays(settings.NameControllerBlacklist, v1alpha1.SettingWarning, "no kind statefulste,"))
+
+	f.Volume(objects.Volume{Name: "data", Driver: "new.csi.test", AccessMode: corev1.ReadWriteOnce})
+	f.Eventually("the warning about the driver", anEvent(string(settings.NameDriverFencing), reason.NoFencing),
+		settingSays(settings.NameDriverFencing, v1alpha1.SettingWarning, "new.csi.test=METHOD"),
+		settingSays(settings.NamePolicy, v1alpha1.SettingWarning, "new.csi.test"))
+
+	f.set(settings.NameDriverFencing, "*=node-off")
+	f.Eventually("it to go", settingIs(settings.NameDriverFencing, func(s v1alpha1.SettingStatus) error {
+		return expect(meta.FindStatusCondition(s.Conditions, v1alpha1.SettingWarning) == nil, "it is still there")
+	}))
+}
+
+func TestTheConfigMapAppliesChangesAndKeepsEditsByHand(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	f.writeConfigMap("nodeDownPodDeletionPolicy: delete-statefulset-pod\nnode-down-delay: 20\n")
+	f.start()
+	applied := func(ctx context.Context) error {
+		stored, err := admin.LiveSettings(ctx)
+		problems := settings.Load(stored).Problems
+		return errors.Join(err, expect(len(problems) == 0, "%v", problems))
+	}
+	f.Eventually("the ConfigMap's values", understood(settings.NamePolicy, "delete-statefulset-pod"), understood(settings.NameNodeDownDelay, "20s"), applied)
+
+	f.set(settings.NameNodeDownDelay, "1m")
+	must(t, f.manager.stop())
+	f.writeConfigMap("nodeDownPodDeletionPolicy: delete-deployment-pod\nnode-down-delay: 20s\n")
+	f.start()
+	f.Eventually("only the changed key to be applied", applied, understood(settings.NamePolicy, "delete-deployment-pod"), understood(settings.NameNodeDownDelay, "1m"))
+
+	must(t, settingObjects().Delete(t.Context(), string(settings.NameNodeDownDelay), metav1.DeleteOptions{}))
+	f.Eventually("a missing Setting to come from the ConfigMap", understood(settings.NameNodeDownDelay, "20s"))
+
+	f.writeConfigMap("nodeDownPodDeletionPolicy: do-nothing\nnode-down-delay: -1\n")
+	f.Eventually("the whole ConfigMap to be refused", anEvent(types.DefaultSettingConfigMap, reason.InvalidSetting),
+		settingSays(settings.NamePolicy, v1alpha1.SettingWarning, "line 2", `"-1" is negative`), understood(settings.NamePolicy, "delete-deployment-pod"))
+}
