@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/controller/policy"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
@@ -100,6 +101,9 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 	err = lead(wait, cl.store.Client, "cleanup_"+identity(), func(term context.Context) {
 		timeout.Stop()
 		result = cl.clean(term, cl.markedNodes())
+		if service := cl.store.CachedMetricsService(); result == nil && metricsservice.Deletable(service) {
+			result = cl.store.DeleteService(term, service)
+		}
 	})
 	if result != nil && stopped != "" {
 		result = fmt.Errorf("%w\nThe manager is stopped. To start it again: kubectl -n %s scale deployment %s --replicas=2", result, cl.store.Namespace(), stopped)

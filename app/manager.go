@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/controller/setting"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
@@ -22,8 +24,9 @@ import (
 )
 
 const (
-	flagLogFormat     = "log-format"
-	flagHealthAddress = "health-address"
+	flagLogFormat      = "log-format"
+	flagHealthAddress  = "health-address"
+	flagMetricsAddress = "metrics-address"
 )
 
 func managerCommand() *cli.Command {
@@ -32,6 +35,7 @@ func managerCommand() *cli.Command {
 		Flags: clusterFlags(
 			&cli.StringFlag{Name: flagLogFormat, Value: "text", Usage: "log `FORMAT`: text or json"},
 			&cli.StringFlag{Name: flagHealthAddress, Usage: "`ADDRESS` for /healthz and /readyz, such as :8081", DefaultText: "not served"},
+			&cli.StringFlag{Name: flagMetricsAddress, Usage: "`ADDRESS` for /metrics, such as :8080", DefaultText: "not served"},
 		),
 	}
 }
@@ -49,13 +53,22 @@ func runManager(c *cli.Context) error {
 
 	manager := &Manager{Client: client, Log: log, AwaitAPIServer: os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !c.IsSet(flagKubeconfig)}
 	group, ctx := errgroup.WithContext(c.Context)
-	if address := c.String(flagHealthAddress); address != "" {
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return fmt.Errorf("%w; choose another --%s", err, flagHealthAddress)
+	for _, endpoint := range []struct {
+		flag, what string
+		handler    http.Handler
+	}{
+		{flagHealthAddress, "health probes", telemetry.Probes(manager.Ready)},
+		{flagMetricsAddress, "metrics", telemetry.Metrics()},
+	} {
+		if c.String(endpoint.flag) == "" {
+			continue
 		}
-		log.WithField("address", listener.Addr().String()).Info("Serving health probes")
-		group.Go(func() error { return telemetry.Serve(ctx, listener, telemetry.Probes(manager.Ready)) })
+		listener, err := net.Listen("tcp", c.String(endpoint.flag))
+		if err != nil {
+			return fmt.Errorf("%w; choose another --%s", err, endpoint.flag)
+		}
+		log.WithField("address", listener.Addr().String()).Info("Serving " + endpoint.what)
+		group.Go(func() error { return telemetry.Serve(ctx, listener, endpoint.handler) })
 	}
 	group.Go(func() error { return manager.Run(ctx) })
 	return group.Wait()
@@ -78,12 +91,11 @@ func (m *Manager) Ready() bool { return m.ready.Load() }
 // Run works until the context ends, which is no error. Having lost the leader Lease, it
 // goes on as a standby.
 func (m *Manager) Run(ctx context.Context) error {
-	err := m.run(ctx)
-	if ctx.Err() != nil {
-		m.Log.Info("Stopped")
-		return nil
+	if err := m.run(ctx); ctx.Err() == nil {
+		return err
 	}
-	return err
+	m.Log.Info("Stopped")
+	return nil
 }
 
 func (m *Manager) run(ctx context.Context) error {
@@ -101,7 +113,7 @@ func (m *Manager) run(ctx context.Context) error {
 	}
 	store := datastore.NewStore(m.Client)
 	failovers := failover.New(ctx, store, emit, m.Log)
-	loops := []func(context.Context){failovers.Run, setting.New(ctx, store, emit, m.Log).Run}
+	loops := []func(context.Context){failovers.Run, setting.New(ctx, store, emit, m.Log).Run, metricsservice.New(ctx, store, emit, m.Log).Run}
 	store.OnSettingsChange(func() {
 		if level, err := logrus.ParseLevel(string(settings.Load(store.CachedSettings()).LogLevel)); err == nil {
 			m.Log.SetLevel(level)

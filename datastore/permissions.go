@@ -67,15 +67,31 @@ var ManagerPermissions = []Permission{
 	{OwnNamespace, ownGroup, v1alpha1.SettingsResource, "", []string{list, observe, create, update}, "Read Settings, create missing ones, and apply the ConfigMap."},
 	{OwnNamespace, ownGroup, v1alpha1.SettingsResource + "/status", "", []string{update}, "Say how each value was understood."},
 	{OwnNamespace, "", "configmaps", types.DefaultSettingConfigMap, []string{get, list, observe}, "Read the default-setting ConfigMap."},
-	{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease. RBAC cannot limit `create` by name."},
+	{OwnNamespace, "", "services", "", []string{create}, "Create the metrics Service. RBAC cannot limit `create` by name."},
+	{OwnNamespace, "", "services", types.MetricsService, []string{list, observe, update, remove}, "Keep the metrics Service in shape, and delete it when its setting is off."},
+	{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease."},
 	{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{get, update}, "Elect a leader, and tell whether the API server is in sight."},
 }
+
+// CleanupPermissions lists all that `unmoor cleanup` needs: the manager's reads, and these writes.
+var CleanupPermissions = append(ReadPermissions(),
+	Permission{ClusterWide, "", "nodes", "", []string{amend}, "Lift the failed-over taint."},
+	Permission{ClusterWide, storageGroup, "volumeattachments", "", []string{amend}, "Remove unmoor's finalizer."},
+	Permission{OwnNamespace, "apps", "deployments", types.ManagerDeployment, []string{get}, "See whether the manager is running."},
+	Permission{OwnNamespace, "apps", "deployments/scale", types.ManagerDeployment, []string{amend}, "Stop the manager."},
+	Permission{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease if no manager ever ran."},
+	Permission{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{update}, "Hold the leader Lease, so that no manager acts meanwhile."},
+	Permission{OwnNamespace, "", "services", types.MetricsService, []string{remove}, "Delete the metrics Service that the manager made."},
+)
 
 // ReadPermissions lists what a command needs to fill a Store and take live snapshots.
 func ReadPermissions() []Permission {
 	var reads []Permission
 	for _, p := range ManagerPermissions {
-		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool { return verb != get && verb != list && verb != observe })
+		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool {
+			// Only the manager reads the ConfigMap live.
+			return verb != list && verb != observe && (verb != get || p.Resource == "configmaps")
+		})
 		if len(p.Verbs) > 0 {
 			reads = append(reads, p)
 		}

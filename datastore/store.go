@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -30,6 +31,7 @@ type Store struct {
 	records     *watched[v1alpha1.NodeFailover]
 	stored      *watched[v1alpha1.Setting]
 	configMaps  *watched[types.ConfigMap]
+	services    *watched[corev1.Service]
 
 	informers []cache.SharedIndexInformer
 	handlers  []cache.InformerSynced
@@ -57,6 +59,7 @@ func NewStore(c *Client) *Store {
 	s.records = newWatched(s, c.failovers, recordResource)
 	s.stored = newWatched(s, c.settings, settingResource)
 	s.configMaps = newWatched(s, c.kube.CoreV1().ConfigMaps(c.namespace), configMapResource)
+	s.services = newWatched(s, c.kube.CoreV1().Services(c.namespace), serviceResource)
 	return s
 }
 

@@ -18,8 +18,14 @@ golangci-lint)
 	package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 	on_conda=true
 	;;
+helm)
+	version=$HELM_VERSION
+	package=helm.sh/helm/v4/cmd/helm
+	on_conda=true
+	conda_name=kubernetes-helm
+	;;
 *)
-	echo "usage: $0 controller-gen|golangci-lint" >&2
+	echo "usage: $0 controller-gen|golangci-lint|helm" >&2
 	exit 2
 	;;
 esac
@@ -36,7 +42,7 @@ dir=$(cd "$dir" && pwd)
 install_from_conda() {
 	$on_conda && command -v micromamba >/dev/null || return 1
 	echo "Installing $name $version from conda-forge" >&2
-	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$name=$version" >&2
+	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${conda_name:-$name}=$version" >&2
 }
 
 install_from_module() {

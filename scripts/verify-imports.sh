@@ -23,7 +23,7 @@ layer_of() {
 # A layer that is not listed may import nothing of ours.
 allowed_for() {
 	case $1 in
-	main | app) echo all ;;
+	main | app | scripts) echo all ;;
 	settings | datastore | internal) echo types ;;
 	controller/policy) echo types settings ;;
 	controller/*) echo types settings datastore controller/policy internal ;;

@@ -86,12 +86,9 @@ const driverPattern = `[*]|[a-z0-9][-a-z0-9_./]*`
 var (
 	wholeDriver   = regexp.MustCompile(`^(` + driverPattern + `)$`)
 	fencingSyntax = list("a comma-separated list of driver=method, where * names all other drivers and the method is "+oneOf(methods),
-		`(`+driverPattern+`)`+PaddingPattern+`[=:]`+PaddingPattern+`(`+choicePattern(methods)+`)`,
+		`(`+driverPattern+`)`+paddingPattern+`[=:]`+paddingPattern+`(`+choicePattern(methods)+`)`,
 		parseFencingEntry, storeFencing)
 )
-
-// PaddingPattern is a regular expression for what may stand around a word.
-const PaddingPattern = `[` + types.Padding + `]*`
 
 func parseFencingEntry(entry string) (FencingEntry, error) {
 	at := strings.IndexAny(entry, "=:")

@@ -26,6 +26,7 @@ type Settings struct {
 	DryRun             bool
 	Paused             bool
 	HistoryRetention   time.Duration
+	MetricsService     bool
 	LogLevel           Level
 
 	// Namespace is where the Settings are stored, for the commands that messages suggest.

@@ -14,9 +14,8 @@ import (
 type Syntax struct {
 	// Expects describes the valid values to a person.
 	Expects string
-	// Pattern is a regular expression for one lower-case word or list entry, without
-	// padding. It matches at least all that the parser accepts, and is used for admission.
-	Pattern string
+	// pattern is a regular expression for one lower-case word or list entry, without padding.
+	pattern string
 	// List is true if the value is any number of entries.
 	List bool
 
@@ -38,9 +37,21 @@ func (x Syntax) Apply(s *Settings, v Value) (string, error) {
 // Canonical checks a value and returns the one form in which it is printed.
 func (x Syntax) Canonical(v Value) (string, error) { return x.Apply(&Settings{}, v) }
 
+// Pattern returns a regular expression for a whole value, with a sequence's entries one to
+// a line. It is for checks that cannot call the parser, and matches all that the parser accepts.
+func (x Syntax) Pattern() string {
+	if !x.List {
+		return `(?i)^` + paddingPattern + `(` + x.pattern + `)` + paddingPattern + `$`
+	}
+	entry := paddingPattern + `(- ` + paddingPattern + `)?(` + x.pattern + `)?` + paddingPattern
+	return `(?i)^` + paddingPattern + `\[?(` + entry + `([` + listSeparators + `]|\]?` + paddingPattern + `$))*$`
+}
+
+const paddingPattern = `[` + types.Padding + `]*`
+
 // single builds the syntax of a one-word value.
 func single[T any](expects, pattern string, field func(*Settings) *T, parse func(word string) (T, error), format func(T) string) Syntax {
-	return Syntax{Expects: expects, Pattern: pattern, parse: func(s *Settings, v Value) (string, error) {
+	return Syntax{Expects: expects, pattern: pattern, parse: func(s *Settings, v Value) (string, error) {
 		word, err := v.word()
 		if err != nil {
 			return "", err
@@ -56,7 +67,7 @@ func single[T any](expects, pattern string, field func(*Settings) *T, parse func
 
 // list builds the syntax of a list. Its canonical form is sorted, with no entry twice.
 func list[E fmt.Stringer](expects, pattern string, parse func(entry string) (E, error), store func(*Settings, []E) error) Syntax {
-	return Syntax{Expects: expects, Pattern: pattern, List: true, parse: func(s *Settings, v Value) (string, error) {
+	return Syntax{Expects: expects, pattern: pattern, List: true, parse: func(s *Settings, v Value) (string, error) {
 		var parsed []E
 		for _, entry := range v.entries() {
 			e, err := parse(entry)
@@ -100,7 +111,7 @@ func choice[T ~string](field func(*Settings) *T, choices ...T) Syntax {
 // withSynonym accepts one more word for one of the choices.
 func (x Syntax) withSynonym(synonym, meaning string) Syntax {
 	parse := x.parse
-	x.Pattern += "|" + synonym
+	x.pattern += "|" + synonym
 	x.parse = func(s *Settings, v Value) (string, error) {
 		if word, err := v.word(); err == nil && word == synonym {
 			v = Text(meaning)

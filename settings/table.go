@@ -24,6 +24,7 @@ const (
 	NameDryRun              Name = "dry-run"
 	NamePaused              Name = "paused"
 	NameHistoryRetention    Name = "history-retention"
+	NameMetricsService      Name = "metrics-service"
 	NameLogLevel            Name = "log-level"
 )
 
@@ -106,6 +107,11 @@ var Table = []Definition{
 		Syntax: duration(func(s *Settings) *time.Duration { return &s.HistoryRetention }),
 	},
 	{
+		Name: NameMetricsService, Default: "true",
+		Doc:    "Keep the Service `unmoor-metrics` in shape. When off, the manager deletes the one that it made.",
+		Syntax: boolean(func(s *Settings) *bool { return &s.MetricsService }),
+	},
+	{
 		Name: NameLogLevel, Default: "info",
 		Doc: "How much the manager logs.",
 		Syntax: choice(func(s *Settings) *Level { return &s.LogLevel }, "error", "warning", "info", "debug", "trace").
@@ -125,20 +131,30 @@ func definition(name Name) (Definition, bool) {
 	return Definition{}, false
 }
 
-// Lookup finds a setting by a key as typed: kebab-case, camelCase, snake_case, or Longhorn's name.
-func Lookup(key string) (Definition, error) {
-	squashed := squash(key)
-	if squashed == squash(longhornBlacklist) {
-		squashed = squash(string(NameControllerBlacklist))
+// Spellings returns every key that Lookup accepts, in lower case and with no separators.
+func Spellings() map[string]Name {
+	spellings := map[string]Name{squash(longhornBlacklist): NameControllerBlacklist}
+	for _, d := range Table {
+		spellings[squash(string(d.Name))] = d.Name
 	}
+	return spellings
+}
+
+// Names returns the settings' names, in the order of the Table.
+func Names() []Name {
 	names := make([]Name, len(Table))
 	for i, d := range Table {
-		if squash(string(d.Name)) == squashed {
-			return d, nil
-		}
 		names[i] = d.Name
 	}
-	return Definition{}, fmt.Errorf("%s is not a setting; the nearest is %q", quote(key), nearest(key, names))
+	return names
+}
+
+// Lookup finds a setting by a key as typed: kebab-case, camelCase, snake_case, or Longhorn's name.
+func Lookup(key string) (Definition, error) {
+	if d, known := definition(Spellings()[squash(key)]); known {
+		return d, nil
+	}
+	return Definition{}, fmt.Errorf("%s is not a setting; the nearest is %q", quote(key), nearest(key, Names()))
 }
 
 // squash reduces a name to what stays the same however it is typed.

@@ -14,8 +14,8 @@ import (
 	"github.com/unmoor-io/unmoor/types"
 )
 
-// MaxValueBytes bounds one setting's value.
-const MaxValueBytes = 64 << 10
+// MaxValueBytes bounds one setting's value, which keeps admission within its cost limit.
+const MaxValueBytes = 32 << 10
 
 // Value is a setting's value as it was typed. A sequence is held as its entries, one to
 // a line, and a mapping as key=value lines, so every syntax has only text to read.
@@ -93,8 +93,8 @@ func (v Value) word() (string, error) {
 	return word, nil
 }
 
-// ListSeparators are the characters that end an entry of a list.
-const ListSeparators = ",;\n"
+// listSeparators are the characters that end an entry of a list.
+const listSeparators = ",;\n"
 
 // entries splits a list, also one that is a YAML sequence inside a string.
 func (v Value) entries() []string {
@@ -103,7 +103,7 @@ func (v Value) entries() []string {
 		text = text[1 : len(text)-1]
 	}
 	var entries []string
-	for _, entry := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(ListSeparators, r) }) {
+	for _, entry := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(listSeparators, r) }) {
 		if entry = types.Unquote(strings.TrimPrefix(types.Unquote(entry), "- ")); entry != "" {
 			entries = append(entries, entry)
 		}

@@ -14,6 +14,9 @@ const (
 // ManagerDeployment runs the managers.
 const ManagerDeployment = "unmoor-manager"
 
+// MetricsService is the Service in front of the managers' metrics.
+const MetricsService = "unmoor-metrics"
+
 // LeaderLease is the Lease that the acting manager holds.
 const LeaderLease = "unmoor-manager"
 

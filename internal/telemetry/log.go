@@ -1,4 +1,4 @@
-// Package telemetry sets up what the manager tells the outside about itself: logs and probes.
+// Package telemetry sets up what the manager tells the outside about itself: logs, probes and metrics.
 package telemetry
 
 import (

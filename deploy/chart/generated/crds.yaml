@@ -1,0 +1,588 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: nodefailovers.unmoor.io
+spec:
+  group: unmoor.io
+  names:
+    categories:
+    - unmoor
+    kind: NodeFailover
+    listKind: NodeFailoverList
+    plural: nodefailovers
+    shortNames:
+    - nfo
+    singular: nodefailover
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.releasedPods
+      name: Released
+      type: integer
+    - jsonPath: .status.heldPods
+      name: Held
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Held")].reason
+      name: Why
+      type: string
+    - jsonPath: .status.dryRun
+      name: Dry-Run
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeFailover is the record of one outage of one node. The manager writes each step
+          here before it takes it, so the record is both the audit trail and the log from which
+          a new leader resumes. Its times are the API server's.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec identifies the node.
+            properties:
+              bootID:
+                description: BootID is the node's boot ID when it went down.
+                type: string
+              confirmedOff:
+                description: |-
+                  ConfirmedOff is an administrator's word that the machine is off, as written by
+                  `unmoor confirm-off`.
+                properties:
+                  at:
+                    description: At is when the word was given.
+                    format: date-time
+                    type: string
+                  by:
+                    description: By is the user who gave it.
+                    type: string
+                  leaseRenewTime:
+                    description: LeaseRenewTime is the node's last heartbeat at that
+                      moment. Any other voids the word.
+                    format: date-time
+                    type: string
+                required:
+                - at
+                type: object
+              nodeName:
+                description: NodeName is the node's name.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: nodeName is immutable
+                  rule: self == oldSelf
+              nodeUID:
+                description: |-
+                  NodeUID tells this node from a later one with the same name. It is empty if
+                  the Node was already deleted.
+                type: string
+            required:
+            - nodeName
+            type: object
+          status:
+            description: Status is what the manager has decided and done.
+            properties:
+              conditions:
+                description: Conditions are NodeDown, Held, Recovered and Complete.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              downAt:
+                description: DownAt is when the node was last judged down.
+                format: date-time
+                type: string
+              dryRun:
+                description: DryRun is true when the decisions here are hypothetical.
+                type: boolean
+              finishedAt:
+                description: FinishedAt is when the record was closed. Retention counts
+                  from here.
+                format: date-time
+                type: string
+              heldPods:
+                description: HeldPods counts the pods that are held now.
+                format: int32
+                type: integer
+              leaseRenewTime:
+                description: |-
+                  LeaseRenewTime is the node's last heartbeat before that, by the node's own clock.
+                  It is only ever compared for equality: any other value means that the node is back.
+                format: date-time
+                type: string
+              offEvidence:
+                description: OffEvidence lists the signs that the machine is off.
+                items:
+                  description: OffEvidence is one sign that a machine is off.
+                  properties:
+                    leaseRenewTime:
+                      description: LeaseRenewTime is the node's last heartbeat when
+                        the sign was first seen.
+                      format: date-time
+                      type: string
+                    since:
+                      description: Since is when the sign was given, if its giver
+                        said so.
+                      format: date-time
+                      type: string
+                    source:
+                      description: Source is a taint's key, or "confirm-off".
+                      type: string
+                    void:
+                      description: Void is true once the node has renewed its Lease
+                        after the sign.
+                      type: boolean
+                  required:
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              phase:
+                description: Phase is Waiting, Held, Moving, Recovered or Completed.
+                type: string
+              pods:
+                description: Pods lists the node's pods, and pods elsewhere that wait
+                  for a volume left on it.
+                items:
+                  description: PodRecord is what was decided for one pod, and when
+                    each step was taken.
+                  properties:
+                    claims:
+                      description: Claims names the claims that a replacement would
+                        use too.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    deletionRequestedAt:
+                      description: DeletionRequestedAt is when the pod turned Terminating.
+                      format: date-time
+                      type: string
+                    fencedAt:
+                      description: FencedAt is when all its volumes were proven.
+                      format: date-time
+                      type: string
+                    freedAt:
+                      description: FreedAt is when its volumes were free for another
+                        node.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message gives the particulars, and what to do about
+                        them.
+                      type: string
+                    name:
+                      description: Name is the pod's name.
+                      type: string
+                    namespace:
+                      description: Namespace is the pod's namespace.
+                      type: string
+                    owner:
+                      description: Owner is the pod's controller.
+                      properties:
+                        group:
+                          description: Group is the API group, empty for the core
+                            group.
+                          type: string
+                        kind:
+                          description: Kind is the controller's kind.
+                          type: string
+                        name:
+                          description: Name is the controller's name.
+                          type: string
+                        uid:
+                          description: UID is the controller's UID.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - uid
+                      type: object
+                    proofs:
+                      description: Proofs lists the kinds of proof on which the pod's
+                        volumes were given up.
+                      items:
+                        description: Proof says why the old node can no longer write
+                          to a volume.
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    reason:
+                      description: Reason says in one word why the pod is, or is not,
+                        moving.
+                      type: string
+                    recoveredAt:
+                      description: RecoveredAt is when the replacement was seen running.
+                      format: date-time
+                      type: string
+                    releasedAt:
+                      description: ReleasedAt is when the pod was seen to be off the
+                        node.
+                      format: date-time
+                      type: string
+                    replacement:
+                      description: Replacement is the pod that took over.
+                      properties:
+                        name:
+                          description: Name is the replacement's name.
+                          type: string
+                        nodeName:
+                          description: NodeName is where it runs.
+                          type: string
+                        uid:
+                          description: UID is the replacement's UID.
+                          type: string
+                      required:
+                      - name
+                      - nodeName
+                      - uid
+                      type: object
+                    startedAt:
+                      description: StartedAt is when the intent to move the pod was
+                        written.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: UID tells the pod from a replacement with the same
+                        name.
+                      type: string
+                    volumes:
+                      description: Volumes names the pod's volumes that outlive it.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    waiter:
+                      description: |-
+                        Waiter is true for a pod elsewhere that waits for volumes left on the node by a pod
+                        that is already gone. A waiter is never deleted.
+                      type: boolean
+                  required:
+                  - name
+                  - namespace
+                  - reason
+                  - uid
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              releasedPods:
+                description: ReleasedPods counts the pods that unmoor has taken off
+                  the node.
+                format: int32
+                type: integer
+              returnedAt:
+                description: ReturnedAt is when the node was seen alive again.
+                format: date-time
+                type: string
+              statusHeartbeatTime:
+                description: StatusHeartbeatTime is the kubelet's last status report
+                  before that, used in the same way.
+                format: date-time
+                type: string
+              volumes:
+                description: Volumes lists the volumes of the pods whose failover
+                  has started.
+                items:
+                  description: |-
+                    VolumeRecord is the state of one volume's fence. It holds all that is needed to
+                    finish the work after the pod, and perhaps its claim, are gone.
+                  properties:
+                    attacherSeen:
+                      description: AttacherSeen is true once that attachment was seen
+                        attached, with the attacher's finalizer.
+                      type: boolean
+                    attachment:
+                      description: Attachment is the name of the volume's VolumeAttachment
+                        on the node.
+                      type: string
+                    attachmentUID:
+                      description: AttachmentUID is the attachment that the fields
+                        below speak of.
+                      type: string
+                    detachRequestedAt:
+                      description: DetachRequestedAt is when unmoor set out to hold
+                        and delete that attachment.
+                      format: date-time
+                      type: string
+                    driver:
+                      description: Driver is the CSI driver, or the type of an in-tree
+                        volume.
+                      type: string
+                    freedAt:
+                      description: FreedAt is when the volume was free for another
+                        node.
+                      format: date-time
+                      type: string
+                    multiNode:
+                      description: MultiNode is true if the access modes allow several
+                        nodes.
+                      type: boolean
+                    name:
+                      description: Name is the volume's name in a Node's status.volumesInUse.
+                      type: string
+                    persistentVolume:
+                      description: PersistentVolume is the PersistentVolume's name,
+                        empty for an inline volume.
+                      type: string
+                    proof:
+                      description: Proof says why the node can no longer write to
+                        the volume.
+                      type: string
+                    provenAt:
+                      description: ProvenAt is when that proof was obtained.
+                      format: date-time
+                      type: string
+                    touched:
+                      description: Touched is true once a detach is known to have
+                        begun. It cannot be undone.
+                      type: boolean
+                    unlisted:
+                      description: Unlisted is true once unmoor has set out to remove
+                        the volume from the Node's status.volumesInUse.
+                      type: boolean
+                  required:
+                  - driver
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: settings.unmoor.io
+spec:
+  group: unmoor.io
+  names:
+    categories:
+    - unmoor
+    kind: Setting
+    listKind: SettingList
+    plural: settings
+    singular: setting
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .value
+      name: Value
+      type: string
+    - jsonPath: .status.applied
+      name: Applied
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Warning")].reason
+      name: Warning
+      type: string
+    - jsonPath: .status.understood
+      name: Understood
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Setting is one of unmoor's settings. The object's name says which. The manager
+          reads Settings in its own namespace, and creates missing ones with their defaults.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          status:
+            description: Status says how the manager read the value.
+            properties:
+              applied:
+                description: Applied is true when the value was understood and is
+                  in force.
+                type: boolean
+              conditions:
+                description: Conditions are Applied, which says why a value was refused,
+                  and Warning.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fromConfigMap:
+                description: |-
+                  FromConfigMap is the value last taken from the default-setting ConfigMap.
+                  The ConfigMap overwrites this Setting only when its value differs from this one.
+                type: string
+              understood:
+                description: Understood is the value in its canonical form.
+                type: string
+            type: object
+          value:
+            description: |-
+              Value is read as people type it: a string, boolean, number or list, in any
+              letter case. A change applies at once.
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,84 @@
+{{/* Names are fixed, whatever the release is called: a cluster has one unmoor, and its commands look for these. */}}
+
+{{/* The labels of a component. The manager's metrics Service selects by them too. */}}
+{{- define "unmoor.labels" -}}
+app.kubernetes.io/name: unmoor
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{/* What every pod has in common. */}}
+{{- define "unmoor.pod" -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+nodeSelector:
+  {{- merge (dict) .Values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+{{- with .Values.tolerations }}
+tolerations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What every container has in common. */}}
+{{- define "unmoor.container" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+image: {{ printf "%s:%s" .Values.image.repository (kindIs "string" $tag | ternary $tag (toJson $tag)) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{/* A component's service account, roles and bindings. Takes the root context and the component. */}}
+{{- define "unmoor.rbac" -}}
+{{- $root := index . 0 }}
+{{- $component := index . 1 }}
+{{- $rules := get ($root.Files.Get "generated/rules.yaml" | fromYaml) $component -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: unmoor-{{ $component }}
+  namespace: {{ quote $root.Release.Namespace }}
+  labels:
+    {{- include "unmoor.labels" $component | nindent 4 }}
+{{- range $role := list
+  (dict "kind" "ClusterRole" "rules" $rules.cluster)
+  (dict "kind" "Role" "namespace" $root.Release.Namespace "rules" $rules.own)
+  (dict "kind" "Role" "namespace" "kube-node-lease" "suffix" "-node-leases" "rules" $rules.nodeLeases) }}
+{{- if $role.rules }}
+{{- $metadata := dict "name" (print "unmoor-" $component ($role.suffix | default "")) "labels" (include "unmoor.labels" $component | fromYaml) | merge (pick $role "namespace") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role.kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- toYaml $role.rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role.kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $role.kind }}
+  name: {{ $metadata.name }}
+subjects:
+  - kind: ServiceAccount
+    name: unmoor-{{ $component }}
+    namespace: {{ quote $root.Release.Namespace }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,94 @@
+{{ include "unmoor.rbac" (list . "manager") }}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: unmoor
+  labels:
+    {{- include "unmoor.labels" "manager" | nindent 4 }}
+# The highest that is open to workloads. Some clusters keep the system classes to kube-system.
+value: 1000000000
+description: unmoor must keep running when a lost node leaves the cluster short of room.
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: unmoor-manager
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "unmoor.labels" "manager" | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "unmoor.labels" "manager" | nindent 6 }}
+  strategy:
+    # A cluster of two nodes has no place for a third replica.
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+  template:
+    metadata:
+      labels:
+        {{- include "unmoor.labels" "manager" | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: unmoor-manager
+      priorityClassName: unmoor
+      {{- include "unmoor.pod" . | nindent 6 }}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  {{- include "unmoor.labels" "manager" | nindent 18 }}
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    {{- include "unmoor.labels" "manager" | nindent 20 }}
+      containers:
+        - name: manager
+          {{- include "unmoor.container" . | nindent 10 }}
+          args:
+            - manager
+            - --namespace={{ .Release.Namespace }}
+            - --log-format={{ .Values.logFormat }}
+            - --health-address=:8081
+            - --metrics-address=:8080
+          ports:
+            - name: metrics
+              containerPort: 8080
+            - name: health
+              containerPort: 8081
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: health
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: health
+            timeoutSeconds: 5
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: unmoor-manager
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "unmoor.labels" "manager" | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "unmoor.labels" "manager" | nindent 6 }}

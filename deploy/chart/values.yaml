@@ -1,0 +1,32 @@
+image:
+  # No image is published. Build one with `make image` or `make push`, and name it here.
+  repository: unmoor
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# Each replica runs on another node. With one, nothing fails over while its own node is down.
+replicas: 2
+
+# Settings by name, such as node-down-pod-deletion-policy: delete-statefulset-pod.
+# A value is applied when it changes here, so an upgrade does not undo an edit by hand.
+settings: {}
+
+# text or json
+logFormat: text
+
+# There is no memory limit: the need grows with the cluster, and a manager that is killed cannot help.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+cleanup:
+  # Run `unmoor cleanup` on uninstall, which then fails while a mark is unsafe to remove.
+  enabled: true

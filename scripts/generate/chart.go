@@ -1,0 +1,51 @@
+package main
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/settings"
+)
+
+// components maps each service account's name, less its prefix, to its permissions.
+var components = map[string][]datastore.Permission{
+	"manager": datastore.ManagerPermissions,
+	"cleanup": datastore.CleanupPermissions,
+}
+
+type roleRules struct {
+	Cluster    []rbacv1.PolicyRule `json:"cluster"`
+	Own        []rbacv1.PolicyRule `json:"own"`
+	NodeLeases []rbacv1.PolicyRule `json:"nodeLeases"`
+}
+
+func rules() map[string]roleRules {
+	all := map[string]roleRules{}
+	for component, permissions := range components {
+		all[component] = roleRules{
+			Cluster:    datastore.Rules(permissions, datastore.ClusterWide),
+			Own:        datastore.Rules(permissions, datastore.OwnNamespace),
+			NodeLeases: datastore.Rules(permissions, datastore.NodeLeases),
+		}
+	}
+	return all
+}
+
+// settingChecks lets the chart refuse a bad value before anything is installed.
+type settingChecks struct {
+	Spellings map[string]settings.Name       `json:"spellings"`
+	Checks    map[settings.Name]settingCheck `json:"checks"`
+}
+
+type settingCheck struct {
+	Expects string `json:"expects"`
+	Pattern string `json:"pattern"`
+}
+
+func chartSettings() settingChecks {
+	all := settingChecks{Spellings: settings.Spellings(), Checks: map[settings.Name]settingCheck{}}
+	for _, d := range settings.Table {
+		all.Checks[d.Name] = settingCheck{Expects: d.Expects, Pattern: d.Pattern()}
+	}
+	return all
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+const (
+	sectionStart = "<!-- From here, written by `make generate`. -->\n"
+	sectionEnd   = "<!-- Up to here. -->\n"
+)
+
+// writeSection replaces the generated part of a page.
+func writeSection(path, section string) error {
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	before, rest, started := strings.Cut(string(page), sectionStart)
+	_, after, ended := strings.Cut(rest, sectionEnd)
+	if !started || !ended {
+		return fmt.Errorf("%s lacks the lines %q and %q", path, sectionStart, sectionEnd)
+	}
+	return os.WriteFile(path, []byte(before+sectionStart+"\n"+section+"\n"+sectionEnd+after), 0o644)
+}
+
+func header(columns ...string) string {
+	return row(columns...) + "|" + strings.Repeat("---|", len(columns)) + "\n"
+}
+
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+func code(text string) string { return "`" + text + "`" }
+
+func settingsReference() string {
+	table := header("name", "default", "meaning", "values")
+	for _, d := range settings.Table {
+		value := "empty"
+		if d.Default != "" {
+			value = code(d.Default)
+		}
+		table += row(code(string(d.Name)), value, d.Doc, strings.ReplaceAll(d.Expects, "*", `\*`))
+	}
+	return table
+}
+
+func reasonsReference() string {
+	var sections []string
+	for _, outcome := range []reason.Outcome{reason.Held, reason.Waiting, reason.Ignored, reason.Moving, reason.Done} {
+		section := "## " + string(outcome) + "\n\n" + header("reason", "meaning", "what to do")
+		for _, e := range reason.Catalog {
+			if e.Outcome == outcome {
+				section += row(code(string(e.Reason)), e.Meaning, e.Remedy)
+			}
+		}
+		sections = append(sections, section)
+	}
+	return strings.Join(sections, "\n")
+}
+
+func permissionsReference() string {
+	reads := len(datastore.ReadPermissions())
+	return "## The manager\n\n" + permissionsTable(datastore.ManagerPermissions) +
+		"\n## Cleanup\n\nIt reads what the manager reads, to judge what is safe to remove, and also needs:\n\n" +
+		permissionsTable(datastore.CleanupPermissions[reads:])
+}
+
+func permissionsTable(permissions []datastore.Permission) string {
+	table := header("resource", "where", "verbs", "why")
+	for _, p := range permissions {
+		resource := code(p.Resource)
+		if p.Name != "" {
+			resource += " named " + code(p.Name)
+		}
+		table += row(resource, string(p.Scope), strings.Join(p.Verbs, ", "), p.Why)
+	}
+	return table
+}
