@@ -65,8 +65,8 @@ func (o *outage) handBack(m member) types.Verdict {
 	if o.replaced {
 		// The new kubelet would confirm the deletion without speaking for the old machine.
 		for _, mount := range m.Mounts {
-			if a := o.assessMount(mount); a.proof == "" {
-				return a.verdict
+			if v := o.oldMachineVerdict(m, mount); v.Objects() {
+				return v
 			}
 		}
 	}
@@ -74,6 +74,17 @@ func (o *outage) handBack(m member) types.Verdict {
 		o.decision.Actions.Evict = append(o.decision.Actions.Evict, m.Pod)
 	}
 	return verdict(reason.DeletingGracefully, "The node came back after a detach had begun, so its kubelet stops the pod and unmounts the volumes.")
+}
+
+// oldMachineVerdict objects unless a volume of a replaced node has proof. Only a detach that
+// has begun can still bring one: nothing is forced on the new node, and confirm-off would be about it.
+func (o *outage) oldMachineVerdict(m member, mount types.Mount) types.Verdict {
+	a, attachment := o.assessMount(mount), o.attachments[o.attachmentName(mount.Volume)]
+	if a.proof != "" || a.verdict.Reason == reason.Detaching && attachment.Deleting {
+		return a.verdict
+	}
+	return verdict(reason.NodeNotKnownOff, fmt.Sprintf("A new Node has taken the name, and nothing shows that the old machine has stopped writing to volume %s. Make sure that it is off or was rebooted, and run: kubectl -n %s delete pod %s",
+		mount, m.Namespace, m.Name))
 }
 
 // hold reports why a group stays. A veto also calls off a failover that is underway.
@@ -91,12 +102,12 @@ func (o *outage) hold(g group, verdicts []types.Verdict, blocker int) {
 		}
 		underway := o.underway(m)
 		entry := o.podEntry(m)
-		if entry.ReleasedAt != nil {
+		if m.waiter && entry.ReleasedAt != nil {
 			o.present[m.key()] = false // A waiter that was served before keeps that history.
 			continue
 		}
 		if !underway || vetoed && v.Reason != reason.DeletingGracefully {
-			entry.StartedAt, entry.FencedAt, entry.Proofs = nil, nil, nil
+			forgetProgress(entry)
 		}
 		if v.Reason.Outcome() == reason.Done {
 			o.conclude(entry, v)
@@ -168,10 +179,15 @@ func (o *outage) takeCharge(mount types.Mount) {
 func (o *outage) begin(m member) {
 	entry := o.podEntry(m)
 	if entry.FreedAt != nil {
-		// A waiter can wait again.
-		entry.StartedAt, entry.FencedAt, entry.ReleasedAt, entry.FreedAt = nil, nil, nil, nil
+		forgetProgress(entry)
 	}
 	o.stamp(&entry.StartedAt)
+}
+
+// forgetProgress lets a failover start from the beginning. Even a finished one may have
+// to: a waiter can wait again, and a kubelet that returns can overwrite the phase Failed.
+func forgetProgress(entry *v1alpha1.PodRecord) {
+	entry.StartedAt, entry.FencedAt, entry.ReleasedAt, entry.FreedAt, entry.Proofs = nil, nil, nil, nil, nil
 }
 
 // witness notes the first half of a proof by detach. It is stored before the attachment

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -31,12 +33,12 @@ func (o *outage) followDeparted() {
 func (o *outage) follow(entry *v1alpha1.PodRecord) types.Verdict {
 	o.stamp(&entry.ReleasedAt)
 	remains := o.remains(entry)
-	if remains != nil && entry.FencedAt != nil && !remains.Deletion.Forced() && !o.cfg.GuardsUnknown() {
+	if remains != nil && remains.Phase == corev1.PodFailed && entry.FencedAt != nil && !remains.Deletion.Forced() && !Select(*remains, o.cfg).Objects() {
 		// The pod was marked Failed, and the delete that follows was lost.
 		if o.away() {
-			o.take(types.Move{Release: []*types.Pod{remains}})
+			o.take(types.Move{Release: []*types.Pod{remains.Pod}})
 		} else if remains.Deletion == nil {
-			o.decision.Actions.Evict = append(o.decision.Actions.Evict, remains)
+			o.decision.Actions.Evict = append(o.decision.Actions.Evict, remains.Pod)
 		}
 	}
 
@@ -65,12 +67,12 @@ func (o *outage) follow(entry *v1alpha1.PodRecord) types.Verdict {
 }
 
 // remains returns the object of a departed pod that is still there in a final phase.
-func (o *outage) remains(entry *v1alpha1.PodRecord) *types.Pod {
+func (o *outage) remains(entry *v1alpha1.PodRecord) *types.Workload {
 	i := slices.IndexFunc(o.Pods, func(pod types.Workload) bool { return pod.UID == entry.UID })
 	if i < 0 || entry.Waiter {
 		return nil
 	}
-	return o.Pods[i].Pod
+	return &o.Pods[i]
 }
 
 // free makes a departed pod's volume available to other nodes. It objects until it is.
@@ -96,8 +98,15 @@ func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
 	case o.cfg.DryRun:
 		return verdict(reason.FreeingVolumes, "the work that had begun goes on when dry-run is off.")
 	}
+	freeing := verdict(reason.FreeingVolumes, "The volumes are being freed for another node.")
 	if v := o.reprove(volume); v.Objects() {
 		return v
+	}
+	if a != nil && !a.Deleting {
+		// The proof came by another method, after the pod had gone. Left alone, the attachment
+		// of a deleted Node would keep the volume for minutes.
+		o.detachAlone(volume)
+		return freeing
 	}
 	if !inUse && (a == nil || !a.Held) {
 		o.stamp(&volume.FreedAt)
@@ -109,7 +118,7 @@ func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
 		o.taint()
 	}
 	o.freeing[volume.Name] = true
-	return verdict(reason.FreeingVolumes, "The volumes are being freed for another node.")
+	return freeing
 }
 
 // reprove objects unless a volume with no pod left has proof, and fences it if it can.
@@ -127,19 +136,22 @@ func (o *outage) reprove(volume *v1alpha1.VolumeRecord) types.Verdict {
 	o.witness(volume)
 	a := o.assess(volume)
 	o.setProof(volume, a.proof)
-	if a.byDetach && !o.detaching(volume) {
-		var step types.Move
-		o.detach(&step, volume)
-		o.take(step)
+	if a.byDetach {
+		o.detachAlone(volume)
 	}
 	return a.verdict
 }
 
-// detaching reports whether this pass already detaches the volume, for another of its pods.
-func (o *outage) detaching(volume *v1alpha1.VolumeRecord) bool {
-	return slices.ContainsFunc(o.decision.Actions.Moves, func(step types.Move) bool {
+// detachAlone detaches a volume that has no pod left, once however many pods it had.
+func (o *outage) detachAlone(volume *v1alpha1.VolumeRecord) {
+	planned := slices.ContainsFunc(o.decision.Actions.Moves, func(step types.Move) bool {
 		return slices.Contains(step.Detach, o.attachments[volume.Attachment])
 	})
+	if !planned {
+		var step types.Move
+		o.detach(&step, volume)
+		o.take(step)
+	}
 }
 
 // awaitUnmount frees a volume of a node that is back. Its volumesInUse is the kubelet's again.

@@ -3,9 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/unmoor-io/unmoor/settings"
@@ -75,17 +72,4 @@ func (o *outage) due(m member) types.Verdict {
 	}
 	return verdict(reason.WaitingForDeadline, fmt.Sprintf("The pod is due at %s, when its grace period ends or %s cuts it short.",
 		deadline.UTC().Format(time.RFC3339), settings.NameMaxTerminationWait))
-}
-
-// perNodeLabels are the last parts of the label keys by which Kubernetes and the local
-// storage drivers name a single node.
-var perNodeLabels = []string{"hostname", "node", "nodename", "nodeid"}
-
-// Pinned reports whether a volume can only ever be used on one node.
-// A zone that happens to have one node does not count, since it can get another.
-func Pinned(volume types.Volume) bool {
-	return slices.ContainsFunc(volume.Confined, func(label types.Label) bool {
-		key := strings.ReplaceAll(strings.ToLower(path.Base(label.Key)), "-", "")
-		return label.Key == types.NodeNameField || slices.Contains(perNodeLabels, key)
-	})
 }

@@ -33,7 +33,7 @@ type assessment struct {
 func (o *outage) assessMount(mount types.Mount) assessment {
 	volume := o.describe(mount)
 	switch {
-	case Pinned(mount.Volume):
+	case pinnedTo(mount.Volume, o.NodeName):
 		return assessment{proof: v1alpha1.ProofNodeLocal}
 	case o.readOnly(mount):
 		return assessment{proof: v1alpha1.ProofReadOnly}
@@ -64,7 +64,7 @@ func (o *outage) assessMount(mount types.Mount) assessment {
 // readOnly reports whether no pod on the node could ever write to the volume.
 func (o *outage) readOnly(mount types.Mount) bool {
 	users := o.users[mount.Name]
-	if len(users) == 0 {
+	if len(users) == 0 || o.mayHaveLostWriter(mount.Name) {
 		// How the pod that is gone mounted it is unknown.
 		return mount.ReadOnly
 	}
@@ -72,6 +72,18 @@ func (o *outage) readOnly(mount types.Mount) bool {
 		return slices.ContainsFunc(pod.Mounts, func(m types.Mount) bool {
 			return m.Name == mount.Name && !m.ReadOnly && !m.SourceReadOnly
 		})
+	})
+}
+
+// mayHaveLostWriter reports whether a pod that used the volume has left the API, and perhaps
+// not the machine, before the volume was found to be read-only.
+func (o *outage) mayHaveLostWriter(name types.VolumeName) bool {
+	if volume := o.findVolume(name); volume != nil && volume.Proof == v1alpha1.ProofReadOnly && o.claimed(name) {
+		return false
+	}
+	return slices.ContainsFunc(o.status.Pods, func(entry v1alpha1.PodRecord) bool {
+		return !entry.Waiter && slices.Contains(entry.Volumes, name) &&
+			!slices.ContainsFunc(o.users[name], func(pod types.Workload) bool { return pod.UID == entry.UID })
 	})
 }
 
