@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,29 +23,39 @@ type Writer interface {
 	DeletePodGracefully(ctx context.Context, pod *types.Pod) error
 }
 
-// Apply makes the writes, in the order that types.Actions lays down. A failure stops only
-// the writes that depend on it.
+// Apply makes the writes. After the taint, each move, each eviction and the freeing of
+// volumes go side by side: they concern different volumes or pods that are already Failed,
+// so a request that fails or hangs must stop only the writes that depend on it.
 func Apply(ctx context.Context, w Writer, node *types.Node, actions types.Actions) error {
-	var err error
 	if actions.Taint {
+		var err error
 		if node, err = w.SetFailedOverTaint(ctx, node, true); err != nil {
 			return err
 		}
 	}
-	moved := errors.Join(
-		inParallel(actions.Moves, func(step types.Move) error { return move(ctx, w, step) }),
-		inParallel(actions.Evict, func(pod *types.Pod) error { return w.DeletePodGracefully(ctx, pod) }),
-	)
+	var moved, evicted error
+	var others sync.WaitGroup
+	others.Go(func() { moved = inParallel(actions.Moves, func(step types.Move) error { return move(ctx, w, step) }) })
+	others.Go(func() {
+		evicted = inParallel(actions.Evict, func(pod *types.Pod) error { return w.DeletePodGracefully(ctx, pod) })
+	})
+	freed := free(ctx, w, node, actions)
+	others.Wait()
+	return errors.Join(moved, evicted, freed)
+}
+
+func free(ctx context.Context, w Writer, node *types.Node, actions types.Actions) error {
+	var err error
 	if len(actions.Unlist) > 0 {
 		if node, err = w.UnlistVolumes(ctx, node, actions.Unlist); err != nil {
-			return errors.Join(moved, err)
+			return err
 		}
 	}
 	err = inParallel(actions.LetGo, func(a *types.Attachment) error { return w.LetGoOfAttachment(ctx, a) })
 	if actions.Untaint && err == nil {
 		_, err = w.SetFailedOverTaint(ctx, node, false)
 	}
-	return errors.Join(moved, err)
+	return err
 }
 
 func move(ctx context.Context, w Writer, step types.Move) error {

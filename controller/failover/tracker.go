@@ -32,8 +32,10 @@ type Tracker struct {
 	// confirmed is when the API server last answered, or zero while sight is lost.
 	confirmed time.Time
 	// restarted is the earliest time from which any wait may count.
-	restarted              time.Time
-	braking, reportedBrake bool
+	restarted time.Time
+	braking   bool
+	// brakeMoved is true if braking has changed since Brake was called, even if it has changed back.
+	brakeMoved bool
 }
 
 type history struct {
@@ -44,6 +46,8 @@ type history struct {
 	notReadySince time.Time
 	renewed       bool
 	outlived      []string
+	// nodeVersion outlasts the Node, so that a slow read cannot bring it back.
+	nodeVersion, leaseVersion string
 }
 
 // NewTracker returns a tracker that has not had sight yet. occupied says whether pods
@@ -74,13 +78,14 @@ func (t *Tracker) SeeNode(name string, node *types.Node, now time.Time) {
 	defer t.mu.Unlock()
 	h := t.history(name, now)
 	if node != nil {
-		if h.node != nil && seenBefore(node.ResourceVersion, h.node.ResourceVersion) {
+		if seenBefore(node.ResourceVersion, h.nodeVersion) {
 			return
 		}
 		if h.node == nil || h.node.UID != node.UID {
 			// This is another node, whatever its name.
-			*h = history{lease: h.lease, heard: now}
+			*h = history{lease: h.lease, leaseVersion: h.leaseVersion, heard: now}
 		}
+		h.nodeVersion = node.ResourceVersion
 	}
 	h.node = node
 	h.outlived = slices.DeleteFunc(h.outlived, func(key string) bool { return !node.HasTaint(key) })
@@ -102,11 +107,11 @@ func (t *Tracker) SeeLease(lease *types.Lease, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := t.history(lease.Name, now)
-	last := h.lease
-	if last != nil && seenBefore(lease.ResourceVersion, last.ResourceVersion) {
+	if seenBefore(lease.ResourceVersion, h.leaseVersion) {
 		return
 	}
-	h.lease = lease
+	last := h.lease
+	h.lease, h.leaseVersion = lease, lease.ResourceVersion
 	switch {
 	case last == nil:
 		// The first sight may or may not be a renewal, so it only starts the clock.
@@ -126,6 +131,10 @@ func (t *Tracker) ConfirmSight(now time.Time) (regained bool) {
 	defer t.mu.Unlock()
 	if regained = t.blind(now); regained {
 		t.restarted = now
+		// etcd may have been restored meanwhile, and then its versions start lower.
+		for _, h := range t.nodes {
+			h.nodeVersion, h.leaseVersion = "", ""
+		}
 	}
 	t.confirmed = now
 	return regained
@@ -149,7 +158,7 @@ func (t *Tracker) Brake(now time.Time) (on, moved bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.census(now)
-	moved, t.reportedBrake = t.braking != t.reportedBrake, t.braking
+	moved, t.brakeMoved = t.brakeMoved, false
 	return t.braking, moved
 }
 
@@ -179,7 +188,7 @@ func (t *Tracker) census(now time.Time) (down, all int) {
 	if t.braking && !braking {
 		t.restarted = now
 	}
-	t.braking = braking
+	t.braking, t.brakeMoved = braking, t.brakeMoved || braking != t.braking
 	return down, all
 }
 

@@ -1,0 +1,143 @@
+package failover_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+var (
+	errRefused = errors.New("refused")
+	// errHangs makes a request last until its context ends.
+	errHangs = errors.New("hangs")
+)
+
+// writer logs each request. A name ends in a + for each write that has gone into the
+// version of the object that the request is based on.
+type writer struct {
+	faults map[string]error
+	mu     sync.Mutex
+	log    []string
+}
+
+func (w *writer) request(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	w.log = append(w.log, name)
+	w.mu.Unlock()
+	if errors.Is(w.faults[name], errHangs) {
+		<-ctx.Done()
+	}
+	return w.faults[name]
+}
+
+func (w *writer) changeNode(ctx context.Context, verb string, node *types.Node) (*types.Node, error) {
+	if err := w.request(ctx, verb+" node"+node.ResourceVersion); err != nil {
+		return nil, err
+	}
+	next := *node
+	next.ResourceVersion += "+"
+	return &next, nil
+}
+
+func (w *writer) SetFailedOverTaint(ctx context.Context, node *types.Node, present bool) (*types.Node, error) {
+	if present {
+		return w.changeNode(ctx, "taint", node)
+	}
+	return w.changeNode(ctx, "untaint", node)
+}
+
+func (w *writer) UnlistVolumes(ctx context.Context, node *types.Node, _ []types.VolumeName) (*types.Node, error) {
+	return w.changeNode(ctx, "unlist", node)
+}
+
+func (w *writer) HoldAttachment(ctx context.Context, a *types.Attachment) (*types.Attachment, error) {
+	next := *a
+	next.ResourceVersion += "+"
+	return &next, w.request(ctx, "hold "+a.PersistentVolume)
+}
+
+func (w *writer) DeleteAttachment(ctx context.Context, a *types.Attachment) error {
+	return w.request(ctx, "detach "+a.PersistentVolume+a.ResourceVersion)
+}
+
+func (w *writer) LetGoOfAttachment(ctx context.Context, a *types.Attachment) error {
+	return w.request(ctx, "let go "+a.PersistentVolume)
+}
+
+func (w *writer) MarkPodFailed(ctx context.Context, pod *types.Pod) error {
+	return w.request(ctx, "fail "+pod.Name)
+}
+
+func (w *writer) ForceDeletePod(ctx context.Context, pod *types.Pod) error {
+	return w.request(ctx, "force-delete "+pod.Name)
+}
+
+func (w *writer) DeletePodGracefully(ctx context.Context, pod *types.Pod) error {
+	return w.request(ctx, "evict "+pod.Name)
+}
+
+func TestApply(t *testing.T) {
+	actions := types.Actions{
+		Taint: true,
+		Moves: []types.Move{
+			{Detach: []*types.Attachment{{PersistentVolume: "data"}}, Release: []*types.Pod{{Meta: types.Meta{Name: "db"}}}},
+			{Detach: []*types.Attachment{{PersistentVolume: "held", Held: true}}, Release: []*types.Pod{{Meta: types.Meta{Name: "failed"}, Phase: corev1.PodFailed}}},
+		},
+		Evict:   []*types.Pod{{Meta: types.Meta{Name: "web"}}},
+		Unlist:  []types.VolumeName{"old"},
+		LetGo:   []*types.Attachment{{PersistentVolume: "old"}},
+		Untaint: true,
+	}
+	// Each chain must keep its order, and is independent of the others.
+	chains := [][]string{
+		{"taint node", "hold data", "detach data+", "fail db", "force-delete db"},
+		{"taint node", "detach held", "force-delete failed"},
+		{"taint node", "evict web"},
+		{"taint node", "unlist node+", "let go old", "untaint node++"},
+	}
+	check := func(t *testing.T, faulty string, fault, want error) {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			w := &writer{faults: map[string]error{faulty: fault}}
+			if err := failover.Apply(ctx, w, &types.Node{}, actions); !errors.Is(err, want) {
+				t.Errorf("got the error %v, want %v", err, want)
+			}
+			for _, chain := range chains {
+				got := slices.DeleteFunc(slices.Clone(w.log), func(name string) bool { return !slices.Contains(chain, name) })
+				if i := slices.Index(chain, faulty); i >= 0 {
+					chain = chain[:i+1]
+				}
+				same(t, "writes", chain, got)
+			}
+			all := slices.Concat(chains...)
+			same(t, "other writes", nil, slices.DeleteFunc(w.log, func(name string) bool { return slices.Contains(all, name) }))
+		})
+	}
+
+	t.Run("no fault", func(t *testing.T) { check(t, "", nil, nil) })
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(chains...)))) {
+		for _, fault := range []error{errRefused, errHangs} {
+			t.Run(name+" "+fault.Error(), func(t *testing.T) { check(t, name, fault, fault) })
+		}
+		if strings.HasPrefix(name, "force-delete") {
+			pods := corev1.Resource("pods")
+			t.Run(name+" finds it gone", func(t *testing.T) { check(t, name, apierrors.NewNotFound(pods, name), nil) })
+			t.Run(name+" finds a successor", func(t *testing.T) { check(t, name, apierrors.NewConflict(pods, name, errRefused), nil) })
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package failover_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sirupsen/logrus/hooks/test"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// cluster has a cached and a live view, which a test can make differ. In both, node a
+// has been down for a minute with a pod that is due.
+type cluster struct {
+	writer
+	*watch
+	cached, live types.Snapshot
+	// cachedSettings and liveSettings hold values by name.
+	cachedSettings, liveSettings map[settings.Name]string
+	events                       []string
+}
+
+func newCluster(t *testing.T) *cluster {
+	c := &cluster{watch: newWatch(t)}
+	node, lease := *c.report("a", corev1.ConditionUnknown), c.renew("a")
+	node.ResourceVersion = ""
+	c.pass(60)
+	volume := types.Volume{Name: "data", Driver: "driver.longhorn.io", Handle: "data", PersistentVolume: "data"}
+	view := func() (types.Snapshot, map[settings.Name]string) {
+		node := node
+		pod := &types.Pod{
+			Meta: types.Meta{Name: "db", UID: "db"}, Controller: &v1alpha1.Owner{Kind: "StatefulSet"}, Phase: corev1.PodRunning, Started: true,
+			Claims: []types.ClaimUse{{Name: "data"}}, Deletion: &types.Deletion{Deadline: epoch},
+		}
+		return types.Snapshot{
+			NodeName: "a", Node: &node, Lease: lease,
+			Pods:        []types.Workload{{Pod: pod, Mounts: []types.Mount{{Volume: volume}}}},
+			Attachments: []*types.Attachment{{Meta: types.Meta{Name: volume.AttachmentName("a"), UID: "va"}, PersistentVolume: "data", Attached: true, AttacherFinalizer: true}},
+		}, map[settings.Name]string{settings.NamePolicy: string(settings.DeleteBoth)}
+	}
+	c.cached, c.cachedSettings = view()
+	c.live, c.liveSettings = view()
+	return c
+}
+
+func (c *cluster) stored(values map[settings.Name]string) (stored types.StoredSettings) {
+	for name, value := range values {
+		setting := &v1alpha1.Setting{}
+		if err := json.Unmarshal([]byte(`{"metadata":{"name":"`+string(name)+`"},"value":"`+value+`"}`), setting); err != nil {
+			c.t.Fatal(err)
+		}
+		stored.Settings = append(stored.Settings, setting)
+	}
+	return stored
+}
+
+func (c *cluster) Now() types.Now                       { return types.Now{Local: c.now, Server: c.now} }
+func (c *cluster) CachedSnapshot(string) types.Snapshot { return c.cached }
+
+func (c *cluster) LiveSnapshot(ctx context.Context, _ string) (types.Snapshot, error) {
+	// The snapshot comes with the error too, so that one that is used regardless shows.
+	return c.live, c.request(ctx, "read node")
+}
+
+func (c *cluster) LiveSettings(ctx context.Context) (types.StoredSettings, error) {
+	return c.stored(c.liveSettings), c.request(ctx, "read settings")
+}
+
+func (c *cluster) SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error) {
+	created := record.DeepCopy()
+	created.ResourceVersion = "+"
+	return created, c.request(ctx, "create record")
+}
+
+func (c *cluster) SaveRecordStatus(ctx context.Context, record *v1alpha1.NodeFailover) error {
+	err := c.request(ctx, "save record"+record.ResourceVersion)
+	if err == nil {
+		c.live.Records = []*v1alpha1.NodeFailover{record.DeepCopy()}
+	}
+	return err
+}
+
+func (c *cluster) DeleteRecord(ctx context.Context, _ *v1alpha1.NodeFailover) error {
+	return c.request(ctx, "delete record")
+}
+
+// reconcile returns the next check, and compares the requests and the error.
+func (c *cluster) reconcile(wantErr error, want ...string) time.Duration {
+	c.t.Helper()
+	log, _ := test.NewNullLogger()
+	r := &failover.Reconciler{
+		Cluster: c, Tracker: c.Tracker, Log: log,
+		CachedSettings: func() settings.Settings { return settings.Load(c.stored(c.cachedSettings)) },
+		Emit:           func(e datastore.Event) { c.events = append(c.events, e.About.Kind+" "+e.Reason) },
+	}
+	c.log = nil
+	next, err := r.Reconcile(c.t.Context(), "a")
+	if !errors.Is(err, wantErr) {
+		c.t.Errorf("got the error %v, want %v", err, wantErr)
+	}
+	same(c.t, "requests", want, c.log)
+	return next
+}
+
+var (
+	reads     = []string{"read settings", "read node"}
+	recording = slices.Concat(reads, []string{"create record", "save record+"})
+	fencing   = []string{"taint node", "hold data", "detach data+"}
+)
+
+func TestReconcilerReadsThenRecordsThenActs(t *testing.T) {
+	c := newCluster(t)
+	c.reconcile(nil, slices.Concat(recording, fencing)...)
+	same(t, "events", []string{"Node NodeDown", "Pod Detaching"}, c.events)
+
+	// Writes that were lost are made again, with no word to the record or to anybody.
+	c.events = nil
+	c.reconcile(nil, slices.Concat(reads, fencing)...)
+	same(t, "events", nil, c.events)
+}
+
+func TestNothingFollowsAFailedReadOrRecordWrite(t *testing.T) {
+	for i, name := range recording {
+		for _, fault := range []error{errRefused, errHangs} {
+			t.Run(name+" "+fault.Error(), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					c := newCluster(t)
+					c.faults = map[string]error{name: fault}
+					c.reconcile(fault, recording[:i+1]...)
+					same(t, "events", nil, c.events)
+				})
+			})
+		}
+	}
+}
+
+func TestReconcilerActsOnTheLiveReadAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*cluster)
+		want   []string
+	}{
+		"the node is Ready":    {func(c *cluster) { c.live.Node.Ready = corev1.ConditionTrue }, reads},
+		"the Lease is renewed": {func(c *cluster) { c.live.Lease = &types.Lease{Meta: c.meta("a"), Renewed: epoch} }, recording},
+		"the Node is another":  {func(c *cluster) { c.live.Node.UID = "another" }, reads},
+		"the pod is gone":      {func(c *cluster) { c.live.Pods = nil }, reads},
+		"the pod is vetoed":    {func(c *cluster) { c.live.Pods[0].Consent = types.ConsentRefused }, recording},
+		"the policy is off":    {func(c *cluster) { clear(c.liveSettings) }, reads},
+		"dry-run is on":        {func(c *cluster) { c.liveSettings[settings.NameDryRun] = "true" }, recording},
+		"dry-run has a typo":   {func(c *cluster) { c.liveSettings[settings.NameDryRun] = "ture" }, recording},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := newCluster(t)
+			c.change(cluster)
+			cluster.reconcile(nil, c.want...)
+		})
+	}
+}
+
+func TestWaitCostsNoRequestsAndEndsOnTime(t *testing.T) {
+	c := newCluster(t)
+	deadline := c.now.Add(time.Minute)
+	c.cached.Pods[0].Deletion.Deadline, c.live.Pods[0].Deletion.Deadline = deadline, deadline
+	same(t, "next check", time.Minute, c.reconcile(nil, recording...))
+	c.cached.Records = c.live.Records
+	c.pass(59)
+	same(t, "next check", time.Second, c.reconcile(nil))
+	c.pass(1)
+	c.reconcile(nil, slices.Concat(reads, []string{"save record+"}, fencing)...)
+}
+
+func TestReconcilerDeletesExpiredRecords(t *testing.T) {
+	c := newCluster(t)
+	c.cached.Pods, c.live.Pods = nil, nil
+	record := &v1alpha1.NodeFailover{}
+	record.Status.FinishedAt = &metav1.MicroTime{Time: epoch.AddDate(-1, 0, 0)}
+	c.cached.Records, c.live.Records = []*v1alpha1.NodeFailover{record}, []*v1alpha1.NodeFailover{record}
+	c.reconcile(nil, "read settings", "read node", "delete record")
+}

@@ -1,0 +1,240 @@
+package failover_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+
+	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+var epoch = time.Date(2030, time.March, 1, 12, 0, 0, 0, time.UTC)
+
+func same[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// watch feeds a tracker of the five healthy nodes a to e.
+type watch struct {
+	*failover.Tracker
+	t        *testing.T
+	now      time.Time
+	version  int
+	occupied map[string]bool
+}
+
+func newWatch(t *testing.T) *watch {
+	w := &watch{t: t, now: epoch, occupied: map[string]bool{}}
+	w.Tracker = failover.NewTracker(settings.Defaults, func(node string) bool { return w.occupied[node] })
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		w.report(name, corev1.ConditionTrue)
+		w.renew(name)
+	}
+	w.ConfirmSight(w.now)
+	return w
+}
+
+// pass lets time go by with the API server in sight.
+func (w *watch) pass(seconds int) {
+	for range seconds {
+		w.now = w.now.Add(time.Second)
+		w.ConfirmSight(w.now)
+	}
+}
+
+func (w *watch) meta(name string) types.Meta {
+	w.version++
+	return types.Meta{Name: name, UID: k8stypes.UID(name), ResourceVersion: strconv.Itoa(w.version)}
+}
+
+func (w *watch) report(name string, ready corev1.ConditionStatus, taints ...corev1.Taint) *types.Node {
+	node := &types.Node{Meta: w.meta(name), Ready: ready, Taints: taints}
+	w.SeeNode(name, node, w.now)
+	return node
+}
+
+// renew uses a node's clock that runs backwards, since none may be trusted.
+func (w *watch) renew(name string) *types.Lease {
+	lease := &types.Lease{Meta: w.meta(name), Renewed: epoch.Add(-time.Duration(w.version) * time.Hour)}
+	w.SeeLease(lease, w.now)
+	return lease
+}
+
+const ready = -1
+
+// expectWaits compares for how many seconds node a has been silent, and not Ready.
+func (w *watch) expectWaits(silent, notReady int) {
+	w.t.Helper()
+	seen := w.Observation("a", w.now)
+	got := [2]int{int(w.now.Sub(seen.SilentSince).Seconds()), ready}
+	if !seen.NotReadySince.IsZero() {
+		got[1] = int(w.now.Sub(seen.NotReadySince).Seconds())
+	}
+	same(w.t, "seconds silent and not Ready", [2]int{silent, notReady}, got)
+}
+
+func (w *watch) expectCensus(down, all int) {
+	w.t.Helper()
+	seen := w.Observation("a", w.now)
+	same(w.t, "down and all nodes", [2]int{down, all}, [2]int{seen.DownNodes, seen.AllNodes})
+}
+
+func (w *watch) expectBrake(on, moved bool) {
+	w.t.Helper()
+	gotOn, gotMoved := w.Brake(w.now)
+	same(w.t, "the brake is on, and has moved", [2]bool{on, moved}, [2]bool{gotOn, gotMoved})
+}
+
+func TestTrackerTimesSilenceAndUnreadiness(t *testing.T) {
+	w := newWatch(t)
+	w.pass(40)
+	w.expectWaits(40, ready)
+	w.report("a", corev1.ConditionFalse)
+	w.pass(5)
+	w.report("a", corev1.ConditionUnknown)
+	w.pass(5)
+	w.expectWaits(50, 10)
+	same(t, "renewed while not Ready", false, w.Observation("a", w.now).RenewedWhileNotReady)
+
+	lease := *w.renew("a")
+	same(t, "renewed while not Ready", true, w.Observation("a", w.now).RenewedWhileNotReady)
+	w.pass(3)
+	// A write to the Lease that is no renewal, and its absence, are no signs of life.
+	lease.Meta = w.meta("a")
+	w.SeeLease(&lease, w.now)
+	w.SeeLease(nil, w.now)
+	w.expectWaits(3, 13)
+	w.report("a", corev1.ConditionTrue)
+	w.expectWaits(3, ready)
+}
+
+func TestTrackerCountsNoTimeWithoutSight(t *testing.T) {
+	for name, lose := range map[string]func(*watch){
+		"the API server fails": func(w *watch) {
+			same(w.t, "news of the loss, twice", []bool{true, false}, []bool{w.LoseSight(), w.LoseSight()})
+		},
+		"the manager is frozen": func(w *watch) { w.now = w.now.Add(6 * time.Second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWatch(t)
+			w.report("a", corev1.ConditionUnknown)
+			w.pass(60)
+			lose(w)
+			w.expectWaits(0, 0)
+			same(t, "regained, twice", []bool{true, false}, []bool{w.ConfirmSight(w.now), w.ConfirmSight(w.now)})
+			w.pass(4)
+			w.expectWaits(4, 4)
+		})
+	}
+}
+
+func TestReleaseOfTheBrakeRestartsTheWaits(t *testing.T) {
+	w := newWatch(t)
+	w.report("a", corev1.ConditionUnknown)
+	w.report("b", corev1.ConditionUnknown)
+	w.expectBrake(false, false)
+	w.report("c", corev1.ConditionUnknown)
+	w.expectBrake(true, true)
+	w.pass(60)
+	w.expectBrake(true, false)
+	w.expectCensus(3, 5)
+
+	w.report("c", corev1.ConditionTrue)
+	w.expectBrake(false, true)
+	w.pass(2)
+	w.expectWaits(2, 2)
+}
+
+func TestBrakeThatOnlyADecisionSawStillWakesTheNodes(t *testing.T) {
+	w := newWatch(t)
+	w.report("a", corev1.ConditionUnknown)
+	w.report("b", corev1.ConditionUnknown)
+	w.report("c", corev1.ConditionFalse)
+	w.expectBrake(false, false)
+	w.pass(11)
+	w.expectCensus(3, 5)
+	w.renew("c")
+	w.expectBrake(false, true)
+}
+
+func TestDeletedNodeCountsWhileItHasPods(t *testing.T) {
+	w := newWatch(t)
+	w.occupied["a"] = true
+	w.SeeNode("a", nil, w.now)
+	w.SeeNode("b", nil, w.now)
+	w.pass(7)
+	w.expectCensus(1, 4)
+	w.expectWaits(7, 7)
+}
+
+func TestTrackerIgnoresOlderVersions(t *testing.T) {
+	w := newWatch(t)
+	healthy, earlier := w.report("a", corev1.ConditionTrue), w.renew("a")
+	w.renew("a")
+	w.report("a", corev1.ConditionUnknown)
+	w.pass(9)
+	w.SeeNode("a", healthy, w.now)
+	w.SeeLease(earlier, w.now)
+	w.expectWaits(9, 9)
+}
+
+func TestSlowReadDoesNotBringBackADeletedNode(t *testing.T) {
+	w := newWatch(t)
+	read := w.report("a", corev1.ConditionTrue)
+	w.SeeNode("a", nil, w.now)
+	w.SeeNode("a", read, w.now)
+	w.pass(9)
+	w.expectWaits(9, 9)
+}
+
+func TestRenewalsCountAfterEtcdIsRestoredToOlderVersions(t *testing.T) {
+	w := newWatch(t)
+	w.version = 1000
+	w.report("a", corev1.ConditionFalse)
+	w.renew("a")
+	w.LoseSight()
+	w.version = 100
+	w.pass(30)
+	w.renew("a")
+	w.report("a", corev1.ConditionTrue)
+	w.expectWaits(0, ready)
+}
+
+func TestNewUIDIsAnotherNode(t *testing.T) {
+	w := newWatch(t)
+	w.report("a", corev1.ConditionUnknown)
+	w.pass(60)
+	node := &types.Node{Meta: w.meta("a")}
+	node.UID = "another"
+	w.SeeNode("a", node, w.now)
+	w.pass(2)
+	w.expectWaits(2, 2)
+}
+
+func TestOffTaintIsOutlivedByARenewalUntilItIsRemoved(t *testing.T) {
+	w := newWatch(t)
+	off := corev1.Taint{Key: types.OutOfServiceTaint}
+	expect := func(when string, want ...string) {
+		t.Helper()
+		same(t, "outlived taints "+when, want, w.Observation("a", w.now).OutlivedTaints)
+	}
+	w.report("a", corev1.ConditionUnknown, off, corev1.Taint{Key: corev1.TaintNodeUnreachable})
+	expect("before a renewal")
+	w.renew("a")
+	w.report("a", corev1.ConditionTrue, off)
+	w.report("a", corev1.ConditionUnknown, off)
+	expect("after a renewal", off.Key)
+	w.report("a", corev1.ConditionUnknown)
+	w.report("a", corev1.ConditionUnknown, off)
+	expect("once it is set anew")
+}
