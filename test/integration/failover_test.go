@@ -186,9 +186,13 @@ func TestAPodsOwnFinalizerDoesNotKeepItsVolume(t *testing.T) {
 	volume := f.Volume(objects.Volume{Name: "data"})
 	workload := f.Workload("web", volume)
 	workload.Finalizers = []string{"example.com/backup"}
-	pod := f.run(workload.Deployment())
+	deployment := workload.Deployment()
+	// An eviction would set DisruptionTarget too.
+	tolerant(&deployment.Spec.Template.Spec)
+	pod := f.run(deployment)
 
 	f.dying.PowerOff()
+	f.deletePod(pod, 1)
 	f.Eventually("the replacement to run", f.Running("web", f.spare), f.Detached(volume, f.dying),
 		because(pod, reason.BlockedByFinalizer, "example.com/backup"), oneEvent(f.Namespace, pod.Name, reason.BlockedByFinalizer))
 	status := f.getPod(pod).Status

@@ -66,8 +66,14 @@ func runTests(m *testing.M) (err error) {
 	if admin, err = datastore.NewClient(shared.Config(), types.DefaultNamespace); err != nil {
 		return err
 	}
-	m.Run()
-	return stopSharedManager()
+	// Tests need to store the bad values that the manager must cope with too.
+	if err := setAdmission(ctx, false); err != nil {
+		return err
+	}
+	if m.Run() == 0 && ranEverything() {
+		err = checkEveryPermissionWasUsed()
+	}
+	return errors.Join(err, stopSharedManager())
 }
 
 func must(t *testing.T, err error) {

@@ -50,13 +50,6 @@ func startManager(ctx context.Context) (*manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	// RBAC takes a moment to see new roles.
-	if err := await.Eventually(ctx, time.Minute, "the manager's permissions", func(ctx context.Context) error {
-		return client.CheckPermitted(ctx, datastore.ManagerPermissions)
-	}); err != nil {
-		return nil, err
-	}
-
 	log := logrus.New()
 	log.SetOutput(m)
 	running := &app.Manager{Client: client, Log: log}
@@ -126,6 +119,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			}
 		}
 	}
+	noteUse(r)
 	seen := request{method: r.Method, path: r.URL.Path, at: time.Now()}
 	response, err := t.next.RoundTrip(r)
 	if err == nil {

@@ -1,0 +1,68 @@
+package settings
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+func stored(name Name, value string, fromConfigMap ...string) []*v1alpha1.Setting {
+	s := &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Name: string(name)}, Value: JSON(value)}
+	if len(fromConfigMap) > 0 {
+		s.Status.FromConfigMap = &fromConfigMap[0]
+	}
+	return []*v1alpha1.Setting{s}
+}
+
+func configMap(key, content string) *types.ConfigMap {
+	return &types.ConfigMap{Meta: types.Meta{Name: types.DefaultSettingConfigMap}, Data: map[string]string{key: content}}
+}
+
+func TestTheDefaultsSelectNothing(t *testing.T) {
+	want := Settings{
+		Policy: DoNothing, Trigger: PodTerminating, NodeDownDelay: 15 * time.Second, MaxDownNodes: NodeLimit{49, true},
+		HistoryRetention: 30 * 24 * time.Hour, MetricsService: true, LogLevel: "info",
+	}
+	if diff := cmp.Diff(want, Load(types.StoredSettings{})); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWhatCannotBeReadIsAProblem(t *testing.T) {
+	paused := configMap(types.DefaultSettingKey, "paused: true")
+	for name, c := range map[string]struct {
+		stored        types.StoredSettings
+		problem       string
+		guardsUnknown bool
+	}{
+		"a bad guard":             {types.StoredSettings{Settings: stored(NameNamespaceBlacklist, "a b")}, `"a b"`, true},
+		"a bad other setting":     {types.StoredSettings{Settings: stored(NameLogLevel, "loud")}, `"loud"`, false},
+		"an unknown name":         {types.StoredSettings{Settings: stored("pause", "true")}, `the nearest is "paused"`, false},
+		"another spelling":        {types.StoredSettings{Settings: stored("dryrun", "true")}, `must be named "dry-run"`, false},
+		"a bad file":              {types.StoredSettings{ConfigMap: configMap(types.DefaultSettingKey, "paused: maybe")}, "line 1", false},
+		"a misnamed file":         {types.StoredSettings{ConfigMap: configMap("default-settings.yaml", "paused: true")}, `"default-settings.yaml"`, false},
+		"a key with no Setting":   {types.StoredSettings{ConfigMap: paused}, "not applied yet for paused", false},
+		"a key that changed":      {types.StoredSettings{ConfigMap: paused, Settings: stored(NamePaused, "false", "false")}, "not applied yet", false},
+		"an edit by hand is none": {types.StoredSettings{ConfigMap: paused, Settings: stored(NamePaused, "false", "true")}, "", false},
+	} {
+		s := Load(c.stored)
+		if c.problem == "" && len(s.Problems) > 0 || c.problem != "" && (len(s.Problems) != 1 || !strings.Contains(s.Problems[0].Message, c.problem)) {
+			t.Errorf("%s: the problems are %v, want %q", name, s.Problems, c.problem)
+		}
+		if s.GuardsUnknown() != c.guardsUnknown {
+			t.Errorf("%s: GuardsUnknown is %t", name, s.GuardsUnknown())
+		}
+	}
+}
+
+func TestAnUnreadableDryRunIsNeverLive(t *testing.T) {
+	if !Load(types.StoredSettings{Settings: stored(NameDryRun, "ture")}).DryRun {
+		t.Error("dry-run: ture is live")
+	}
+}
