@@ -5,13 +5,27 @@ RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/d
 # More flags for go test, such as TESTFLAGS='-v -run TestName'.
 TESTFLAGS ?=
 
-.PHONY: help build test test-unit test-integration control-plane lint generate verify demo
+# What a release is called and built for. See docs/releasing.md.
+VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+IMAGE ?= unmoor:$(VERSION)
+ARCH ?= amd64 arm64
+DIST ?= dist
+RELEASE := go -C test run ./cmd/release
+
+.PHONY: help build image push test test-unit test-integration e2e control-plane lint generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/unmoor
 	go build -o bin/unmoor .
+
+image: ## Write the image IMAGE to dist/unmoor-image.tar, with no container engine
+	@$(RELEASE) image --version '$(VERSION)' --image '$(IMAGE)' --arch '$(ARCH)' --dist '$(abspath $(DIST))'
+
+push: ## Push the image to the registry that IMAGE names
+	$(if $(filter file,$(origin IMAGE)),$(error Say where to: make push IMAGE=registry/name:tag))
+	@$(RELEASE) push --version '$(VERSION)' --image '$(IMAGE)' --arch '$(ARCH)'
 
 test: test-unit test-integration ## Run the unit and integration tests
 
@@ -23,6 +37,9 @@ test-unit: ## Run the tests that need no cluster
 test-integration: control-plane ## Run the tests in test/, on a real control plane
 	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) ./...
 
+e2e: ## Test the installed chart on real kubelets in namespaces, as root
+	@exec scripts/e2e.sh $(TESTFLAGS)
+
 control-plane: ## Download or build the test control plane, once
 	@cd test && go run ./cmd/fetch-control-plane
 
@@ -30,7 +47,7 @@ lint: ## Run go vet and golangci-lint on both modules
 	@linter=$$(scripts/tool.sh golangci-lint) || exit; status=0; \
 	for module in $(MODULES); do \
 		echo "Linting $$module"; \
-		(cd $$module && go vet ./...) || status=1; \
+		(cd $$module && go vet -tags e2e ./...) || status=1; \
 		(cd $$module && "$$linter" run ./...) || status=1; \
 	done; \
 	exit $$status
