@@ -18,38 +18,40 @@ func (a *Attacher) sync(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	mode, err := a.modeOf(attachment)
+	handle, err := a.handleOf(attachment)
 	if err != nil {
 		return err
 	}
+	a.mu.Lock()
+	mode := a.modes[handle]
+	a.mu.Unlock()
 	if attachment.DeletionTimestamp == nil {
-		return a.attach(ctx, attachment.DeepCopy(), mode)
+		return a.attach(ctx, attachment.DeepCopy(), handle, mode)
 	}
-	return a.detach(ctx, attachment.DeepCopy(), mode)
+	return a.detach(ctx, attachment.DeepCopy(), handle, mode)
 }
 
-func (a *Attacher) modeOf(attachment *storagev1.VolumeAttachment) (Mode, error) {
+// handleOf returns "" for a volume that has no handle, or is gone.
+func (a *Attacher) handleOf(attachment *storagev1.VolumeAttachment) (string, error) {
 	spec := attachment.Spec.Source.InlineVolumeSpec
 	if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
 		pv, err := a.volumes.Get(*name)
 		// Nothing keeps a PV until it is detached, as the real attacher would.
 		if apierrors.IsNotFound(err) && attachment.DeletionTimestamp != nil {
-			return Normal, nil
+			return "", nil
 		}
 		if err != nil {
-			return Normal, err
+			return "", err
 		}
 		spec = &pv.Spec
 	}
 	if spec == nil || spec.CSI == nil {
-		return Normal, nil
+		return "", nil
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.modes[spec.CSI.VolumeHandle], nil
+	return spec.CSI.VolumeHandle, nil
 }
 
-func (a *Attacher) attach(ctx context.Context, attachment *storagev1.VolumeAttachment, mode Mode) (err error) {
+func (a *Attacher) attach(ctx context.Context, attachment *storagev1.VolumeAttachment, handle string, mode Mode) (err error) {
 	if attachment.Status.Attached {
 		return nil
 	}
@@ -60,12 +62,17 @@ func (a *Attacher) attach(ctx context.Context, attachment *storagev1.VolumeAttac
 			return err
 		}
 	}
+	if a.Backend != nil {
+		if err := a.Backend.Attach(handle, attachment.Spec.NodeName); err != nil {
+			return err
+		}
+	}
 	attachment.Status.Attached = true
 	_, err = client.UpdateStatus(ctx, attachment, metav1.UpdateOptions{})
 	return err
 }
 
-func (a *Attacher) detach(ctx context.Context, attachment *storagev1.VolumeAttachment, mode Mode) error {
+func (a *Attacher) detach(ctx context.Context, attachment *storagev1.VolumeAttachment, handle string, mode Mode) error {
 	client := a.client.StorageV1().VolumeAttachments()
 	i := slices.Index(attachment.Finalizers, Finalizer(attachment.Spec.Attacher))
 	if i < 0 || mode == DetachHangs {
@@ -80,6 +87,11 @@ func (a *Attacher) detach(ctx context.Context, attachment *storagev1.VolumeAttac
 		return err
 	}
 
+	if a.Backend != nil {
+		if err := a.Backend.Detach(handle, attachment.Spec.NodeName); err != nil {
+			return err
+		}
+	}
 	attachment.Finalizers = slices.Delete(attachment.Finalizers, i, i+1)
 	if _, err := client.Update(ctx, attachment, metav1.UpdateOptions{}); err != nil || mode == StatusNeverFollows {
 		return err

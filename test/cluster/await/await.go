@@ -13,6 +13,18 @@ const interval = 50 * time.Millisecond
 // Condition returns nil if it holds, and otherwise what it found instead.
 type Condition func(ctx context.Context) error
 
+// All holds while every one of the conditions does.
+func All(conditions ...Condition) Condition {
+	return func(ctx context.Context) error {
+		for _, condition := range conditions {
+			if err := condition(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // Eventually returns nil once the condition holds. It gives up after timeout, or
 // when ctx ends. what completes the phrase "waiting for".
 func Eventually(ctx context.Context, timeout time.Duration, what string, condition Condition) error {

@@ -25,7 +25,7 @@ func TestConcurrentCallersInstallOnce(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
-			paths, err := cached(t.Context(), "key", io.Discard, func(prefix string) error {
+			paths, err := cached(t.Context(), "key", programs, io.Discard, func(prefix string) error {
 				installs.Add(1)
 				return writePrograms(filepath.Join(prefix, "bin"), programs...)
 			})
@@ -47,7 +47,7 @@ func TestAnUnfinishedInstallIsNeverUsed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 {
-		_, err := cached(t.Context(), "key", io.Discard, func(prefix string) error {
+		_, err := cached(t.Context(), "key", programs, io.Discard, func(prefix string) error {
 			return writePrograms(filepath.Join(prefix, "bin"), Etcd)
 		})
 		if err == nil || !strings.Contains(err.Error(), string(APIServer)) {

@@ -18,7 +18,7 @@ import (
 // An entry appears by one rename, so an entry that exists is complete. The lock
 // spares a second process the same work, and the kernel drops it if its holder
 // is killed.
-func cached(ctx context.Context, key string, progress io.Writer, install func(prefix string) error) (Paths, error) {
+func cached(ctx context.Context, key string, programs []Program, progress io.Writer, install func(prefix string) error) (Paths, error) {
 	root, err := cacheDir()
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func cached(ctx context.Context, key string, progress io.Writer, install func(pr
 	}
 	err = install(prefix)
 	if err == nil {
-		err = publish(filepath.Join(prefix, "bin"), entry)
+		err = publish(filepath.Join(prefix, "bin"), entry, programs)
 	}
 	if err := errors.Join(err, os.RemoveAll(prefix)); err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func cached(ctx context.Context, key string, progress io.Writer, install func(pr
 	return paths, nil
 }
 
-func publish(bin, entry string) error {
+func publish(bin, entry string, programs []Program) error {
 	for _, program := range programs {
 		if !exists(filepath.Join(bin, string(program))) {
 			return fmt.Errorf("the install did not provide %s", program)

@@ -12,26 +12,35 @@ import (
 )
 
 func fromConda(ctx context.Context, progress io.Writer) (Paths, error) {
-	file, err := repo.Path(repo.VersionsFile)
+	kubernetes, etcd, err := condaVersions()
 	if err != nil {
 		return nil, err
 	}
+	return cached(ctx, cacheKey(Conda, kubernetes, etcd), programs, progress, func(prefix string) error {
+		fmt.Fprintf(progress, "Installing Kubernetes %s and etcd %s from conda-forge\n", kubernetes, etcd)
+		return condaInstall(ctx, prefix, progress, "kubernetes-server="+kubernetes, "etcd="+etcd)
+	})
+}
+
+func condaVersions() (kubernetes, etcd string, err error) {
+	file, err := repo.Path(repo.VersionsFile)
+	if err != nil {
+		return "", "", err
+	}
 	versions, err := godotenv.Read(file)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", file, err)
+		return "", "", fmt.Errorf("reading %s: %w", file, err)
 	}
-	kubernetes, etcd := versions["CONDA_KUBERNETES_VERSION"], versions["CONDA_ETCD_VERSION"]
+	return versions["CONDA_KUBERNETES_VERSION"], versions["CONDA_ETCD_VERSION"], nil
+}
 
-	return cached(ctx, cacheKey(Conda, kubernetes, etcd), progress, func(prefix string) error {
-		fmt.Fprintf(progress, "Installing Kubernetes %s and etcd %s from conda-forge\n", kubernetes, etcd)
-		// The programs are static, so they need no dependencies and can be moved.
-		cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--no-deps",
-			"--prefix", prefix, "--override-channels", "--channel", "conda-forge",
-			"kubernetes-server="+kubernetes, "etcd="+etcd)
-		cmd.Stdout, cmd.Stderr = progress, progress
-		if err := cmd.Run(); err != nil {
-			return fmt.Errorf("installing from conda-forge: %w", err)
-		}
-		return nil
-	})
+func condaInstall(ctx context.Context, prefix string, progress io.Writer, packages ...string) error {
+	// The programs use no library of conda's, so they need no dependencies and can be moved.
+	cmd := exec.CommandContext(ctx, "micromamba", append([]string{"create", "--yes", "--quiet", "--no-deps",
+		"--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)...)
+	cmd.Stdout, cmd.Stderr = progress, progress
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("installing from conda-forge: %w", err)
+	}
+	return nil
 }

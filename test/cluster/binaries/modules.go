@@ -31,7 +31,7 @@ func fromModules(ctx context.Context, progress io.Writer) (Paths, error) {
 	}
 	kubernetes, etcd, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
 
-	return cached(ctx, cacheKey(Modules, kubernetes, etcd), progress, func(prefix string) error {
+	return cached(ctx, cacheKey(Modules, kubernetes, etcd), programs, progress, func(prefix string) error {
 		fmt.Fprintf(progress, "Building Kubernetes %s and etcd %s. This happens once and takes about 20 CPU-minutes.\n", kubernetes, etcd)
 		for i, program := range programs {
 			fmt.Fprintf(progress, "[%d/%d] %s\n", i+1, len(programs), program)

@@ -15,8 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/unmoor-io/unmoor/test/cluster/await"
@@ -29,9 +27,8 @@ const startTimeout = 2 * time.Minute
 
 // ControlPlane is a running control plane.
 type ControlPlane struct {
-	// Client and Dynamic act as the administrator, with no rate limit.
-	Client  kubernetes.Interface
-	Dynamic dynamic.Interface
+	// API acts as the administrator, with no rate limit.
+	API
 
 	options   Options
 	paths     binaries.Paths
@@ -92,10 +89,7 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 	if err := c.writeCredentials(); err != nil {
 		return fmt.Errorf("making credentials: %w", err)
 	}
-	if c.Client, err = kubernetes.NewForConfig(c.admin); err != nil {
-		return err
-	}
-	if c.Dynamic, err = dynamic.NewForConfig(c.admin); err != nil {
+	if c.API, err = Connect(c.admin); err != nil {
 		return err
 	}
 	if err := c.run(binaries.Etcd); err != nil {
@@ -180,7 +174,7 @@ func (c *ControlPlane) awaitProgram(ctx context.Context, program binaries.Progra
 	})
 }
 
-func (c *ControlPlane) hasDefaultServiceAccount(namespace string) await.Condition {
+func (c *API) hasDefaultServiceAccount(namespace string) await.Condition {
 	return func(ctx context.Context) error {
 		_, err := c.Client.CoreV1().ServiceAccounts(namespace).Get(ctx, "default", metav1.GetOptions{})
 		return err

@@ -13,10 +13,27 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 )
+
+// API is a connection to any cluster, also one that this package did not start.
+type API struct {
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+}
+
+// Connect makes the clients, and no request.
+func Connect(config *rest.Config) (api API, err error) {
+	if api.Client, err = kubernetes.NewForConfig(config); err != nil {
+		return API{}, err
+	}
+	api.Dynamic, err = dynamic.NewForConfig(config)
+	return api, err
+}
 
 // Object is an object of a built-in kind, or any object with its apiVersion and
 // kind filled in.
@@ -26,7 +43,7 @@ type Object interface {
 }
 
 // CreateNamespace creates a namespace and waits until it admits pods.
-func (c *ControlPlane) CreateNamespace(ctx context.Context, name string) error {
+func (c *API) CreateNamespace(ctx context.Context, name string) error {
 	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
 		return err
 	}
@@ -34,7 +51,7 @@ func (c *ControlPlane) CreateNamespace(ctx context.Context, name string) error {
 }
 
 // Create creates the objects in order, and updates each from the server's answer.
-func (c *ControlPlane) Create(ctx context.Context, objects ...Object) error {
+func (c *API) Create(ctx context.Context, objects ...Object) error {
 	for _, object := range objects {
 		if err := c.create(ctx, object); err != nil {
 			return fmt.Errorf("creating %T %s: %w", object, object.GetName(), err)
@@ -43,7 +60,7 @@ func (c *ControlPlane) Create(ctx context.Context, objects ...Object) error {
 	return nil
 }
 
-func (c *ControlPlane) create(ctx context.Context, object Object) error {
+func (c *API) create(ctx context.Context, object Object) error {
 	resource, kind, err := c.resourceOf(object)
 	if err != nil {
 		return err
@@ -62,7 +79,7 @@ func (c *ControlPlane) create(ctx context.Context, object Object) error {
 }
 
 // Delete asks for the deletion of an object and its dependents, and does not wait.
-func (c *ControlPlane) Delete(ctx context.Context, object Object) error {
+func (c *API) Delete(ctx context.Context, object Object) error {
 	resource, _, err := c.resourceOf(object)
 	if err != nil {
 		return err
@@ -70,7 +87,7 @@ func (c *ControlPlane) Delete(ctx context.Context, object Object) error {
 	return resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 }
 
-func (c *ControlPlane) resourceOf(object Object) (dynamic.ResourceInterface, schema.GroupVersionKind, error) {
+func (c *API) resourceOf(object Object) (dynamic.ResourceInterface, schema.GroupVersionKind, error) {
 	kind := object.GetObjectKind().GroupVersionKind()
 	if kind.Empty() {
 		kinds, _, err := scheme.Scheme.ObjectKinds(object)
@@ -88,7 +105,7 @@ func (c *ControlPlane) resourceOf(object Object) (dynamic.ResourceInterface, sch
 
 // ResourceFor asks the API server which resource holds a kind. If none does,
 // meta.IsNoMatchError is true of the error.
-func (c *ControlPlane) ResourceFor(kind schema.GroupVersionKind) (schema.GroupVersionResource, error) {
+func (c *API) ResourceFor(kind schema.GroupVersionKind) (schema.GroupVersionResource, error) {
 	list, err := c.Client.Discovery().ServerResourcesForGroupVersion(kind.GroupVersion().String())
 	switch {
 	case apierrors.IsNotFound(err):

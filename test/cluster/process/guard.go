@@ -38,6 +38,16 @@ func (g *guard) fire() error {
 	return g.shell.Wait()
 }
 
+// Finally arranges for a shell script to run once: when run is called, or else
+// when this program ends.
+func Finally(script string, args ...string) (run func() error, err error) {
+	g, err := startGuard(script, args...)
+	if err != nil {
+		return nil, err
+	}
+	return g.fire, nil
+}
+
 // TempDir makes a directory that is removed by remove, or else when this program
 // ends.
 func TempDir(pattern string) (dir string, remove func() error, err error) {

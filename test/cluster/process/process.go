@@ -55,6 +55,9 @@ func Start(cmd *exec.Cmd, logPath string) (*Process, error) {
 	return p, nil
 }
 
+// PID returns the child's process ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Signal sends a signal to the child.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 

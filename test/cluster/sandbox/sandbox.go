@@ -140,25 +140,14 @@ func (s *Sandbox) CreateOwnedPod(w objects.Workload, apiVersion, kind string) {
 // phrase "waiting for".
 func (s *Sandbox) Eventually(what string, conditions ...await.Condition) {
 	s.t.Helper()
-	s.must(await.Eventually(s.t.Context(), s.Timeout, what, allOf(conditions)))
+	s.must(await.Eventually(s.t.Context(), s.Timeout, what, await.All(conditions...)))
 }
 
 // Consistently checks that all the conditions hold for the whole period. what
 // completes the phrase "expected".
 func (s *Sandbox) Consistently(period time.Duration, what string, conditions ...await.Condition) {
 	s.t.Helper()
-	s.must(await.Consistently(s.t.Context(), period, what, allOf(conditions)))
-}
-
-func allOf(conditions []await.Condition) await.Condition {
-	return func(ctx context.Context) error {
-		for _, condition := range conditions {
-			if err := condition(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+	s.must(await.Consistently(s.t.Context(), period, what, await.All(conditions...)))
 }
 
 func (s *Sandbox) hasNode(name string) bool { return slices.Contains(s.NodeNames(), name) }
