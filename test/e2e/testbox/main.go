@@ -1,0 +1,65 @@
+//go:build linux
+
+// Testbox is the one program in the test image.
+//
+//	testbox                          does nothing, as a pod's sandbox must
+//	testbox write DIR...             writes to each mounted volume five times a second
+//	testbox csi-node NODE DRIVER...  is the node plugin of those CSI drivers
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/unmoor-io/unmoor/test/e2e/storage"
+)
+
+const writePeriod = 200 * time.Millisecond
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	switch {
+	case len(args) == 0:
+		<-ctx.Done()
+		return nil
+	case len(args) > 1 && args[0] == "write":
+		write(ctx, args[1:])
+		return nil
+	case len(args) > 2 && args[0] == "csi-node":
+		return servePlugins(ctx, args[1], args[2:])
+	default:
+		return fmt.Errorf("cannot run %q: use no arguments, write DIR... or csi-node NODE DRIVER", args)
+	}
+}
+
+// write never gives up, so that only the storage stands between it and the volume.
+func write(ctx context.Context, dirs []string) {
+	failing := map[string]bool{}
+	for tick := time.Tick(writePeriod); ; {
+		for _, dir := range dirs {
+			err := storage.Write(dir)
+			if err != nil && !failing[dir] {
+				log.Printf("%s: %v", dir, err)
+			}
+			failing[dir] = err != nil
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+	}
+}
