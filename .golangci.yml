@@ -2,6 +2,8 @@ version: "2"
 
 run:
   tests: true
+  build-tags:
+    - e2e
   # Let a second run wait for the first instead of failing.
   allow-serial-runners: true
 

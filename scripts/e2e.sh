@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the end-to-end suite. The arguments are go test's, such as -short or -run.
+# UNMOOR_E2E_PROVIDER chooses the cluster: namespaces, the default, or kind.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+flags=()
+# On cgroup v2 the nodes can nest only under a cgroup that holds no other process,
+# and the caller's has at least this shell.
+if [[ ${UNMOOR_E2E_PROVIDER:-namespaces} == namespaces && $EUID == 0 &&
+	-e /sys/fs/cgroup/cgroup.controllers && -d /run/systemd/system ]]; then
+	flags=(-exec 'systemd-run --quiet --scope --property Delegate=yes')
+fi
+
+scripts/e2e-build.sh
+exec go -C test test -tags e2e -v -count 1 -timeout 30m "${flags[@]}" "$@" ./e2e

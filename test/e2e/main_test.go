@@ -1,0 +1,58 @@
+//go:build e2e && linux
+
+// Package e2e tests the installed chart on real kubelets. Its tests share one
+// cluster and take turns: each has one outage, and its subtests are the stages.
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
+	"github.com/unmoor-io/unmoor/test/e2e/provider"
+	"github.com/unmoor-io/unmoor/test/e2e/rig"
+)
+
+const providerVariable = "UNMOOR_E2E_PROVIDER"
+
+var cluster *rig.Rig
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) (err error) {
+	var start rig.StartFunc
+	name := cmp.Or(os.Getenv(providerVariable), "namespaces")
+	switch name {
+	case "namespaces":
+		if err := namespaces.Isolate(); err != nil {
+			return err
+		}
+		start = func(ctx context.Context, options provider.Options) (provider.Provider, error) {
+			return namespaces.Start(ctx, options)
+		}
+	default:
+		return fmt.Errorf("%s is %q: use namespaces or kind", providerVariable, name)
+	}
+
+	began := time.Now()
+	if cluster, err = rig.Start(context.Background(), start, provider.Options{Workers: 3, ShortTimers: true}); err != nil {
+		return err
+	}
+	fmt.Printf("Started %v on provider %s in %s\n", cluster.Provider.Workers(), name, time.Since(began).Round(time.Second))
+	if m.Run() != 0 {
+		err = errors.New("some tests failed")
+	}
+	return errors.Join(err, cluster.Stop())
+}
