@@ -126,6 +126,9 @@ func TestWhatKeepsAFailoverFromStarting(t *testing.T) {
 			c.cause(w)
 			w.expectWrites()
 			w.expectReason("db", c.want, c.mentions)
+			if t.Failed() {
+				return
+			}
 
 			w.cfg, w.Node.Maintenance, w.Seen.DownNodes, w.Pods[0] = cfg, "", 1, pod("db", using(data))
 			w.expectWrites(fullMove("db", "data")...)
