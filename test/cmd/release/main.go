@@ -19,10 +19,11 @@ import (
 )
 
 var (
-	versionFlag = &cli.StringFlag{Name: "version", Required: true, Usage: "what unmoor --version prints"}
-	imageFlag   = &cli.StringFlag{Name: "image", Required: true, Usage: "the image's name:tag"}
-	archFlag    = &cli.StringFlag{Name: "arch", Required: true, Usage: "the image's architectures"}
-	distFlag    = &cli.PathFlag{Name: "dist", Required: true, Usage: "the directory to write to"}
+	versionFlag   = &cli.StringFlag{Name: "version", Required: true, Usage: "what unmoor --version prints"}
+	imageFlag     = &cli.StringFlag{Name: "image", Required: true, Usage: "the image's name:tag"}
+	archFlag      = &cli.StringFlag{Name: "arch", Required: true, Usage: "the image's architectures"}
+	platformsFlag = &cli.StringFlag{Name: "platforms", Required: true, Usage: "the binary's platforms, such as linux/amd64"}
+	distFlag      = &cli.PathFlag{Name: "dist", Required: true, Usage: "the directory to write to"}
 )
 
 func main() {
@@ -31,6 +32,7 @@ func main() {
 		Commands: []*cli.Command{
 			{Name: "image", Usage: "write the image archive", Action: writeImage, Flags: []cli.Flag{versionFlag, imageFlag, archFlag, distFlag}},
 			{Name: "push", Usage: "push the image", Action: pushImage, Flags: []cli.Flag{versionFlag, imageFlag, archFlag}},
+			{Name: "package", Usage: "write the release archives", Action: writePackage, Flags: []cli.Flag{versionFlag, platformsFlag, distFlag}},
 		},
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -69,6 +71,26 @@ func pushImage(c *cli.Context) error {
 	}
 	fmt.Printf("Pushed %s@%s\n", tag, digest)
 	return nil
+}
+
+func writePackage(c *cli.Context) error {
+	var platforms []release.Platform
+	for _, word := range words(platformsFlag.Get(c)) {
+		platform, err := release.ParsePlatform(word)
+		if err != nil {
+			return err
+		}
+		platforms = append(platforms, platform)
+	}
+	source, err := sourceOf(c)
+	if err != nil {
+		return err
+	}
+	names, err := source.Package(c.Context, platforms, distFlag.Get(c))
+	for _, name := range names {
+		fmt.Println("Wrote", filepath.Join(distFlag.Get(c), name))
+	}
+	return err
 }
 
 func buildImage(c *cli.Context) (v1.ImageIndex, name.Tag, error) {
