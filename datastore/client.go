@@ -6,6 +6,7 @@ package datastore
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -49,6 +50,7 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	c := &Client{namespace: namespace, host: config.Host, clock: &serverClock{}}
 	config = rest.CopyConfig(config)
 	config.Wrap(c.clock.observe)
+	config.Wrap(refuseLate)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
@@ -99,9 +101,9 @@ func (c *Client) Now() types.Now {
 }
 
 // IsStale reports whether a write failed only because its object had changed or gone
-// since it was read. Reading and deciding again is the cure.
+// since it was read, or might have. Reading and deciding again is the cure.
 func IsStale(err error) bool {
-	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)
+	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errNotFresh)
 }
 
 // trimmed turns the result of a live read into its trimmed form. Only NotFound gives nil.

@@ -30,9 +30,9 @@ type Decision struct {
 	NextCheck time.Duration
 }
 
-// Actions are writes to the node, its pods and its attachments, in the order of the fields.
+// Actions are writes to the node, its pods and its attachments.
 type Actions struct {
-	// Taint must succeed before any Move.
+	// Taint must succeed before anything else.
 	Taint bool
 	// Moves are independent of each other.
 	Moves []Move
@@ -41,7 +41,8 @@ type Actions struct {
 	// Unlist holds volumes to remove from status.volumesInUse. It must succeed before any LetGo.
 	Unlist []VolumeName
 	// LetGo holds attachments to take our finalizer off.
-	LetGo   []*Attachment
+	LetGo []*Attachment
+	// Untaint follows the last LetGo.
 	Untaint bool
 }
 

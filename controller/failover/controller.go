@@ -37,6 +37,10 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 
 	store.OnNodeChange(func(change datastore.Change[types.Node]) {
 		name := change.Either().Name
+		if change.New == nil {
+			// A deleted object carries the deletion's version, which outranks any read still on its way.
+			c.tracker.SeeNode(name, change.Old, time.Now())
+		}
 		c.tracker.SeeNode(name, change.New, time.Now())
 		c.wakeIfTroubled(name)
 		c.wakeTroubledIfBrakeMoved()

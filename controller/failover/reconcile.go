@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// readTimeout keeps a request that hangs from taking a worker for good.
-	readTimeout = 20 * time.Second
-	// freshness is how long a live read justifies writes. What is left over is decided again.
+	// These keep a request that hangs from taking a worker for good.
+	readTimeout  = 20 * time.Second
+	writeTimeout = 40 * time.Second
+	// freshness is how long a live read justifies starting a write. What is left over is decided again.
 	freshness = 5 * time.Second
 )
 
@@ -55,9 +56,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, freshness)
-	defer cancel()
 	began := r.Cluster.Now().Local
+	ctx, cancel := context.WithTimeout(datastore.StartBy(ctx, began.Add(freshness)), writeTimeout)
+	defer cancel()
 	decision = r.decide(snapshot, cfg)
 	err = r.carryOut(ctx, snapshot, decision)
 	if decision.NextCheck == 0 {

@@ -211,12 +211,16 @@ func (o *outage) detach(step *types.Move, volume *v1alpha1.VolumeRecord) {
 }
 
 func (o *outage) markFenced(entry *v1alpha1.PodRecord) {
-	o.stamp(&entry.FencedAt)
-	entry.Proofs = nil
+	var proofs []v1alpha1.Proof
 	for _, name := range entry.Volumes {
-		if volume := o.findVolume(name); volume != nil && volume.Proof != "" {
-			entry.Proofs = appendNew(entry.Proofs, volume.Proof)
+		if volume := o.findVolume(name); volume != nil {
+			proofs = appendNew(proofs, volume.Proof)
 		}
+	}
+	// Kubernetes can free a departed pod's volume by itself, and then nothing was proven.
+	if !slices.Contains(proofs, "") {
+		o.stamp(&entry.FencedAt)
+		entry.Proofs = proofs
 	}
 }
 

@@ -155,10 +155,13 @@ func (o *outage) trackAttachments() {
 		if another {
 			// The name is reused, and nothing learnt of the earlier attachment holds for this one.
 			volume.AttachmentUID, volume.AttacherSeen = a.UID, false
-			volume.DetachRequestedAt, volume.FreedAt = nil, nil
+			volume.DetachRequestedAt, volume.AttacherDoneAt, volume.FreedAt = nil, nil, nil
 			if volume.Proof == v1alpha1.ProofDetach || volume.Proof == v1alpha1.ProofNeverMounted {
 				o.setProof(volume, "")
 			}
+		}
+		if a != nil && a.Deleting && volume.AttacherSeen && !a.AttacherFinalizer {
+			o.stamp(&volume.AttacherDoneAt)
 		}
 	}
 }

@@ -140,7 +140,7 @@ func (o *outage) assessDetach(volume *v1alpha1.VolumeRecord) assessment {
 	case a.Deleting && seen && !a.AttacherFinalizer && !a.Attached:
 		return assessment{proof: v1alpha1.ProofDetach}
 	case a.Deleting && seen && !a.AttacherFinalizer:
-		if !o.lasted(volume.DetachRequestedAt, statusPatience) {
+		if !o.lasted(volume.AttacherDoneAt, statusPatience) {
 			return detaching(volume)
 		}
 		return o.stuck(reason.DetachUnconfirmed, subject+" lost its attacher's finalizer but still says attached, and the attacher does not try again. To go on,")

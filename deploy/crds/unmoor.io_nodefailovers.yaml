@@ -370,6 +370,11 @@ spec:
                     VolumeRecord is the state of one volume's fence. It holds all that is needed to
                     finish the work after the pod, and perhaps its claim, are gone.
                   properties:
+                    attacherDoneAt:
+                      description: AttacherDoneAt is when that attachment was seen
+                        to have lost the attacher's finalizer.
+                      format: date-time
+                      type: string
                     attacherSeen:
                       description: AttacherSeen is true once that attachment was seen
                         attached, with the attacher's finalizer.

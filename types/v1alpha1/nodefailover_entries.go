@@ -133,6 +133,9 @@ type VolumeRecord struct {
 	// DetachRequestedAt is when unmoor set out to hold and delete that attachment.
 	// +optional
 	DetachRequestedAt *metav1.MicroTime `json:"detachRequestedAt,omitempty"`
+	// AttacherDoneAt is when that attachment was seen to have lost the attacher's finalizer.
+	// +optional
+	AttacherDoneAt *metav1.MicroTime `json:"attacherDoneAt,omitempty"`
 	// Touched is true once a detach is known to have begun. It cannot be undone.
 	// +optional
 	Touched bool `json:"touched,omitempty"`

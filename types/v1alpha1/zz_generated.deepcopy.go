@@ -387,6 +387,10 @@ func (in *VolumeRecord) DeepCopyInto(out *VolumeRecord) {
 		in, out := &in.DetachRequestedAt, &out.DetachRequestedAt
 		*out = (*in).DeepCopy()
 	}
+	if in.AttacherDoneAt != nil {
+		in, out := &in.AttacherDoneAt, &out.AttacherDoneAt
+		*out = (*in).DeepCopy()
+	}
 	if in.ProvenAt != nil {
 		in, out := &in.ProvenAt, &out.ProvenAt
 		*out = (*in).DeepCopy()
