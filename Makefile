@@ -9,10 +9,11 @@ TESTFLAGS ?=
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
 IMAGE ?= unmoor:$(VERSION)
 ARCH ?= amd64 arm64
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE := go -C test run ./cmd/release
 
-.PHONY: help build image push test test-unit test-integration e2e control-plane lint generate verify demo
+.PHONY: help build image push package test test-unit test-integration e2e e2e-kind control-plane lint generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +28,9 @@ push: ## Push the image to the registry that IMAGE names
 	$(if $(filter file,$(origin IMAGE)),$(error Say where to: make push IMAGE=registry/name:tag))
 	@$(RELEASE) push --version '$(VERSION)' --image '$(IMAGE)' --arch '$(ARCH)'
 
+package: ## Write the archives of the binary and the chart, and their checksums, to dist/
+	@$(RELEASE) package --version '$(VERSION)' --platforms '$(PLATFORMS)' --dist '$(abspath $(DIST))'
+
 test: test-unit test-integration ## Run the unit and integration tests
 
 test-unit: ## Run the tests that need no cluster
@@ -40,16 +44,21 @@ test-integration: control-plane ## Run the tests in test/, on a real control pla
 e2e: ## Test the installed chart on real kubelets in namespaces, as root
 	@exec scripts/e2e.sh $(TESTFLAGS)
 
+e2e-kind: ## Run the same tests on Kind; with no Docker or registry, add UNMOOR_KIND_OFFLINE=1
+	@exec scripts/e2e-kind.sh $(TESTFLAGS)
+
 control-plane: ## Download or build the test control plane, once
 	@cd test && go run ./cmd/fetch-control-plane
 
-lint: ## Run go vet and golangci-lint on both modules
+lint: ## Run go vet and golangci-lint on both modules, and actionlint
 	@linter=$$(scripts/tool.sh golangci-lint) || exit; status=0; \
 	for module in $(MODULES); do \
 		echo "Linting $$module"; \
 		(cd $$module && go vet -tags e2e ./...) || status=1; \
 		(cd $$module && "$$linter" run ./...) || status=1; \
 	done; \
+	echo "Linting the workflows"; \
+	actionlint=$$(scripts/tool.sh actionlint) && "$$actionlint" || status=1; \
 	exit $$status
 
 generate: ## Regenerate code and manifests

@@ -7,10 +7,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 flags=()
 # On cgroup v2 the nodes can nest only under a cgroup that holds no other process,
 # and the caller's has at least this shell.
-if [[ ${UNMOOR_E2E_PROVIDER:-namespaces} == namespaces && $EUID == 0 &&
+if [[ (${UNMOOR_E2E_PROVIDER:-namespaces} == namespaces || ${UNMOOR_KIND_OFFLINE:-} == 1) && $EUID == 0 &&
 	-e /sys/fs/cgroup/cgroup.controllers && -d /run/systemd/system ]]; then
 	flags=(-exec 'systemd-run --quiet --scope --property Delegate=yes')
 fi
 
 scripts/e2e-build.sh
-exec go -C test test -tags e2e -v -count 1 -timeout 30m "${flags[@]}" "$@" ./e2e
+suite=(go -C test test -tags e2e -v -count 1 -timeout 30m "${flags[@]}" "$@")
+# One after the other: two clusters at once would starve each other's heartbeats.
+"${suite[@]}" "./e2e/${UNMOOR_E2E_PROVIDER:-namespaces}"
+exec "${suite[@]}" ./e2e

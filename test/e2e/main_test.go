@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unmoor-io/unmoor/test/e2e/kind"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 	"github.com/unmoor-io/unmoor/test/e2e/provider"
 	"github.com/unmoor-io/unmoor/test/e2e/rig"
@@ -42,6 +43,11 @@ func run(m *testing.M) (err error) {
 		start = func(ctx context.Context, options provider.Options) (provider.Provider, error) {
 			return namespaces.Start(ctx, options)
 		}
+	case "kind":
+		if err := kind.Isolate(); err != nil {
+			return err
+		}
+		start = kind.Start
 	default:
 		return fmt.Errorf("%s is %q: use namespaces or kind", providerVariable, name)
 	}
