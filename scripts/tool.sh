@@ -8,6 +8,11 @@ source "$(dirname "${BASH_SOURCE[0]}")/versions.env"
 
 name=${1:-}
 case $name in
+actionlint)
+	version=$ACTIONLINT_VERSION
+	package=github.com/rhysd/actionlint/cmd/actionlint
+	on_conda=true
+	;;
 controller-gen)
 	version=$CONTROLLER_GEN_VERSION
 	package=sigs.k8s.io/controller-tools/cmd/controller-gen
@@ -25,7 +30,7 @@ helm)
 	conda_name=kubernetes-helm
 	;;
 *)
-	echo "usage: $0 controller-gen|golangci-lint|helm" >&2
+	echo "usage: $0 actionlint|controller-gen|golangci-lint|helm" >&2
 	exit 2
 	;;
 esac
