@@ -21,11 +21,9 @@ import (
 
 func TestAPodAndItsVolumeMoveAndTheNodeEndsClean(t *testing.T) {
 	f := inParallel(t, 2)
-	volume := f.Volume(objects.Volume{Name: "data"})
-	workload := f.Workload("db", volume)
+	pod, volume := f.database("db", detachDriver)
 	// The finalizer keeps the StatefulSet from racing the manager to the delete.
-	workload.Finalizers = []string{"example.com/keep"}
-	pod := f.run(workload.StatefulSet())
+	f.patchPod(pod, `{"metadata":{"finalizers":["example.com/keep"]}}`)
 	f.taint(f.dying, "example.com/theirs")
 
 	f.dying.Partition()
@@ -129,7 +127,10 @@ func TestAReplacementWithTheSameNameSurvives(t *testing.T) {
 			f := inParallel(t, 2)
 			volume := f.Volume(objects.Volume{Name: "data"})
 			workload := f.Workload("db", volume)
-			pod := f.run(workload.OwnedPod("example.com/v1", "Database"))
+			pod := workload.OwnedPod("example.com/v1", "Database")
+			// Kubernetes' own eviction deletes by name alone, and could hit the replacement.
+			tolerant(&pod.Spec)
+			pod = f.run(pod)
 
 			replacement := workload.OwnedPod("example.com/v1", "Database")
 			replacement.Spec.NodeName = f.spare.Name
@@ -146,6 +147,7 @@ func TestAReplacementWithTheSameNameSurvives(t *testing.T) {
 				return nil
 			})
 			f.dying.PowerOff()
+			f.deletePod(pod, 1)
 			f.Eventually("the recovery", because(pod, reason.Recovered))
 			must(t, <-swapped)
 			if survivor := f.AwaitRunning("db", f.spare); survivor.UID != replacement.UID {
@@ -192,6 +194,7 @@ func TestAPodsOwnFinalizerDoesNotKeepItsVolume(t *testing.T) {
 	pod := f.run(deployment)
 
 	f.dying.PowerOff()
+	f.Eventually("the node to be down", because(pod, reason.WaitingForEviction))
 	f.deletePod(pod, 1)
 	f.Eventually("the replacement to run", f.Running("web", f.spare), f.Detached(volume, f.dying),
 		because(pod, reason.BlockedByFinalizer, "example.com/backup"), oneEvent(f.Namespace, pod.Name, reason.BlockedByFinalizer))
