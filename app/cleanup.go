@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
@@ -26,13 +27,14 @@ const (
 
 	// stopTimeout covers a leader on a dead node, whose Lease has to run out, and then a
 	// standby that is still shutting down.
-	stopTimeout = 2*leaseDuration + 5*time.Second
+	stopTimeout    = 2*leaseDuration + 5*time.Second
+	unfenceTimeout = time.Minute
 )
 
 func cleanupCommand() *cli.Command {
 	return &cli.Command{
 		Name: "cleanup", Before: noArguments, Action: runCleanup,
-		Usage: "remove unmoor's finalizers and taints: from one node, or from all after stopping the manager",
+		Usage: "remove unmoor's finalizers, taints and fences: from one node, or from all after stopping the manager",
 		Flags: clusterFlags(
 			&cli.StringFlag{Name: flagNode, Usage: "clean only this `NODE`, and leave the manager running"},
 			&cli.BoolFlag{Name: flagForce, Usage: "also remove what is unsafe to remove"},
@@ -93,12 +95,12 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 	}
 
 	say(cl.err, "Waiting for the manager to give up its Lease.")
-	wait, cancel := context.WithCancel(ctx)
+	campaign, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(stopTimeout, cancel)
 	result := fmt.Errorf("could not take Lease %s/%s: a manager still holds it, or the namespace does not exist; stop that manager or correct --namespace",
 		cl.store.Namespace(), types.LeaderLease)
-	err = lead(wait, cl.store.Client, "cleanup_"+identity(), func(term context.Context) {
+	err = lead(campaign, cl.store.Client, "cleanup_"+identity(), func(term context.Context) {
 		timeout.Stop()
 		result = cl.clean(term, cl.markedNodes())
 		if service := cl.store.CachedMetricsService(); result == nil && metricsservice.Deletable(service) {
@@ -143,7 +145,7 @@ func (cl cleaner) clean(ctx context.Context, nodes []string) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	say(cl.out, "No finalizer or taint of unmoor's is left.")
+	say(cl.out, "No finalizer, taint or fence of unmoor's is left.")
 	return nil
 }
 
@@ -165,5 +167,37 @@ func (cl cleaner) cleanNode(ctx context.Context, node string) error {
 	if plan.Actions.Untaint {
 		say(cl.out, "Removed the taint from node %s.", node)
 	}
-	return nil
+	if len(snapshot.Fences) == 0 {
+		return nil
+	}
+	return cl.awaitUnfence(ctx, node)
+}
+
+// awaitUnfence deletes each fence once it is lifted. Deleting it earlier would leave the node fenced for good.
+func (cl cleaner) awaitUnfence(ctx context.Context, node string) error {
+	say(cl.err, "Waiting for csi-addons to lift the fences of node %s.", node)
+	var waiting *types.NetworkFence
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, unfenceTimeout, true, func(ctx context.Context) (bool, error) {
+		snapshot, err := cl.store.LiveSnapshot(ctx, node)
+		if err != nil {
+			return false, err
+		}
+		remaining := slices.DeleteFunc(slices.Clone(snapshot.Fences), func(f *types.NetworkFence) bool { return f.Lifting && f.Deleting })
+		if len(remaining) == 0 {
+			return true, nil
+		}
+		waiting = remaining[0]
+		lifted := types.Actions{DeleteFences: policy.PlanCleanup(snapshot, cl.store.Now()).Actions.DeleteFences}
+		if err := failover.Apply(ctx, cl.store, snapshot.Node, lifted); !datastore.IsStale(err) {
+			return false, err
+		}
+		return false, nil
+	})
+	if wait.Interrupted(err) && waiting != nil {
+		return fmt.Errorf("NetworkFence %s was not lifted within %s (%q); repair csi-addons and run this again", waiting.Name, unfenceTimeout, waiting.Failure)
+	}
+	if err == nil {
+		say(cl.out, "Lifted the fences of node %s.", node)
+	}
+	return err
 }

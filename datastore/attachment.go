@@ -30,8 +30,8 @@ var attachmentResource = resource[*storagev1.VolumeAttachment, types.Attachment]
 	},
 }
 
-// maxDetachError keeps a driver's error from filling the record.
-const maxDetachError = 200
+// maxDriverError keeps a driver's error from filling the record.
+const maxDriverError = 200
 
 // TrimAttachment keeps what decisions read.
 func TrimAttachment(va *storagev1.VolumeAttachment) *types.Attachment {
@@ -42,7 +42,7 @@ func TrimAttachment(va *storagev1.VolumeAttachment) *types.Attachment {
 		AttacherFinalizer: slices.Contains(va.Finalizers, attacherFinalizer(va.Spec.Attacher)),
 	}
 	if failure := va.Status.DetachError; failure != nil {
-		a.DetachError = truncate(failure.Message, maxDetachError)
+		a.DetachError = truncate(failure.Message, maxDriverError)
 	}
 	return a
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -41,6 +42,7 @@ type Client struct {
 	// urgent has a rate limit of its own, so that a mass failover cannot cost the leader its Lease.
 	urgent    kubernetes.Interface
 	metadata  metadata.Interface
+	dynamic   dynamic.Interface
 	settings  *gentype.ClientWithList[*v1alpha1.Setting, *v1alpha1.SettingList]
 	failovers *gentype.ClientWithList[*v1alpha1.NodeFailover, *v1alpha1.NodeFailoverList]
 }
@@ -69,6 +71,10 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
 

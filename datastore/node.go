@@ -2,6 +2,8 @@ package datastore
 
 import (
 	"context"
+	"math"
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +36,16 @@ func TrimNode(node *corev1.Node) *types.Node {
 	}
 	for _, volume := range node.Status.VolumesAttached {
 		n.VolumesAttached = append(n.VolumesAttached, volume.Name)
+	}
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+		for _, address := range node.Status.Addresses {
+			if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == kind {
+				n.Addresses = append(n.Addresses, ip)
+			}
+		}
+	}
+	if port := node.Status.DaemonEndpoints.KubeletEndpoint.Port; len(n.Addresses) > 0 && port > 0 && port <= math.MaxUint16 {
+		n.Kubelet = netip.AddrPortFrom(n.Addresses[0], uint16(port))
 	}
 	// Kubernetes writes this list in no fixed order.
 	slices.Sort(n.VolumesAttached)

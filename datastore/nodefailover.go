@@ -13,8 +13,11 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// byLink finds the open records that a pod elsewhere may matter to.
-const byLink index = "link"
+const (
+	byOpenNode index = "openNode"
+	// byLink finds the open records that a pod elsewhere may matter to.
+	byLink index = "link"
+)
 
 var recordResource = resource[*v1alpha1.NodeFailover, v1alpha1.NodeFailover]{
 	example: &v1alpha1.NodeFailover{},
@@ -29,6 +32,12 @@ var recordResource = resource[*v1alpha1.NodeFailover, v1alpha1.NodeFailover]{
 	same: func(a, b *v1alpha1.NodeFailover) bool { return a.ResourceVersion == b.ResourceVersion },
 	indexes: map[index]func(*v1alpha1.NodeFailover) []string{
 		byNode: func(r *v1alpha1.NodeFailover) []string { return []string{r.Spec.NodeName} },
+		byOpenNode: func(r *v1alpha1.NodeFailover) []string {
+			if !r.Open() {
+				return nil
+			}
+			return []string{r.Spec.NodeName}
+		},
 		byLink: func(r *v1alpha1.NodeFailover) []string {
 			var links []string
 			for _, entry := range unreplaced(r) {

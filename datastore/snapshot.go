@@ -19,17 +19,17 @@ func (s *Store) CachedSnapshot(node string) types.Snapshot {
 		NodeName:    node,
 		Node:        s.nodes.get(node),
 		Lease:       s.leases.get(types.Key(corev1.NamespaceNodeLease, node)),
-		Pods:        s.resolveAll(s.pods.by(byNode, node)),
-		Attachments: s.attachments.by(byNode, node),
+		Pods:        s.CachedPodsOn(node),
+		Attachments: byName(s.attachments.by(byNode, node)),
+		Fences:      byName(s.fences.by(byNode, node)),
 		Records:     oldestFirst(s.records.by(byNode, node)),
 	}
-	slices.SortFunc(snapshot.Attachments, func(a, b *types.Attachment) int { return strings.Compare(a.Name, b.Name) })
-	snapshot.Elsewhere = s.cachedElsewhere(snapshot)
+	s.addSurroundings(&snapshot)
 	return snapshot
 }
 
-// LiveSnapshot is CachedSnapshot with the node's records, pods, attachments, Node and Lease
-// read from the API server. The order matters: a sign of life is read after what it would void.
+// LiveSnapshot is CachedSnapshot with the node's records, pods, attachments, fences, Node
+// and Lease read from the API server. The order matters: a sign of life is read after what it would void.
 func (s *Store) LiveSnapshot(ctx context.Context, node string) (types.Snapshot, error) {
 	snapshot := types.Snapshot{NodeName: node}
 	var err error
@@ -44,14 +44,37 @@ func (s *Store) LiveSnapshot(ctx context.Context, node string) (types.Snapshot, 
 	if snapshot.Attachments, err = s.liveAttachments(ctx, s.attachmentNames(snapshot)); err != nil {
 		return types.Snapshot{}, err
 	}
+	// Most clusters have no csi-addons to ask.
+	if len(s.fenceClasses.all())+len(s.fences.by(byNode, node)) > 0 {
+		if snapshot.Fences, err = s.liveFences(ctx, node); err != nil {
+			return types.Snapshot{}, err
+		}
+	}
 	if snapshot.Node, err = s.LiveNode(ctx, node); err != nil {
 		return types.Snapshot{}, err
 	}
 	if snapshot.Lease, err = s.LiveLease(ctx, node); err != nil {
 		return types.Snapshot{}, err
 	}
-	snapshot.Elsewhere = s.cachedElsewhere(snapshot)
+	s.addSurroundings(&snapshot)
 	return snapshot, nil
+}
+
+// addSurroundings adds what always comes from the caches.
+func (s *Store) addSurroundings(snapshot *types.Snapshot) {
+	snapshot.Elsewhere = s.cachedElsewhere(*snapshot)
+	snapshot.FenceClasses = s.CachedFenceClasses()
+	snapshot.FenceClients = s.cachedFenceClients(snapshot.NodeName, snapshot.Lease)
+}
+
+// CachedPodsOn returns the pods that are bound to a node.
+func (s *Store) CachedPodsOn(node string) []types.Workload {
+	return s.resolveAll(s.pods.by(byNode, node))
+}
+
+func byName[T interface{ Key() string }](objects []T) []T {
+	slices.SortFunc(objects, func(a, b T) int { return strings.Compare(a.Key(), b.Key()) })
+	return objects
 }
 
 // attachmentNames lists the attachments that the node has or may have. The API server
@@ -134,8 +157,7 @@ func (s *Store) cachedUsers(pv *types.PersistentVolume) []*types.Pod {
 
 // resolveAll returns each pod once, in the order of their keys.
 func (s *Store) resolveAll(pods []*types.Pod) []types.Workload {
-	slices.SortFunc(pods, func(a, b *types.Pod) int { return strings.Compare(a.Key(), b.Key()) })
-	pods = slices.CompactFunc(pods, func(a, b *types.Pod) bool { return a.UID == b.UID })
+	pods = slices.CompactFunc(byName(pods), func(a, b *types.Pod) bool { return a.UID == b.UID })
 	workloads := make([]types.Workload, len(pods))
 	for i, pod := range pods {
 		workloads[i] = s.resolve(pod)

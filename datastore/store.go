@@ -33,6 +33,11 @@ type Store struct {
 	configMaps  *watched[types.ConfigMap]
 	services    *watched[corev1.Service]
 
+	fences       *watched[types.NetworkFence]
+	fenceClasses *watched[types.FenceClass]
+	addonsNodes  *watched[addonsNode]
+	vanished     vanishedClients
+
 	informers []cache.SharedIndexInformer
 	handlers  []cache.InformerSynced
 	broken    []*atomic.Bool
@@ -60,6 +65,10 @@ func NewStore(c *Client) *Store {
 	s.stored = newWatched(s, c.settings, settingResource)
 	s.configMaps = newWatched(s, c.kube.CoreV1().ConfigMaps(c.namespace), configMapResource)
 	s.services = newWatched(s, c.kube.CoreV1().Services(c.namespace), serviceResource)
+	s.fences = newWatched(s, optional{c.dynamic.Resource(networkFences)}, fenceResource)
+	s.fenceClasses = newWatched(s, optional{c.dynamic.Resource(networkFenceClasses)}, fenceClassResource)
+	s.addonsNodes = newWatched(s, optional{c.dynamic.Resource(csiAddonsNodes)}, addonsNodeResource)
+	s.addonsNodes.onChange(s.rememberVanished)
 	return s
 }
 

@@ -32,9 +32,27 @@ func (s *Store) OnSnapshotChange(wake func(node string)) {
 	})
 	afterStart(s.replicaSets, forOwner)
 	afterStart(s.jobs, forOwner)
-	afterStart(s.drivers, func(*types.Driver) {
+	afterStart(s.fences, func(f *types.NetworkFence) { wake(f.Node) })
+
+	everyNode := func() {
 		for _, node := range s.CachedNodeNames() {
 			wake(node)
+		}
+	}
+	afterStart(s.drivers, func(*types.Driver) { everyNode() })
+	afterStart(s.fenceClasses, func(*types.FenceClass) { everyNode() })
+	// Whether a node may be fenced depends on the other nodes, which could share an address with it.
+	everyOutage := func() {
+		if len(s.fenceClasses.all()) > 0 {
+			for _, node := range s.records.keys(byOpenNode) {
+				wake(node)
+			}
+		}
+	}
+	afterStart(s.addonsNodes, func(*addonsNode) { everyOutage() })
+	s.nodes.onChange(func(c Change[types.Node]) {
+		if c.Old == nil || c.New == nil || c.Old.Ready != c.New.Ready || !slices.Equal(c.Old.Addresses, c.New.Addresses) {
+			everyOutage()
 		}
 	})
 }
@@ -84,9 +102,9 @@ func (s *Store) nodesHolding(pv *types.PersistentVolume, wake func(node string))
 	}
 }
 
-// CachedNodeNames lists every node that exists, or that a pod, attachment or record names.
+// CachedNodeNames lists every node that exists, or that a pod, attachment, record or fence names.
 func (s *Store) CachedNodeNames() []string {
-	names := slices.Concat(s.nodes.informer.GetIndexer().ListKeys(), s.pods.keys(byNode), s.attachments.keys(byNode), s.records.keys(byNode))
+	names := slices.Concat(s.nodes.informer.GetIndexer().ListKeys(), s.pods.keys(byNode), s.attachments.keys(byNode), s.records.keys(byNode), s.fences.keys(byNode))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -96,6 +114,7 @@ type NodeMarks struct {
 	// Node is nil if there is none.
 	Node            *types.Node
 	HeldAttachments bool
+	Fenced          bool
 	OpenRecord      bool
 	AnyRecord       bool
 }
@@ -106,6 +125,7 @@ func (s *Store) CachedNodeMarks(node string) NodeMarks {
 	return NodeMarks{
 		Node:            s.nodes.get(node),
 		HeldAttachments: len(s.attachments.by(byHoldingNode, node)) > 0,
+		Fenced:          len(s.fences.by(byNode, node)) > 0,
 		OpenRecord:      slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open),
 		AnyRecord:       len(records) > 0,
 	}
@@ -113,5 +133,5 @@ func (s *Store) CachedNodeMarks(node string) NodeMarks {
 
 // Any reports whether unmoor has, or may be about to put, a mark on the node.
 func (m NodeMarks) Any() bool {
-	return m.Node.HasTaint(types.FailedOverTaint) || m.HeldAttachments || m.OpenRecord
+	return m.Node.HasTaint(types.FailedOverTaint) || m.HeldAttachments || m.Fenced || m.OpenRecord
 }

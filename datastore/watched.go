@@ -26,6 +26,7 @@ type source[L runtime.Object] interface {
 type resource[O runtime.Object, T any] struct {
 	example       O
 	fieldSelector string
+	labelSelector string
 	trim          func(O) *T
 	// same reports whether two versions look alike to every decision.
 	same    func(a, b *T) bool
@@ -45,11 +46,11 @@ func newWatched[O, L runtime.Object, T any](s *Store, client source[L], r resour
 	broken := &atomic.Bool{}
 	lister := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = r.fieldSelector
+			options.FieldSelector, options.LabelSelector = r.fieldSelector, r.labelSelector
 			return untilAnswered(ctx, broken, func() (L, error) { return client.List(ctx, options) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = r.fieldSelector
+			options.FieldSelector, options.LabelSelector = r.fieldSelector, r.labelSelector
 			w, err := untilAnswered(ctx, broken, func() (watch.Interface, error) { return client.Watch(ctx, options) })
 			if err != nil {
 				return nil, err

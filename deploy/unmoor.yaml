@@ -175,6 +175,9 @@ spec:
           status:
             description: Status is what the manager has decided and done.
             properties:
+              bootID:
+                description: BootID is the node's boot ID at that time.
+                type: string
               conditions:
                 description: Conditions are NodeDown, Held, Recovered and Complete.
                 items:
@@ -460,6 +463,11 @@ spec:
                       description: Driver is the CSI driver, or the type of an in-tree
                         volume.
                       type: string
+                    fenceRequestedAt:
+                      description: FenceRequestedAt is when unmoor set out to create
+                        them.
+                      format: date-time
+                      type: string
                     freedAt:
                       description: FreedAt is when the volume was free for another
                         node.
@@ -472,6 +480,13 @@ spec:
                     name:
                       description: Name is the volume's name in a Node's status.volumesInUse.
                       type: string
+                    networkFences:
+                      description: NetworkFences names the csi-addons NetworkFences
+                        that are to cut the node off from the volume.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     persistentVolume:
                       description: PersistentVolume is the PersistentVolume's name,
                         empty for an inline volume.
@@ -485,8 +500,8 @@ spec:
                       format: date-time
                       type: string
                     touched:
-                      description: Touched is true once a detach is known to have
-                        begun. It cannot be undone.
+                      description: Touched is true once a detach or a network fence
+                        is known to have begun. It cannot be undone.
                       type: boolean
                     unlisted:
                       description: Unlisted is true once unmoor has set out to remove
@@ -728,6 +743,30 @@ rules:
     - watch
     - patch
     - delete
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfences
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfenceclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - csiaddonsnodes
+    verbs:
+    - list
+    - watch
   - apiGroups:
     - apps
     resources:
@@ -1056,16 +1095,17 @@ spec:
   - expression: object.metadata.name != "driver-fencing" || variables.flat && size(variables.text)
       <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*\\[?([
       \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(- [ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*)?(([*]|[a-z0-9][-a-z0-9_./]*)[
-      \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*[=:][ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(detach|node[-_
-      ]*off|none))?[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([,;\n]|\\]?[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$))*$")
+      \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*[=:][ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(detach|network[-_
+      ]*fence|node[-_ ]*off|none))?[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([,;\n]|\\]?[
+      \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$))*$")
     messageExpression: '"driver-fencing cannot be " + variables.shown + "; expected
       a comma-separated list of driver=method, where * names all other drivers and the
-      method is one of detach, node-off, none"'
+      method is one of detach, network-fence, node-off, none"'
   - expression: object.metadata.name != "failover-trigger" || variables.single && size(variables.text)
       <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(pod[-_
-      ]*terminating|node[-_ ]*not[-_ ]*ready)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+      ]*terminating|node[-_ ]*not[-_ ]*ready|heartbeat[-_ ]*lost)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
     messageExpression: '"failover-trigger cannot be " + variables.shown + "; expected
-      one of pod-terminating, node-not-ready"'
+      one of pod-terminating, node-not-ready, heartbeat-lost"'
   - expression: object.metadata.name != "node-down-delay" || variables.single && size(variables.text)
       <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
       *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)

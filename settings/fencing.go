@@ -16,13 +16,15 @@ type Method string
 const (
 	// Detach is for drivers whose detach revokes access.
 	Detach Method = "detach"
+	// NetworkFence is for drivers that csi-addons can fence.
+	NetworkFence Method = "network-fence"
 	// NodeOff accepts only a machine that is known to be off.
 	NodeOff Method = "node-off"
 	// None accepts two writers.
 	None Method = "none"
 )
 
-var methods = []Method{Detach, NodeOff, None}
+var methods = []Method{Detach, NetworkFence, NodeOff, None}
 
 const (
 	otherDrivers   = "*"
@@ -77,7 +79,7 @@ func (s Settings) AddFencingAdvice(drivers ...string) string {
 	for _, driver := range drivers {
 		entries = append(entries, FencingEntry{Driver: driver, Method: "METHOD"})
 	}
-	return fmt.Sprintf("%s, where METHOD is detach if the driver's detach revokes access, none if two writers are harmless, or node-off",
+	return fmt.Sprintf("%s, where METHOD is detach if the driver's detach revokes access, network-fence if it supports csi-addons, none if two writers are harmless, or node-off",
 		s.SetCommand(NameDriverFencing, join(entries)))
 }
 

@@ -95,6 +95,7 @@ type Trigger string
 const (
 	PodTerminating Trigger = "pod-terminating"
 	NodeNotReady   Trigger = "node-not-ready"
+	HeartbeatLost  Trigger = "heartbeat-lost"
 )
 
 // Level is a log level, by its logrus name.

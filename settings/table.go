@@ -69,7 +69,7 @@ var Table = []Definition{
 	{
 		Name: NameTrigger, Default: string(PodTerminating),
 		Doc:    "When a selected pod is due.",
-		Syntax: choice(func(s *Settings) *Trigger { return &s.Trigger }, PodTerminating, NodeNotReady),
+		Syntax: choice(func(s *Settings) *Trigger { return &s.Trigger }, PodTerminating, NodeNotReady, HeartbeatLost),
 	},
 	{
 		Name: NameNodeDownDelay, Default: "15s",

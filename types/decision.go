@@ -25,12 +25,20 @@ type Decision struct {
 	Stored  *v1alpha1.NodeFailover
 	Actions Actions
 	// Expired holds the finished records that are past their retention.
-	Expired []*v1alpha1.NodeFailover
+	Expired   []*v1alpha1.NodeFailover
+	Reminders []Reminder
 	// NextCheck is how long until time alone could change the decision; 0 is never.
 	NextCheck time.Duration
 }
 
-// Actions are writes to the node, its pods and its attachments.
+// Reminder is something to report again and again, because it can outlast the record.
+type Reminder struct {
+	Fence *NetworkFence
+	Verdict
+	Every time.Duration
+}
+
+// Actions are writes to the node, its pods, its attachments and its fences.
 type Actions struct {
 	// Taint must succeed before anything else.
 	Taint bool
@@ -44,15 +52,21 @@ type Actions struct {
 	LetGo []*Attachment
 	// Untaint follows the last LetGo.
 	Untaint bool
+	// Unfence holds network fences to lift. Deleting one would not lift it.
+	Unfence []*NetworkFence
+	// DeleteFences holds network fences that have been lifted.
+	DeleteFences []*NetworkFence
 }
 
 // Empty reports whether there is nothing to do.
 func (a Actions) Empty() bool {
-	return !a.Taint && !a.Untaint && len(a.Moves)+len(a.Evict)+len(a.Unlist)+len(a.LetGo) == 0
+	return !a.Taint && !a.Untaint && len(a.Moves)+len(a.Evict)+len(a.Unlist)+len(a.LetGo)+len(a.Unfence)+len(a.DeleteFences) == 0
 }
 
 // Move is the next step for one group of pods that share volumes.
 type Move struct {
+	// Fence holds network fences to create.
+	Fence []*NetworkFence
 	// Detach holds attachments to hold and then delete. All must succeed before any Release.
 	Detach []*Attachment
 	// Release holds pods to mark Failed and force-delete.

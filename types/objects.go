@@ -1,6 +1,7 @@
 package types
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -52,6 +53,9 @@ type Node struct {
 	// ReadyChanged and StatusHeartbeat may come from the node's clock: compare them only for equality.
 	ReadyChanged    time.Time
 	StatusHeartbeat time.Time
+	// Kubelet is where the kubelet listens, if the node has said so.
+	Kubelet   netip.AddrPort
+	Addresses []netip.Addr
 	// Maintenance is the annotation that marks the node's absence as planned, if any.
 	Maintenance     string
 	Taints          []corev1.Taint

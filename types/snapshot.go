@@ -18,6 +18,10 @@ type Snapshot struct {
 	// Elsewhere holds other pods that may wait for a volume on the node, or replace a pod of it.
 	Elsewhere   []Workload
 	Attachments []*Attachment
+	// Fences holds the network fences that unmoor has made for the node.
+	Fences       []*NetworkFence
+	FenceClasses []*FenceClass
+	FenceClients []FenceClient
 	// Records holds the node's NodeFailovers, oldest first.
 	Records []*v1alpha1.NodeFailover
 }
@@ -56,8 +60,17 @@ type Observation struct {
 	RenewedWhileNotReady bool
 	// OutlivedTaints holds the keys of off-taints that were present at a renewal.
 	OutlivedTaints []string
+	Port           PortObservation
 	// DownNodes of AllNodes are down, or on their way there.
 	DownNodes, AllNodes int
+}
+
+// PortObservation is an unbroken run of failed probes of a kubelet's port. It is zero
+// unless the port fails now, and has answered before.
+type PortObservation struct {
+	FailingSince, LastFailure time.Time
+	// Witnessed is true if another node has both renewed and answered since FailingSince.
+	Witnessed bool
 }
 
 // Now is one instant on the two clocks that decisions use.

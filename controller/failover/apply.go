@@ -18,6 +18,9 @@ type Writer interface {
 	HoldAttachment(ctx context.Context, a *types.Attachment) (*types.Attachment, error)
 	DeleteAttachment(ctx context.Context, a *types.Attachment) error
 	LetGoOfAttachment(ctx context.Context, a *types.Attachment) error
+	CreateFence(ctx context.Context, fence *types.NetworkFence) error
+	LiftFence(ctx context.Context, fence *types.NetworkFence) error
+	DeleteFence(ctx context.Context, fence *types.NetworkFence) error
 	MarkPodFailed(ctx context.Context, pod *types.Pod) error
 	ForceDeletePod(ctx context.Context, pod *types.Pod) error
 	DeletePodGracefully(ctx context.Context, pod *types.Pod) error
@@ -33,15 +36,21 @@ func Apply(ctx context.Context, w Writer, node *types.Node, actions types.Action
 			return err
 		}
 	}
-	var moved, evicted error
+	var moved, evicted, lifted error
 	var others sync.WaitGroup
 	others.Go(func() { moved = inParallel(actions.Moves, func(step types.Move) error { return move(ctx, w, step) }) })
 	others.Go(func() {
 		evicted = inParallel(actions.Evict, func(pod *types.Pod) error { return w.DeletePodGracefully(ctx, pod) })
 	})
+	others.Go(func() {
+		lifted = errors.Join(
+			inParallel(actions.Unfence, func(f *types.NetworkFence) error { return w.LiftFence(ctx, f) }),
+			inParallel(actions.DeleteFences, func(f *types.NetworkFence) error { return w.DeleteFence(ctx, f) }),
+		)
+	})
 	freed := free(ctx, w, node, actions)
 	others.Wait()
-	return errors.Join(moved, evicted, freed)
+	return errors.Join(moved, evicted, lifted, freed)
 }
 
 func free(ctx context.Context, w Writer, node *types.Node, actions types.Actions) error {
@@ -59,7 +68,10 @@ func free(ctx context.Context, w Writer, node *types.Node, actions types.Actions
 }
 
 func move(ctx context.Context, w Writer, step types.Move) error {
-	if err := inParallel(step.Detach, func(a *types.Attachment) error { return holdAndDetach(ctx, w, a) }); err != nil {
+	if err := errors.Join(
+		inParallel(step.Fence, func(f *types.NetworkFence) error { return w.CreateFence(ctx, f) }),
+		inParallel(step.Detach, func(a *types.Attachment) error { return holdAndDetach(ctx, w, a) }),
+	); err != nil {
 		return err
 	}
 	return inParallel(step.Release, func(pod *types.Pod) error { return release(ctx, w, pod) })

@@ -141,3 +141,15 @@ func TestApply(t *testing.T) {
 		}
 	}
 }
+
+func (w *writer) CreateFence(ctx context.Context, f *types.NetworkFence) error {
+	return w.request(ctx, "fence "+f.Name)
+}
+
+func (w *writer) LiftFence(ctx context.Context, f *types.NetworkFence) error {
+	return w.request(ctx, "unfence "+f.Name)
+}
+
+func (w *writer) DeleteFence(ctx context.Context, f *types.NetworkFence) error {
+	return w.request(ctx, "delete fence "+f.Name)
+}

@@ -49,12 +49,18 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 		c.tracker.SeeLease(change.New, time.Now())
 		c.wakeIfTroubled(change.Either().Name)
 	})
-	store.OnSnapshotChange(c.wakeIfTroubled)
+	store.OnSnapshotChange(func(node string) {
+		c.tracker.PodsChanged(node)
+		c.wakeIfTroubled(node)
+	})
 	store.OnRecordChange(c.Wake)
 	store.OnSettingsChange(func() {
 		c.mu.Lock()
 		c.cfg = settings.Load(store.CachedSettings())
 		c.mu.Unlock()
+		for _, node := range store.CachedNodeNames() {
+			c.tracker.PodsChanged(node)
+		}
 		c.wakeAll()
 	})
 	return c
@@ -67,12 +73,12 @@ func (c *Controller) settings() settings.Settings {
 }
 
 // troubled is false for a node about which no decision can come to anything.
-func troubled(marks datastore.NodeMarks) bool {
-	return !marks.Node.IsReady() || marks.Any()
+func (c *Controller) troubled(node string, marks datastore.NodeMarks) bool {
+	return !marks.Node.IsReady() || marks.Any() || c.tracker.Suspected(node)
 }
 
 func (c *Controller) wakeIfTroubled(node string) {
-	if troubled(c.store.CachedNodeMarks(node)) {
+	if c.troubled(node, c.store.CachedNodeMarks(node)) {
 		c.Wake(node)
 	}
 }
@@ -80,7 +86,7 @@ func (c *Controller) wakeIfTroubled(node string) {
 // wakeAll also wakes healthy nodes that have a record to expire.
 func (c *Controller) wakeAll() {
 	for _, node := range c.store.CachedNodeNames() {
-		if marks := c.store.CachedNodeMarks(node); troubled(marks) || marks.AnyRecord {
+		if marks := c.store.CachedNodeMarks(node); c.troubled(node, marks) || marks.AnyRecord {
 			c.Wake(node)
 		}
 	}
@@ -99,9 +105,13 @@ func (c *Controller) wakeTroubledIfBrakeMoved() {
 	c.wakeAll()
 }
 
-// Observe follows the API server's reachability until the context ends. It runs on
+// Observe follows the API server's reachability and the kubelets' ports until the context ends. It runs on
 // standbys too, once the caches are filled, so that a new leader need not start its waits anew.
 func (c *Controller) Observe(ctx context.Context) {
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	probing.Go(func() { c.probePorts(ctx) })
+
 	ticker := time.NewTicker(sightInterval)
 	defer ticker.Stop()
 	for {

@@ -2,6 +2,9 @@ package failover
 
 import (
 	"fmt"
+	"maps"
+	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -68,4 +71,35 @@ func event(about corev1.ObjectReference, why reason.Reason, message string) data
 func (r *Reconciler) tell(log logrus.FieldLogger, event datastore.Event) {
 	r.Emit(event)
 	event.Log(log)
+}
+
+// reminders remembers until when each message need not be repeated.
+type reminders struct {
+	mu    sync.Mutex
+	until map[string]time.Time
+}
+
+func (r *reminders) due(reminder types.Reminder, now time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.until, func(_ string, until time.Time) bool { return !now.Before(until) })
+	if _, told := r.until[reminder.Message]; told {
+		return false
+	}
+	if r.until == nil {
+		r.until = map[string]time.Time{}
+	}
+	r.until[reminder.Message] = now.Add(reminder.Every)
+	return true
+}
+
+// remind also puts the Event on the fence, since the Node may be gone.
+func (r *Reconciler) remind(all []types.Reminder) {
+	for _, reminder := range all {
+		if f := reminder.Fence; r.reminders.due(reminder, r.Cluster.Now().Local) {
+			node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: f.Node, UID: f.NodeUID}
+			r.tell(r.Log.WithField("node", f.Node), event(node, reminder.Reason, reminder.Message))
+			r.Emit(event(datastore.FenceReference(f), reminder.Reason, reminder.Message))
+		}
+	}
 }

@@ -43,11 +43,14 @@ type Reconciler struct {
 	CachedSettings func() settings.Settings
 	Emit           func(datastore.Event)
 	Log            logrus.FieldLogger
+
+	reminders reminders
 }
 
 // Reconcile lets the caches say whether there is anything to do, and a live read say what.
 func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
 	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
+	r.remind(decision.Reminders)
 	if !recordChanged(decision) && decision.Actions.Empty() && len(decision.Expired) == 0 {
 		return decision.NextCheck, nil
 	}

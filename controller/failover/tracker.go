@@ -29,6 +29,10 @@ type Tracker struct {
 	nodes map[string]*history
 	// unready holds the nodes that are not Ready or are gone, so that counting them is cheap.
 	unready map[string]*history
+	// suspects holds the nodes whose Lease is overdue or whose port fails, under the trigger heartbeat-lost.
+	suspects map[string]*history
+	// lastWitness is the latest time since which one node has both renewed and answered.
+	lastWitness time.Time
 	// confirmed is when the API server last answered, or zero while sight is lost.
 	confirmed time.Time
 	// restarted is the earliest time from which any wait may count.
@@ -46,6 +50,9 @@ type history struct {
 	notReadySince time.Time
 	renewed       bool
 	outlived      []string
+	// renewedAt is like heard, but only for what was surely a renewal.
+	renewedAt time.Time
+	port      portHistory
 	// nodeVersion outlasts the Node, so that a slow read cannot bring it back.
 	nodeVersion, leaseVersion string
 }
@@ -53,7 +60,7 @@ type history struct {
 // NewTracker returns a tracker that has not had sight yet. occupied says whether pods
 // are still bound to a node.
 func NewTracker(cfg func() settings.Settings, occupied func(node string) bool) *Tracker {
-	return &Tracker{settings: cfg, occupied: occupied, nodes: map[string]*history{}, unready: map[string]*history{}}
+	return &Tracker{settings: cfg, occupied: occupied, nodes: map[string]*history{}, unready: map[string]*history{}, suspects: map[string]*history{}}
 }
 
 func (t *Tracker) history(name string, now time.Time) *history {
@@ -118,6 +125,9 @@ func (t *Tracker) SeeLease(lease *types.Lease, now time.Time) {
 		h.heard = now
 	case !lease.Renewed.Equal(last.Renewed):
 		h.heard, h.renewed = now, !h.notReadySince.IsZero()
+		h.renewedAt = now
+		h.port.renewal(now)
+		delete(t.suspects, lease.Name)
 		h.outlived = nil
 		for _, taint := range h.node.OffTaints() {
 			h.outlived = append(h.outlived, taint.Key)
@@ -184,6 +194,11 @@ func (t *Tracker) census(now time.Time) (down, all int) {
 			}
 		}
 	}
+	for _, h := range t.suspects {
+		if h.node.IsReady() {
+			down++
+		}
+	}
 	braking := down > cfg.MaxDownNodes.Of(all)
 	if t.braking && !braking {
 		t.restarted = now
@@ -202,15 +217,16 @@ func (t *Tracker) Observation(name string, now time.Time) types.Observation {
 	var seen types.Observation
 	h := t.history(name, now)
 	seen.DownNodes, seen.AllNodes = t.census(now)
-	earliest := t.restarted
+	from := t.restarted
 	if t.blind(now) {
-		earliest = now
+		from = now
 	}
-	seen.SilentSince = latest(h.heard, earliest)
+	seen.SilentSince = latest(h.heard, from)
 	if !h.notReadySince.IsZero() {
-		seen.NotReadySince = latest(h.notReadySince, earliest)
+		seen.NotReadySince = latest(h.notReadySince, from)
 	}
 	seen.RenewedWhileNotReady = h.renewed && h.heard.After(t.restarted)
+	seen.Port = t.portObservation(h, now)
 	seen.OutlivedTaints = slices.Clone(h.outlived)
 	return seen
 }
@@ -220,4 +236,11 @@ func latest(a, b time.Time) time.Time {
 		return a
 	}
 	return b
+}
+
+// Suspected reports whether the node is under suspicion, though it may still be Ready.
+func (t *Tracker) Suspected(node string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.suspects[node] != nil
 }

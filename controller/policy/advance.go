@@ -59,7 +59,7 @@ func (o *outage) underway(m member) bool {
 	})
 }
 
-// handBack deals with a pod whose node came back after a detach had begun. The pod cannot
+// handBack deals with a pod whose node came back after a fence had begun. The pod cannot
 // go on without its volume, and a live kubelet is the better judge of when it has stopped.
 func (o *outage) handBack(m member) types.Verdict {
 	if o.replaced {
@@ -73,14 +73,14 @@ func (o *outage) handBack(m member) types.Verdict {
 	if m.Deletion == nil {
 		o.decision.Actions.Evict = append(o.decision.Actions.Evict, m.Pod)
 	}
-	return verdict(reason.DeletingGracefully, "The node came back after a detach had begun, so its kubelet stops the pod and unmounts the volumes.")
+	return verdict(reason.DeletingGracefully, "The node came back after a fence had begun, so its kubelet stops the pod and unmounts the volumes.")
 }
 
-// oldMachineVerdict objects unless a volume of a replaced node has proof. Only a detach that
+// oldMachineVerdict objects unless a volume of a replaced node has proof. Only a fence that
 // has begun can still bring one: nothing is forced on the new node, and confirm-off would be about it.
 func (o *outage) oldMachineVerdict(m member, mount types.Mount) types.Verdict {
 	a, attachment := o.assessMount(mount), o.attachments[o.attachmentName(mount.Volume)]
-	if a.proof != "" || a.verdict.Reason == reason.Detaching && attachment.Deleting {
+	if a.proof != "" || a.verdict.Reason == reason.Detaching && attachment.Deleting || a.verdict.Reason == reason.Fencing && !a.wholeNode {
 		return a.verdict
 	}
 	return verdict(reason.NodeNotKnownOff, fmt.Sprintf("A new Node has taken the name, and nothing shows that the old machine has stopped writing to volume %s. Make sure that it is off or was rebooted, and run: kubectl -n %s delete pod %s",
@@ -145,9 +145,12 @@ func (o *outage) move(g group) {
 	for _, name := range volumes {
 		volume, a := o.findVolume(name), assessments[name]
 		o.setProof(volume, a.proof)
-		// Where the detach is not the fence, it must wait for the proof: once it finishes, a
-		// replacement that is already waiting can attach.
-		if !g[0].waiter && (a.byDetach || !missing.Objects() && a.proof != v1alpha1.ProofNodeLocal) {
+		switch {
+		case a.raise != nil && (!a.wholeNode || slices.ContainsFunc(g, func(m member) bool { return o.mayCutOffNode(m.Workload) })):
+			a.raise(&step, volume)
+		case !missing.Objects() && !g[0].waiter && a.proof != v1alpha1.ProofNodeLocal:
+			// Where the detach is not the fence, it must wait for the proof: once it finishes, a
+			// replacement that is already waiting can attach.
 			o.detach(&step, volume)
 		}
 	}
@@ -199,17 +202,6 @@ func (o *outage) witness(volume *v1alpha1.VolumeRecord) {
 	}
 }
 
-func (o *outage) detach(step *types.Move, volume *v1alpha1.VolumeRecord) {
-	a := o.attachments[volume.Attachment]
-	if a == nil || a.Deleting && !a.Held {
-		return
-	}
-	o.stamp(&volume.DetachRequestedAt)
-	if !a.Deleting {
-		step.Detach = append(step.Detach, a)
-	}
-}
-
 func (o *outage) markFenced(entry *v1alpha1.PodRecord) {
 	var proofs []v1alpha1.Proof
 	for _, name := range entry.Volumes {
@@ -226,7 +218,7 @@ func (o *outage) markFenced(entry *v1alpha1.PodRecord) {
 
 // take adds a step to the decision, behind the taint that keeps replacements off the node.
 func (o *outage) take(step types.Move) {
-	if len(step.Detach)+len(step.Release) > 0 {
+	if len(step.Fence)+len(step.Detach)+len(step.Release) > 0 {
 		o.decision.Actions.Moves = append(o.decision.Actions.Moves, step)
 		o.taint()
 	}

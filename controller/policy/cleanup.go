@@ -17,7 +17,7 @@ type Cleanup struct {
 	Unsafe []string
 }
 
-// PlanCleanup lists our marks on a node and its attachments, and the risks of removing them now.
+// PlanCleanup lists our marks on a node, its attachments and its fences, and the risks of removing them now.
 func PlanCleanup(snapshot types.Snapshot, now types.Now) Cleanup {
 	o := newOutage(snapshot, settings.Defaults(), now)
 	o.status = &v1alpha1.NodeFailoverStatus{}
@@ -38,6 +38,18 @@ func PlanCleanup(snapshot types.Snapshot, now types.Now) Cleanup {
 	if cleanup.Actions.Untaint && !o.off && o.mayStillHaveVolumes() {
 		cleanup.Unsafe = append(cleanup.Unsafe, fmt.Sprintf("the taint on node %s: the node may still have moved volumes mounted, and a pod scheduled there could use such a mount. Wait until it is back and clean, delete the Node, or %s",
 			o.NodeName, o.confirmOffAdvice()))
+	}
+	for _, f := range o.Fences {
+		switch {
+		case !f.Lifting:
+			cleanup.Actions.Unfence = append(cleanup.Actions.Unfence, f)
+			if !o.off && !o.rebootedSince(f) && (o.Node == nil || o.Node.UID != f.NodeUID || !o.Node.IsReady() || o.mayStillHaveVolumes()) {
+				cleanup.Unsafe = append(cleanup.Unsafe, fmt.Sprintf("NetworkFence %s: it is all that keeps node %s from writing to volumes that have moved. Reboot that machine, or %s",
+					f.Name, o.NodeName, o.confirmOffAdvice()))
+			}
+		case f.Done && !f.Deleting:
+			cleanup.Actions.DeleteFences = append(cleanup.Actions.DeleteFences, f)
+		}
 	}
 	return cleanup
 }

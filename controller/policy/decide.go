@@ -33,6 +33,7 @@ func Decide(snapshot types.Snapshot, cfg settings.Settings, now types.Now) types
 	} else {
 		o.clearStrayMarks()
 	}
+	o.tendFences()
 	o.expire()
 
 	if cfg.DryRun {
@@ -63,6 +64,8 @@ type outage struct {
 	users map[types.VolumeName][]types.Workload
 	// present holds the pods that took part in a group in this pass.
 	present map[podKey]bool
+	// raising holds the names of the attachments and fences that this pass already has a write for.
+	raising map[string]bool
 	// freeing holds the volumes whose attachments may be let go.
 	freeing map[types.VolumeName]bool
 }
@@ -73,6 +76,7 @@ func newOutage(snapshot types.Snapshot, cfg settings.Settings, now types.Now) *o
 		attachments: map[string]*types.Attachment{},
 		users:       map[types.VolumeName][]types.Workload{},
 		present:     map[podKey]bool{},
+		raising:     map[string]bool{},
 		freeing:     map[types.VolumeName]bool{},
 	}
 	for _, a := range snapshot.Attachments {
@@ -91,7 +95,7 @@ func newOutage(snapshot types.Snapshot, cfg settings.Settings, now types.Now) *o
 		o.replaced = o.Node != nil && o.Node.UID != stored.Spec.NodeUID
 	}
 	o.weighOffEvidence()
-	o.down = o.judgeDown()
+	o.down = o.judgeDown() || o.heartbeatLost()
 	return o
 }
 

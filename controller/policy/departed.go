@@ -105,7 +105,7 @@ func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
 	if a != nil && !a.Deleting {
 		// The proof came by another method, after the pod had gone. Left alone, the attachment
 		// of a deleted Node would keep the volume for minutes.
-		o.detachAlone(volume)
+		o.takeAlone(o.detach, volume)
 		return freeing
 	}
 	if !inUse && (a == nil || !a.Held) {
@@ -136,22 +136,20 @@ func (o *outage) reprove(volume *v1alpha1.VolumeRecord) types.Verdict {
 	o.witness(volume)
 	a := o.assess(volume)
 	o.setProof(volume, a.proof)
-	if a.byDetach {
-		o.detachAlone(volume)
+	// With the pod gone, only its entry shows that it was allowed to start a fence of the whole node.
+	if a.raise != nil && (!a.wholeNode || volume.FenceRequestedAt != nil) {
+		o.takeAlone(a.raise, volume)
+	} else if a.raise != nil {
+		return o.annotationOnly(volumeLabel(volume))
 	}
 	return a.verdict
 }
 
-// detachAlone detaches a volume that has no pod left, once however many pods it had.
-func (o *outage) detachAlone(volume *v1alpha1.VolumeRecord) {
-	planned := slices.ContainsFunc(o.decision.Actions.Moves, func(step types.Move) bool {
-		return slices.Contains(step.Detach, o.attachments[volume.Attachment])
-	})
-	if !planned {
-		var step types.Move
-		o.detach(&step, volume)
-		o.take(step)
-	}
+// takeAlone takes a step for a volume that has no pod left.
+func (o *outage) takeAlone(add func(*types.Move, *v1alpha1.VolumeRecord), volume *v1alpha1.VolumeRecord) {
+	var step types.Move
+	add(&step, volume)
+	o.take(step)
 }
 
 // awaitUnmount frees a volume of a node that is back. Its volumesInUse is the kubelet's again.

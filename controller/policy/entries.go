@@ -152,6 +152,9 @@ func (o *outage) trackAttachments() {
 		if volume.DetachRequestedAt != nil && (a == nil || a.Deleting || another) {
 			volume.Touched = true
 		}
+		if slices.ContainsFunc(volume.NetworkFences, func(name string) bool { return o.findFence(name) != nil }) {
+			volume.Touched = true
+		}
 		if another {
 			// The name is reused, and nothing learnt of the earlier attachment holds for this one.
 			volume.AttachmentUID, volume.AttacherSeen = a.UID, false

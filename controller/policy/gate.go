@@ -43,8 +43,11 @@ func (o *outage) volumeHold(m member) types.Verdict {
 		}
 	}
 	for _, mount := range m.Mounts {
-		if a := o.assessMount(mount); a.proof == "" && !a.byDetach {
+		switch a := o.assessMount(mount); {
+		case a.proof == "" && a.raise == nil:
 			return a.verdict
+		case a.wholeNode && !o.mayCutOffNode(m.Workload) && !o.sharesWithStarter(mount):
+			return o.annotationOnly(mount.String())
 		}
 	}
 	return types.Verdict{}

@@ -89,6 +89,9 @@ func (o *outage) trackNode() {
 	case o.down && (s.DownAt == nil || s.ReturnedAt != nil || alive):
 		s.DownAt, s.ReturnedAt = o.timestamp(), nil
 		s.LeaseRenewTime, s.StatusHeartbeatTime = o.heartbeat(), nil
+		if o.Node != nil {
+			s.BootID = o.Node.BootID
+		}
 		if o.Node != nil && !o.Node.StatusHeartbeat.IsZero() {
 			s.StatusHeartbeatTime = &metav1.Time{Time: o.Node.StatusHeartbeat}
 		}

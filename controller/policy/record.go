@@ -33,12 +33,16 @@ func recordFor(snapshot types.Snapshot, began time.Time) *v1alpha1.NodeFailover 
 	}
 	// A finished record keeps its name and its history, so a later one counts up.
 	for attempt := 0; record.Name == "" || hasRecord(snapshot, record.Name); attempt++ {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d/%d", snapshot.NodeName, record.Spec.NodeUID, began.UnixMicro(), attempt))
-		suffix := fmt.Sprintf("-%x", sum[:4])
-		prefix := snapshot.NodeName[:min(len(snapshot.NodeName), validation.DNS1123SubdomainMaxLength-len(suffix))]
-		record.Name = strings.TrimRight(prefix, ".") + suffix
+		record.Name = hashedName(snapshot.NodeName, fmt.Sprintf("%s/%d/%d", record.Spec.NodeUID, began.UnixMicro(), attempt))
 	}
 	return record
+}
+
+// hashedName makes a valid object name from a readable prefix and what makes it unique.
+func hashedName(prefix, identity string) string {
+	sum := sha256.Sum256([]byte(prefix + "/" + identity))
+	suffix := fmt.Sprintf("-%x", sum[:4])
+	return strings.TrimRight(prefix[:min(len(prefix), validation.DNS1123SubdomainMaxLength-len(suffix))], ".") + suffix
 }
 
 func hasRecord(snapshot types.Snapshot, name string) bool {

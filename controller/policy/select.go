@@ -30,11 +30,15 @@ func Select(pod types.Workload, cfg settings.Settings) types.Verdict {
 	if !selected(pod, cfg) {
 		return verdict(reason.NotSelected, notSelectedMessage(pod, cfg))
 	}
-	if pod.ParentUnknown && len(cfg.ControllerBlacklist) > 0 {
+	if mayBeBlacklisted(pod, cfg) {
 		return verdict(reason.OwnerUnreadable, fmt.Sprintf("%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",
 			pod.Controller.Kind, pod.Controller.Name, settings.NameControllerBlacklist))
 	}
 	return types.Verdict{}
+}
+
+func mayBeBlacklisted(pod types.Workload, cfg settings.Settings) bool {
+	return pod.ParentUnknown && len(cfg.ControllerBlacklist) > 0
 }
 
 // concerns reports whether any settings could bring the pod into scope.

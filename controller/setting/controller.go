@@ -46,6 +46,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	wake := func() { c.Wake(all) }
 	store.OnSettingsChange(wake)
 	store.OnVolumeSamplesChange(wake)
+	store.OnFenceClassChange(wake)
 	wake()
 	return c
 }
@@ -62,7 +63,7 @@ func (c *Controller) reconcile(ctx context.Context, _ string) (time.Duration, er
 
 	written, err := c.writeValues(ctx, stored)
 	errs := []error{err}
-	facts := Facts{Volumes: c.store.CachedVolumeSamples(), Now: c.store.Now().Server}
+	facts := Facts{Volumes: c.store.CachedVolumeSamples(), FenceClasses: c.store.CachedFenceClasses(), Now: c.store.Now().Server}
 	if len(settings.Load(written).ControllerBlacklist) > 0 {
 		facts.Kinds, err = c.store.LiveKinds(ctx)
 		errs = append(errs, err)

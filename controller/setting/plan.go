@@ -53,7 +53,8 @@ func holds(setting *v1alpha1.Setting, canonical string) bool {
 // Facts is what warnings are judged by.
 type Facts struct {
 	// Volumes holds one of each sort of volume in use.
-	Volumes []types.Volume
+	Volumes      []types.Volume
+	FenceClasses []*types.FenceClass
 	// Kinds is nil if the cluster's kinds are not known.
 	Kinds []schema.GroupKind
 	Now   time.Time
@@ -117,6 +118,10 @@ func warningFor(name settings.Name, cfg settings.Settings, fileErr error, facts 
 		if drivers := policy.DriversWithoutFencing(facts.Volumes, cfg); len(drivers) > 0 {
 			return string(reason.NoFencing), fmt.Sprintf("Pods with volumes of %s will be held when their node fails, unless it is known to be off. Add an entry with: %s.",
 				strings.Join(drivers, ", "), cfg.AddFencingAdvice(drivers...))
+		}
+		if drivers := policy.DriversWithoutFenceClass(facts.Volumes, facts.FenceClasses, cfg); len(drivers) > 0 {
+			return string(reason.NoFenceAddress), fmt.Sprintf("The method for %s is %s, but there is no NetworkFenceClass for it. Install csi-addons and create one.",
+				strings.Join(drivers, ", "), settings.NetworkFence)
 		}
 	}
 	return "", ""

@@ -111,6 +111,9 @@ spec:
           status:
             description: Status is what the manager has decided and done.
             properties:
+              bootID:
+                description: BootID is the node's boot ID at that time.
+                type: string
               conditions:
                 description: Conditions are NodeDown, Held, Recovered and Complete.
                 items:
@@ -396,6 +399,11 @@ spec:
                       description: Driver is the CSI driver, or the type of an in-tree
                         volume.
                       type: string
+                    fenceRequestedAt:
+                      description: FenceRequestedAt is when unmoor set out to create
+                        them.
+                      format: date-time
+                      type: string
                     freedAt:
                       description: FreedAt is when the volume was free for another
                         node.
@@ -408,6 +416,13 @@ spec:
                     name:
                       description: Name is the volume's name in a Node's status.volumesInUse.
                       type: string
+                    networkFences:
+                      description: NetworkFences names the csi-addons NetworkFences
+                        that are to cut the node off from the volume.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     persistentVolume:
                       description: PersistentVolume is the PersistentVolume's name,
                         empty for an inline volume.
@@ -421,8 +436,8 @@ spec:
                       format: date-time
                       type: string
                     touched:
-                      description: Touched is true once a detach is known to have
-                        begun. It cannot be undone.
+                      description: Touched is true once a detach or a network fence
+                        is known to have begun. It cannot be undone.
                       type: boolean
                     unlisted:
                       description: Unlisted is true once unmoor has set out to remove

@@ -127,7 +127,7 @@ func TestCleanupRemovesOnlyWhatIsSafeUnlessForced(t *testing.T) {
 	f.spare.PowerOff()
 	f.Eventually("the second detach to begin", held(volume, f.spare))
 	must(t, f.manager.stop())
-	runs(true, []string{"Removed the finalizer", "Removed the taint", "No finalizer or taint"}, "--force")
+	runs(true, []string{"Removed the finalizer", "Removed the taint", "No finalizer, taint or fence"}, "--force")
 	va, err := shared.Client.StorageV1().VolumeAttachments().Get(t.Context(), volume.AttachmentName(f.spare.Name), metav1.GetOptions{})
 	must(t, err)
 	if len(va.Finalizers) != 1 || va.Finalizers[0] != attacher.Finalizer(detachDriver) {

@@ -46,9 +46,15 @@ var Catalog = []Entry{
 	{AttachmentVanished, Held, "The attachment disappeared while unmoor relied on it.", "Wait for Kubernetes to attach the volume there again, within a minute, or " + confirmOff},
 	{DetachStuck, Held, "The driver's detach fails or hangs.", "Repair the driver's controller, and leave its finalizer alone; or " + confirmOff},
 	{DetachUnconfirmed, Held, "The attacher's finalizer went, but the attachment still says attached. The attacher does not try again.", "Nothing shows that the detach happened: " + confirmOff},
+	{NoFenceAddress, Held, "The method is `network-fence`, but the driver has no NetworkFenceClass, or the node's addresses for one are unknown.", "Set up csi-addons for the next time, and " + confirmOff},
+	{FenceOverlap, Held, "A network fence would also cut off a live node, as when nodes share an address.", "Give each node its own address on the storage network, and " + confirmOff},
+	{FenceVetoed, Held, "A network fence would also cut off a vetoed pod on the same node and driver.", "Lift that pod's veto, or " + confirmOff},
+	{FenceNotStarted, Held, "The pod needs a network fence, and is selected only by its annotation.", "Select it by policy or controller ownership, or " + confirmOff},
+	{FenceStuck, Held, "A NetworkFence fails, hangs, was changed, or is still being lifted.", "Repair csi-addons or the driver, or " + confirmOff},
 	{BlockedByFinalizer, Held, "The pod was released and its volumes are free, but a finalizer keeps the object.", "Let the finalizer's controller finish, or remove the finalizer."},
 
 	{Detaching, Moving, "The volumes are being detached from the node.", nothing},
+	{Fencing, Moving, "The node is being cut off from the storage network.", nothing},
 	{Releasing, Moving, "Every volume is proven safe, and the pod is being force-deleted.", nothing},
 	{DeletingGracefully, Moving, "The node came back after the pod's volumes were touched, so its kubelet stops the pod.", nothing},
 	{FreeingVolumes, Moving, "The pod is gone, and its volumes are being freed for another node.", nothing},
@@ -62,5 +68,6 @@ var Catalog = []Entry{
 
 	{NodeDown, Moving, "The node's Lease is silent and it is not Ready.", "See its pods' reasons."},
 	{NodeDeleted, Moving, "The Node object is gone. That makes it down, but not off.", "See its pods' reasons."},
+	{StillFenced, Held, "A network fence has outlasted the outage, so its addresses cannot reach the storage. This is an Event on the node and on the NetworkFence.", "Reboot the node, or run `unmoor cleanup --node NODE`."},
 	{NodeReplaced, Done, "A new Node has taken the name.", nothing},
 }

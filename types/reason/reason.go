@@ -45,12 +45,18 @@ const (
 	AttachmentVanished  Reason = "AttachmentVanished"
 	DetachStuck         Reason = "DetachStuck"
 	DetachUnconfirmed   Reason = "DetachUnconfirmed"
+	NoFenceAddress      Reason = "NoFenceAddress"
+	FenceOverlap        Reason = "FenceOverlap"
+	FenceVetoed         Reason = "FenceVetoed"
+	FenceNotStarted     Reason = "FenceNotStarted"
+	FenceStuck          Reason = "FenceStuck"
 	BlockedByFinalizer  Reason = "BlockedByFinalizer"
 )
 
 // Pods on their way.
 const (
 	Detaching           Reason = "Detaching"
+	Fencing             Reason = "Fencing"
 	Releasing           Reason = "Releasing"
 	DeletingGracefully  Reason = "DeletingGracefully"
 	FreeingVolumes      Reason = "FreeingVolumes"
@@ -70,6 +76,7 @@ const (
 const (
 	NodeDown     Reason = "NodeDown"
 	NodeDeleted  Reason = "NodeDeleted"
+	StillFenced  Reason = "StillFenced"
 	NodeReplaced Reason = "NodeReplaced"
 )
 

@@ -106,6 +106,9 @@ type NodeFailoverStatus struct {
 	// DownAt is when the node was last judged down.
 	// +optional
 	DownAt *metav1.MicroTime `json:"downAt,omitempty"`
+	// BootID is the node's boot ID at that time.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
 	// LeaseRenewTime is the node's last heartbeat before that, by the node's own clock.
 	// It is only ever compared for equality: any other value means that the node is back.
 	// +optional

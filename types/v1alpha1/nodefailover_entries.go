@@ -15,6 +15,8 @@ type Proof string
 const (
 	// ProofDetach means that the driver confirmed a detach that revokes access.
 	ProofDetach Proof = "Detach"
+	// ProofNetworkFence means that the storage system refuses the node's addresses.
+	ProofNetworkFence Proof = "NetworkFence"
 	// ProofNodeOff means that the machine is known to be off.
 	ProofNodeOff Proof = "NodeOff"
 	// ProofAccepted means that the method is none: the administrator accepts two writers.
@@ -136,7 +138,14 @@ type VolumeRecord struct {
 	// AttacherDoneAt is when that attachment was seen to have lost the attacher's finalizer.
 	// +optional
 	AttacherDoneAt *metav1.MicroTime `json:"attacherDoneAt,omitempty"`
-	// Touched is true once a detach is known to have begun. It cannot be undone.
+	// NetworkFences names the csi-addons NetworkFences that are to cut the node off from the volume.
+	// +optional
+	// +listType=atomic
+	NetworkFences []string `json:"networkFences,omitempty"`
+	// FenceRequestedAt is when unmoor set out to create them.
+	// +optional
+	FenceRequestedAt *metav1.MicroTime `json:"fenceRequestedAt,omitempty"`
+	// Touched is true once a detach or a network fence is known to have begun. It cannot be undone.
 	// +optional
 	Touched bool `json:"touched,omitempty"`
 	// Proof says why the node can no longer write to the volume.

@@ -391,6 +391,15 @@ func (in *VolumeRecord) DeepCopyInto(out *VolumeRecord) {
 		in, out := &in.AttacherDoneAt, &out.AttacherDoneAt
 		*out = (*in).DeepCopy()
 	}
+	if in.NetworkFences != nil {
+		in, out := &in.NetworkFences, &out.NetworkFences
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.FenceRequestedAt != nil {
+		in, out := &in.FenceRequestedAt, &out.FenceRequestedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.ProvenAt != nil {
 		in, out := &in.ProvenAt, &out.ProvenAt
 		*out = (*in).DeepCopy()

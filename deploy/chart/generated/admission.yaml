@@ -54,16 +54,17 @@ validations:
 - expression: object.metadata.name != "driver-fencing" || variables.flat && size(variables.text)
     <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*\\[?([
     \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(- [ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*)?(([*]|[a-z0-9][-a-z0-9_./]*)[
-    \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*[=:][ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(detach|node[-_
-    ]*off|none))?[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([,;\n]|\\]?[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$))*$")
+    \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*[=:][ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(detach|network[-_
+    ]*fence|node[-_ ]*off|none))?[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([,;\n]|\\]?[
+    \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$))*$")
   messageExpression: '"driver-fencing cannot be " + variables.shown + "; expected
     a comma-separated list of driver=method, where * names all other drivers and the
-    method is one of detach, node-off, none"'
+    method is one of detach, network-fence, node-off, none"'
 - expression: object.metadata.name != "failover-trigger" || variables.single && size(variables.text)
     <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(pod[-_
-    ]*terminating|node[-_ ]*not[-_ ]*ready)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+    ]*terminating|node[-_ ]*not[-_ ]*ready|heartbeat[-_ ]*lost)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
   messageExpression: '"failover-trigger cannot be " + variables.shown + "; expected
-    one of pod-terminating, node-not-ready"'
+    one of pod-terminating, node-not-ready, heartbeat-lost"'
 - expression: object.metadata.name != "node-down-delay" || variables.single && size(variables.text)
     <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
     *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)

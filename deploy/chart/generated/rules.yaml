@@ -46,6 +46,27 @@ cleanup:
     - list
     - watch
   - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfences
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfenceclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - csiaddonsnodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - apps
     resources:
     - replicasets
@@ -78,6 +99,13 @@ cleanup:
     - volumeattachments
     verbs:
     - patch
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfences
+    verbs:
+    - patch
+    - delete
   nodeLeases:
   - apiGroups:
     - coordination.k8s.io
@@ -221,6 +249,30 @@ manager:
     - watch
     - patch
     - delete
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfences
+    verbs:
+    - list
+    - watch
+    - create
+    - patch
+    - delete
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - networkfenceclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - csiaddons.openshift.io
+    resources:
+    - csiaddonsnodes
+    verbs:
+    - list
+    - watch
   - apiGroups:
     - apps
     resources:

@@ -7,10 +7,10 @@ checks:
       */ *){0,2}[a-z][-a-z0-9.]*)?[ \t\r\n \"'“”‘’]*([,;\n]|\\]?[ \t\r\n \"'“”‘’]*$))*$"
   driver-fencing:
     expects: a comma-separated list of driver=method, where * names all other drivers
-      and the method is one of detach, node-off, none
+      and the method is one of detach, network-fence, node-off, none
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*\\[?([ \t\r\n \"'“”‘’]*(- [ \t\r\n \"'“”‘’]*)?(([*]|[a-z0-9][-a-z0-9_./]*)[
-      \t\r\n \"'“”‘’]*[=:][ \t\r\n \"'“”‘’]*(detach|node[-_ ]*off|none))?[ \t\r\n \"'“”‘’]*([,;\n]|\\]?[
-      \t\r\n \"'“”‘’]*$))*$"
+      \t\r\n \"'“”‘’]*[=:][ \t\r\n \"'“”‘’]*(detach|network[-_ ]*fence|node[-_ ]*off|none))?[
+      \t\r\n \"'“”‘’]*([,;\n]|\\]?[ \t\r\n \"'“”‘’]*$))*$"
   dry-run:
     expects: true or false
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(true|yes|y|on|enabled|enable|1|false|no|n|off|disabled|disable|0)[
@@ -20,9 +20,9 @@ checks:
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(true|yes|y|on|enabled|enable|1|false|no|n|off|disabled|disable|0)[
       \t\r\n \"'“”‘’]*$"
   failover-trigger:
-    expects: one of pod-terminating, node-not-ready
-    pattern: "(?i)^[ \t\r\n \"'“”‘’]*(pod[-_ ]*terminating|node[-_ ]*not[-_ ]*ready)[
-      \t\r\n \"'“”‘’]*$"
+    expects: one of pod-terminating, node-not-ready, heartbeat-lost
+    pattern: "(?i)^[ \t\r\n \"'“”‘’]*(pod[-_ ]*terminating|node[-_ ]*not[-_ ]*ready|heartbeat[-_
+      ]*lost)[ \t\r\n \"'“”‘’]*$"
   heartbeat-timeout:
     expects: auto, or a duration such as 300, 45s, 5m or 1d
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(auto|[0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)

@@ -1,0 +1,215 @@
+package failover
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// This file is the part of the Tracker that says which kubelet ports to probe, and keeps the results.
+
+const (
+	// ProbeTick is how often DueProbes is to be called.
+	ProbeTick = 100 * time.Millisecond
+	// probeInterval is the pause between probes of one node, while the budget lasts.
+	probeInterval = 500 * time.Millisecond
+	// The budgets of one tick. Nodes under suspicion have their own, so that neither the
+	// size of the cluster can crowd them out, nor a mass outage raise the rate without bound.
+	routinePerTick = 5
+	suspectPerTick = 20
+)
+
+// Probe is one attempt to connect to a kubelet's port.
+type Probe struct {
+	Node    string
+	Address netip.AddrPort
+	Started time.Time
+}
+
+// Answer is what came of a Probe.
+type Answer uint8
+
+// The answers.
+const (
+	// NoAnswer is a timeout, or a router's word that the host cannot be reached.
+	NoAnswer Answer = iota
+	// Refused comes from the host, so it is up even though its kubelet is not.
+	Refused
+	Connected
+	// Inconclusive is a failure on the manager's own side.
+	Inconclusive
+)
+
+type portHistory struct {
+	address netip.AddrPort
+	// reached is true if the port has been seen to answer while the node lived. Only then
+	// does its silence mean anything.
+	reached                              bool
+	lastProbe, lastAnswer                time.Time
+	failingSince, lastTried, lastFailure time.Time
+	// selected caches whether the node has a selected pod, while known is true.
+	selected, known bool
+}
+
+func (p *portHistory) failing(now time.Time) bool {
+	return p.reached && !p.failingSince.IsZero() && now.Sub(p.lastFailure) < policy.PortEvidenceAge
+}
+
+// renewal notes that the node is alive. If its port has long been silent all the same,
+// something else keeps the manager from it.
+func (p *portHistory) renewal(now time.Time) {
+	if p.failing(now) && now.Sub(p.failingSince) > policy.PortEvidenceAge {
+		p.reached = false
+	}
+	p.failingSince = time.Time{}
+}
+
+// PodsChanged says that whether the node has a selected pod must be worked out again.
+func (t *Tracker) PodsChanged(node string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if h := t.nodes[node]; h != nil {
+		h.port.known = false
+	}
+}
+
+// DueProbes returns the probes to start now, and brings the set of suspected nodes up to date.
+func (t *Tracker) DueProbes(now time.Time, hasSelectedPod func(node string) bool) []Probe {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	cfg, alarmed := t.settings(), len(t.suspects) > 0
+	clear(t.suspects)
+	if cfg.Trigger != settings.HeartbeatLost || t.blind(now) {
+		return nil
+	}
+
+	var routine, suspect []*history
+	// A renewal after this time could be the witness that some node lacks.
+	witnessFrom := now
+	var witness *history
+	for name, h := range t.nodes {
+		if h.node == nil || h.lease == nil {
+			continue
+		}
+		untilOverdue, failing := policy.HeartbeatTimeout(h.lease, cfg)-now.Sub(h.heard), h.port.failing(now)
+		if failing || untilOverdue <= 0 {
+			t.suspects[name] = h
+		}
+		if seen := t.portObservation(h, now); !seen.FailingSince.IsZero() && !seen.Witnessed && seen.FailingSince.Before(witnessFrom) {
+			witnessFrom = seen.FailingSince
+		}
+		if !h.node.Kubelet.IsValid() || now.Sub(h.port.lastProbe) < probeInterval {
+			continue
+		}
+		if !failing && h.renewedAt.After(h.port.lastProbe) && (witness == nil || h.renewedAt.After(witness.renewedAt)) {
+			witness = h
+		}
+		switch {
+		case t.downAnyway(h, cfg, now):
+		case h.port.reached && untilOverdue > policy.PortSilence+probeInterval && !alarmed:
+			// Its port's silence could not matter yet. But when one node is in trouble, it matters how many are.
+		case !h.selected(name, hasSelectedPod):
+		case failing || h.port.reached && untilOverdue <= 0:
+			suspect = append(suspect, h)
+		default:
+			routine = append(routine, h)
+		}
+	}
+
+	// Those that fail already go first, since a pause would undo what they have shown.
+	slices.SortFunc(suspect, func(a, b *history) int { return startOfFailure(a, now).Compare(startOfFailure(b, now)) })
+	slices.SortFunc(routine, func(a, b *history) int { return a.port.lastProbe.Compare(b.port.lastProbe) })
+	due := slices.Concat(suspect[:min(len(suspect), suspectPerTick)], routine[:min(len(routine), routinePerTick)])
+	if witness != nil && witness.renewedAt.After(witnessFrom) && !slices.Contains(due, witness) {
+		due = append(due, witness)
+	}
+	probes := make([]Probe, len(due))
+	for i, h := range due {
+		if h.port.address != h.node.Kubelet {
+			h.port = portHistory{address: h.node.Kubelet}
+		}
+		h.port.lastProbe = now
+		probes[i] = Probe{Node: h.node.Name, Address: h.node.Kubelet, Started: now}
+	}
+	return probes
+}
+
+func startOfFailure(h *history, now time.Time) time.Time {
+	if h.port.failing(now) {
+		return h.port.failingSince
+	}
+	return now
+}
+
+// downAnyway reports a node that needs no probe to count as down.
+func (t *Tracker) downAnyway(h *history, cfg settings.Settings, now time.Time) bool {
+	since := latest(latest(h.notReadySince, h.heard), t.restarted)
+	return !h.notReadySince.IsZero() && now.Sub(since) > max(cfg.NodeDownDelay, policy.HeartbeatTimeout(h.lease, cfg))
+}
+
+func (h *history) selected(name string, hasSelectedPod func(string) bool) bool {
+	if !h.port.known {
+		h.port.selected, h.port.known = hasSelectedPod(name), true
+	}
+	return h.port.selected
+}
+
+// SeeProbe notes a probe's result, and returns the nodes whose decision it may change.
+func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := t.nodes[probe.Node]
+	if h == nil || h.port.address != probe.Address {
+		return nil
+	}
+	port := &h.port
+	switch {
+	case answer == NoAnswer && probe.Started.Before(latest(port.lastAnswer, h.renewedAt)):
+		// Probes overlap, and this one is older than a sign of life.
+	case answer == NoAnswer:
+		if port.failingSince.IsZero() || probe.Started.Sub(port.lastTried) > policy.PortEvidenceAge {
+			port.failingSince = probe.Started
+		}
+		port.lastTried, port.lastFailure = latest(port.lastTried, probe.Started), now
+		if port.reached && now.Sub(port.failingSince) >= policy.PortSilence {
+			affected = append(affected, probe.Node)
+		}
+	default:
+		if port.failing(now) {
+			affected = append(affected, probe.Node)
+		}
+		port.failingSince, port.lastAnswer = time.Time{}, now
+	}
+	if answer == Connected {
+		port.reached = true
+		// A node's own renewal ends its run of failures, so it cannot be its own witness.
+		if both := earliest(h.renewedAt, probe.Started); both.After(t.lastWitness) {
+			for name, other := range t.suspects {
+				if seen := t.portObservation(other, now); !seen.FailingSince.IsZero() && !seen.Witnessed {
+					affected = append(affected, name)
+				}
+			}
+			t.lastWitness = both
+		}
+	}
+	return affected
+}
+
+func (t *Tracker) portObservation(h *history, now time.Time) types.PortObservation {
+	if !h.port.failing(now) || t.blind(now) || h.node == nil || h.port.address != h.node.Kubelet {
+		return types.PortObservation{}
+	}
+	since := latest(h.port.failingSince, t.restarted)
+	return types.PortObservation{FailingSince: since, LastFailure: h.port.lastFailure, Witnessed: t.lastWitness.After(since)}
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

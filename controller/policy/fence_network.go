@@ -1,0 +1,146 @@
+package policy
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// networkFence has the storage system refuse the node's addresses, through csi-addons.
+// A driver has a class for each storage system, and nothing says which of them a volume
+// is on, so the node is fenced from all.
+type networkFence struct{}
+
+func (networkFence) assess(o *outage, volume *v1alpha1.VolumeRecord) assessment {
+	if lifting := slices.IndexFunc(o.Fences, func(f *types.NetworkFence) bool { return f.Lifting }); lifting >= 0 {
+		// That unfence could land after a new fence, and undo it.
+		return o.unproven(reason.FenceStuck, fmt.Sprintf("NetworkFence %s of this node is still being lifted, and no new one can be trusted before. Repair csi-addons, or", o.Fences[lifting].Name))
+	}
+
+	var wanted []*types.NetworkFence
+	var pending types.Verdict
+	for _, class := range classesOf(volume.Driver, o.FenceClasses) {
+		f := o.fenceFor(class.Name)
+		wanted = append(wanted, f)
+		if v := o.fenceObstacle(f, volume); v.Objects() {
+			return assessment{verdict: v}
+		}
+		pending = worse(pending, o.fenceProgress(f, volume))
+	}
+	switch {
+	case len(wanted) == 0:
+		return o.unproven(reason.NoFenceAddress, fmt.Sprintf("Volume %s is fenced by network, but %s has no NetworkFenceClass. Install csi-addons and create one, or", volumeLabel(volume), volume.Driver))
+	case !pending.Objects():
+		return assessment{proof: v1alpha1.ProofNetworkFence}
+	}
+	return assessment{
+		verdict: pending, wholeNode: slices.ContainsFunc(wanted, isNew),
+		raise: func(step *types.Move, volume *v1alpha1.VolumeRecord) {
+			o.stamp(&volume.FenceRequestedAt)
+			for _, f := range wanted {
+				volume.NetworkFences = appendNew(volume.NetworkFences, f.Name)
+				if isNew(f) && !o.raising[f.Name] {
+					o.raising[f.Name] = true
+					step.Fence = append(step.Fence, f)
+				}
+			}
+		},
+	}
+}
+
+func classesOf(driver string, classes []*types.FenceClass) []*types.FenceClass {
+	return slices.DeleteFunc(slices.Clone(classes), func(c *types.FenceClass) bool { return !strings.EqualFold(c.Driver, driver) })
+}
+
+func isNew(f *types.NetworkFence) bool { return f.UID == "" }
+
+// fenceFor returns the fence for this boot of the node, or one that is yet to be created.
+// An object is never fenced twice, because its status would not say which time it speaks of.
+func (o *outage) fenceFor(class string) *types.NetworkFence {
+	uid, boot := o.decision.Record.Spec.NodeUID, o.status.BootID
+	name := hashedName("unmoor-"+o.NodeName, fmt.Sprintf("%s/%s/%s", uid, boot, class))
+	if existing := o.findFence(name); existing != nil {
+		return existing
+	}
+	return &types.NetworkFence{Meta: types.Meta{Name: name}, Node: o.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: o.fenceClient(class).CIDRs}
+}
+
+func (o *outage) findFence(name string) *types.NetworkFence {
+	if i := slices.IndexFunc(o.Fences, func(f *types.NetworkFence) bool { return f.Name == name }); i >= 0 {
+		return o.Fences[i]
+	}
+	return nil
+}
+
+func (o *outage) fenceClient(class string) types.FenceClient {
+	if i := slices.IndexFunc(o.FenceClients, func(c types.FenceClient) bool { return c.Class == class }); i >= 0 {
+		return o.FenceClients[i]
+	}
+	return types.FenceClient{}
+}
+
+// fenceObstacle objects to a fence that must not be created, or that would prove nothing.
+func (o *outage) fenceObstacle(f *types.NetworkFence, volume *v1alpha1.VolumeRecord) types.Verdict {
+	client := o.fenceClient(f.Class)
+	if !isNew(f) {
+		uncovered := slices.ContainsFunc(client.CIDRs, func(cidr netip.Prefix) bool { return !slices.Contains(f.CIDRs, cidr) })
+		if uncovered || f.Deleting || len(f.CIDRs) == 0 {
+			return o.unproven(reason.FenceStuck, fmt.Sprintf("NetworkFence %s is being deleted, or no longer lists all of the node's addresses. To go on,", f.Name)).verdict
+		}
+		return types.Verdict{}
+	}
+	if len(f.CIDRs) == 0 {
+		return o.unproven(reason.NoFenceAddress, fmt.Sprintf("No CSIAddonsNode gave the node's addresses for NetworkFenceClass %s while it was healthy. To go on,", f.Class)).verdict
+	}
+	for _, neighbour := range client.Neighbours {
+		if neighbour.Ready != corev1.ConditionUnknown {
+			return o.unproven(reason.FenceOverlap, fmt.Sprintf("Fencing %v would also cut off node %s, which is alive. To go on,", f.CIDRs, neighbour.Name)).verdict
+		}
+	}
+	for _, pod := range o.Pods {
+		onDriver := pod.Unresolved != "" || slices.ContainsFunc(pod.Mounts, func(m types.Mount) bool { return strings.EqualFold(m.Driver, volume.Driver) })
+		if pod.Live() && onDriver && (veto(pod, o.cfg).Objects() || mayBeBlacklisted(pod, o.cfg)) {
+			return o.unproven(reason.FenceVetoed, fmt.Sprintf("A network fence would also cut off %s, which is protected. Lift its veto, or", pod.Key())).verdict
+		}
+	}
+	return types.Verdict{}
+}
+
+func (o *outage) fenceProgress(f *types.NetworkFence, volume *v1alpha1.VolumeRecord) types.Verdict {
+	switch {
+	case f.Done:
+		return types.Verdict{}
+	case f.Failure != "":
+		return o.unproven(reason.FenceStuck, fmt.Sprintf("NetworkFence %s fails: %q. Repair csi-addons or %s, or", f.Name, f.Failure, volume.Driver)).verdict
+	case o.lasted(volume.FenceRequestedAt, fencePatience):
+		return o.unproven(reason.FenceStuck, fmt.Sprintf("NetworkFence %s has not succeeded within %s. Repair csi-addons or %s, or", f.Name, fencePatience, volume.Driver)).verdict
+	default:
+		return verdict(reason.Fencing, fmt.Sprintf("Waiting for NetworkFence %s to cut the node off.", f.Name))
+	}
+}
+
+// mayCutOffNode reports whether a pod's failover may start a fence that affects the whole
+// node. Anyone who can create a pod can annotate it, so that alone is not enough.
+func (o *outage) mayCutOffNode(pod types.Workload) bool {
+	pod.Pod = new(*pod.Pod)
+	pod.Consent = types.ConsentUnset
+	return !Select(pod, o.cfg).Objects()
+}
+
+// sharesWithStarter reports whether a pod that may start that fence moves together with this one.
+func (o *outage) sharesWithStarter(mount types.Mount) bool {
+	return slices.ContainsFunc(o.users[mount.Name], o.mayCutOffNode)
+}
+
+func (o *outage) annotationOnly(volume string) types.Verdict {
+	return o.unproven(reason.FenceNotStarted, fmt.Sprintf("Volume %s needs a network fence, which cuts off the whole node, and an annotation alone does not start one. Select the pod by %s or %s, or",
+		volume, settings.NamePolicy, settings.NameControllerOwned)).verdict
+}

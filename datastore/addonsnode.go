@@ -1,0 +1,154 @@
+package datastore
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// csiAddonsNode is the part of csi-addons' type that unmoor uses.
+type csiAddonsNode struct {
+	Spec struct {
+		Driver struct {
+			NodeID string `json:"nodeID"`
+		} `json:"driver"`
+	} `json:"spec"`
+	Status struct {
+		Clients []struct {
+			Class   string `json:"networkFenceClassName"`
+			Details []struct {
+				CIDRs []string `json:"cidrs"`
+			} `json:"ClientDetails"`
+		} `json:"networkFenceClientStatus"`
+	} `json:"status"`
+}
+
+// addonsNode is a trimmed CSIAddonsNode. A node has one for each of a driver's pods on it.
+type addonsNode struct {
+	types.Meta
+	node    string
+	byClass map[string][]netip.Prefix
+}
+
+func (n *addonsNode) cidrs() []netip.Prefix {
+	return slices.Concat(slices.Collect(maps.Values(n.byClass))...)
+}
+
+var addonsNodeResource = resource[*unstructured.Unstructured, addonsNode]{
+	example: &unstructured.Unstructured{}, same: sameButForVersion[addonsNode],
+	indexes: map[index]func(*addonsNode) []string{byNode: func(n *addonsNode) []string { return nonEmpty(n.node) }},
+	trim: func(object *unstructured.Unstructured) *addonsNode {
+		full := decode[csiAddonsNode](object)
+		n := &addonsNode{Meta: metaOf(object), node: full.Spec.Driver.NodeID, byClass: map[string][]netip.Prefix{}}
+		for _, client := range full.Status.Clients {
+			var texts []string
+			for _, detail := range client.Details {
+				texts = append(texts, detail.CIDRs...)
+			}
+			n.byClass[client.Class] = append(n.byClass[client.Class], parseCIDRs(texts)...)
+		}
+		return n
+	},
+}
+
+// vanishedClients keeps addresses that left the API, because csi-addons drops a
+// CSIAddonsNode that it cannot reach: just when it is needed. They are good only while
+// the node stays silent, since a node that is alive may get others.
+type vanishedClients struct {
+	mu     sync.Mutex
+	byNode map[string]vanishedClient
+}
+
+type vanishedClient struct {
+	heartbeat time.Time
+	at        time.Time
+	byClass   map[string][]netip.Prefix
+}
+
+// vanishedFor bounds what is kept of nodes that never come back.
+const vanishedFor = 24 * time.Hour
+
+func (s *Store) rememberVanished(change Change[addonsNode]) {
+	if change.Old == nil {
+		return
+	}
+	node := change.Old.node
+	lease := s.leases.get(types.Key(corev1.NamespaceNodeLease, node))
+	s.vanished.mu.Lock()
+	defer s.vanished.mu.Unlock()
+	if s.vanished.byNode == nil {
+		s.vanished.byNode = map[string]vanishedClient{}
+	}
+	maps.DeleteFunc(s.vanished.byNode, func(_ string, v vanishedClient) bool { return time.Since(v.at) > vanishedFor })
+	for class, cidrs := range change.Old.byClass {
+		if len(cidrs) == 0 || change.New != nil && len(change.New.byClass[class]) > 0 {
+			continue
+		}
+		kept, known := s.vanished.byNode[node]
+		if !known || !kept.goodFor(lease) {
+			kept = vanishedClient{at: time.Now(), byClass: map[string][]netip.Prefix{}}
+			if lease != nil {
+				kept.heartbeat = lease.Renewed
+			}
+		}
+		kept.byClass[class] = append(kept.byClass[class], cidrs...)
+		s.vanished.byNode[node] = kept
+	}
+}
+
+func (v vanishedClient) goodFor(lease *types.Lease) bool {
+	return lease == nil || lease.Renewed.Equal(v.heartbeat)
+}
+
+func (s *Store) cachedFenceClients(node string, lease *types.Lease) []types.FenceClient {
+	byClass := map[string][]netip.Prefix{}
+	add := func(more map[string][]netip.Prefix) {
+		for class, cidrs := range more {
+			byClass[class] = append(byClass[class], cidrs...)
+		}
+	}
+	for _, n := range s.addonsNodes.by(byNode, node) {
+		add(n.byClass)
+	}
+	s.vanished.mu.Lock()
+	if kept := s.vanished.byNode[node]; kept.goodFor(lease) {
+		add(kept.byClass)
+	}
+	s.vanished.mu.Unlock()
+
+	var clients []types.FenceClient
+	for _, class := range slices.Sorted(maps.Keys(byClass)) {
+		client := types.FenceClient{Class: class, CIDRs: slices.Compact(slices.SortedFunc(slices.Values(byClass[class]), netip.Prefix.Compare))}
+		for _, other := range s.nodes.all() {
+			if other.Name != node && overlap(client.CIDRs, s.addressesOf(other)) {
+				client.Neighbours = append(client.Neighbours, other)
+			}
+		}
+		byName(client.Neighbours)
+		clients = append(clients, client)
+	}
+	return clients
+}
+
+// addressesOf returns a node's own addresses and those of its storage clients.
+func (s *Store) addressesOf(node *types.Node) []netip.Prefix {
+	var all []netip.Prefix
+	for _, address := range node.Addresses {
+		all = append(all, netip.PrefixFrom(address, address.BitLen()))
+	}
+	for _, n := range s.addonsNodes.by(byNode, node.Name) {
+		all = append(all, n.cidrs()...)
+	}
+	return all
+}
+
+func overlap(a, b []netip.Prefix) bool {
+	return slices.ContainsFunc(a, func(cidr netip.Prefix) bool { return slices.ContainsFunc(b, cidr.Overlaps) })
+}
