@@ -39,6 +39,10 @@ func TestUninstall(t *testing.T) {
 		w.setDetach(csidriver.Revokes)
 		w.awaitHandOver(t)
 	})
+	stage(t, "a rollback makes the release one that Helm will upgrade again", func(t *testing.T) {
+		must(t, cluster.AbandonUninstall(t.Context()))
+		must(t, cluster.Install(t.Context(), values))
+	})
 	stage(t, "leaves no mark once the node is known to be off, and keeps the records", func(t *testing.T) {
 		must(t, s.setOutOfService(t.Context(), true))
 		t.Cleanup(func() { must(t, s.setOutOfService(context.Background(), false)) })

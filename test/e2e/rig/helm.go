@@ -55,6 +55,19 @@ func (r *Rig) Uninstall(ctx context.Context) error {
 	return r.helm(ctx, "uninstall", release, "--wait")
 }
 
+// AbandonUninstall rolls back to the revision whose uninstall was refused. Until
+// then Helm takes the release for one that is still uninstalling.
+func (r *Rig) AbandonUninstall(ctx context.Context) error {
+	revisions, err := r.Client.CoreV1().Secrets(Namespace).List(ctx, metav1.ListOptions{LabelSelector: "owner=helm,status=uninstalling"})
+	if err != nil {
+		return err
+	}
+	if len(revisions.Items) != 1 {
+		return fmt.Errorf("%d revisions are uninstalling", len(revisions.Items))
+	}
+	return r.helm(ctx, "rollback", release, revisions.Items[0].Labels["version"], "--wait")
+}
+
 func (r *Rig) helm(ctx context.Context, args ...string) error {
 	tool, err := repo.Path("scripts/tool.sh")
 	if err != nil {
