@@ -1,0 +1,144 @@
+//go:build e2e && linux
+
+package namespaces
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/test/cluster/await"
+	"github.com/unmoor-io/unmoor/test/cluster/objects"
+	"github.com/unmoor-io/unmoor/test/e2e/image"
+	"github.com/unmoor-io/unmoor/test/e2e/provider"
+)
+
+func TestMain(m *testing.M) {
+	if err := Isolate(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	m.Run()
+}
+
+// TestCluster covers what the suite itself does not lean on.
+func TestCluster(t *testing.T) {
+	if testing.Short() {
+		t.Skip("not in the short subset")
+	}
+	c, err := Start(t.Context(), provider.Options{Workers: 2, Storage: t.TempDir(), TunedKubelets: true})
+	must(t, err)
+	defer func() { must(t, c.Stop()) }()
+	first, second := c.Workers()[0], c.Workers()[1]
+	address, err := c.Address(second)
+	must(t, err)
+	kubeletPort := netip.AddrPortFrom(address, 10250)
+	dialKubelet := func(context.Context) error {
+		conn, err := net.DialTimeout("tcp", kubeletPort.String(), time.Second)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+
+	t.Run("there is no route out", func(t *testing.T) {
+		routes, err := exec.Command("ip", "route", "show", "default").Output()
+		if err != nil || len(routes) > 0 {
+			t.Errorf("got default routes %q, %v", routes, err)
+		}
+	})
+	t.Run("a pod reaches other nodes and their pods", func(t *testing.T) {
+		c.runPod(t, first)
+		peer := c.runPod(t, second)
+		// The node has one pod, and so one named network namespace.
+		const dial = `ip netns exec "$(ls /run/netns)" timeout 5 bash -c ": </dev/tcp/$0/$1"`
+		if out, err := c.output(t, first, "bash", "-c", dial, address.String(), "10250"); err != nil {
+			t.Errorf("dialling the other kubelet: %v: %s", err, out)
+		}
+		// Nothing listens there, and only the peer can say so.
+		if out, err := c.output(t, first, "env", "LC_ALL=C", "bash", "-c", dial, peer.Status.PodIP, "80"); !strings.Contains(out, "Connection refused") {
+			t.Errorf("dialling the other pod: got %v: %s", err, out)
+		}
+	})
+	t.Run("a stopped kubelet refuses connections, and a cut-off or frozen node is silent", func(t *testing.T) {
+		must(t, c.StopKubelet(second))
+		eventually(t, "a refusal", func(ctx context.Context) error {
+			if err := dialKubelet(ctx); !errors.Is(err, syscall.ECONNREFUSED) {
+				return fmt.Errorf("the dial gave: %w", err)
+			}
+			return nil
+		})
+		must(t, c.StartKubelet(second))
+		for _, fault := range [][2]func(context.Context, string) error{{c.Partition, c.Heal}, {c.Freeze, c.Thaw}} {
+			eventually(t, "the kubelet", dialKubelet)
+			must(t, fault[0](t.Context(), second))
+			if err := dialKubelet(t.Context()); err == nil || errors.Is(err, syscall.ECONNREFUSED) {
+				t.Errorf("the dial gave %v, want no answer", err)
+			}
+			must(t, fault[1](t.Context(), second))
+		}
+	})
+	t.Run("a frozen node can lose power, and reports a new boot ID to a restarted API server", func(t *testing.T) {
+		nodes := c.plane.Client.CoreV1().Nodes()
+		before, err := nodes.Get(t.Context(), second, metav1.GetOptions{})
+		must(t, err)
+		must(t, errors.Join(c.Freeze(t.Context(), second), c.PowerOff(t.Context(), second), c.StopAPIServer()))
+		if _, err := nodes.Get(t.Context(), second, metav1.GetOptions{}); err == nil {
+			t.Error("the stopped API server answers")
+		}
+		must(t, errors.Join(c.StartAPIServer(t.Context()), c.PowerOn(t.Context(), second)))
+		eventually(t, "a new boot ID", func(ctx context.Context) error {
+			after, err := nodes.Get(ctx, second, metav1.GetOptions{})
+			if err == nil && after.Status.NodeInfo.BootID == before.Status.NodeInfo.BootID {
+				return errors.New("it is the old one")
+			}
+			return err
+		})
+	})
+}
+
+func (c *Cluster) runPod(t *testing.T, node string) *corev1.Pod {
+	t.Helper()
+	pod := objects.Workload{Namespace: corev1.NamespaceDefault, Name: node, Nodes: []string{node}}.Pod()
+	pod.Spec.Containers[0].Image = image.Name
+	must(t, c.plane.Create(t.Context(), pod))
+	eventually(t, "the pod on "+node, func(ctx context.Context) (err error) {
+		pod, err = c.plane.Client.CoreV1().Pods(corev1.NamespaceDefault).Get(ctx, node, metav1.GetOptions{})
+		if err == nil && pod.Status.Phase != corev1.PodRunning {
+			return fmt.Errorf("it is %s", pod.Status.Phase)
+		}
+		return err
+	})
+	return pod
+}
+
+func (c *Cluster) output(t *testing.T, node, program string, args ...string) (string, error) {
+	t.Helper()
+	cmd, err := c.Command(t.Context(), node, program, args...)
+	must(t, err)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func eventually(t *testing.T, what string, condition await.Condition) {
+	t.Helper()
+	must(t, await.Eventually(t.Context(), time.Minute, what, condition))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
