@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -22,6 +24,7 @@ func ParseFile(content []byte) (File, error) {
 	if len(content) > MaxFileBytes {
 		return nil, errFileTooLarge
 	}
+	content = unpaste(content)
 	r := fileReader{values: File{}, lines: map[Name]int{}, budget: MaxFileBytes}
 	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var document yaml.Node
@@ -44,6 +47,16 @@ func ParseFile(content []byte) (File, error) {
 }
 
 var errFileTooLarge = fmt.Errorf("the file is larger than %d MiB, or expands past that", MaxFileBytes>>20)
+
+var codeFence = regexp.MustCompile("(?m)^```[a-z]*")
+
+// unpaste undoes what copying from a web page or a chat does to YAML, and keeps the line numbers.
+func unpaste(content []byte) []byte {
+	if !utf8.Valid(content) {
+		return content
+	}
+	return codeFence.ReplaceAll(bytes.ReplaceAll(content, []byte("\u00a0"), []byte(" ")), nil)
+}
 
 // syntaxHint explains the YAML error that globs and "*=method" invite.
 func syntaxHint(content []byte) string {

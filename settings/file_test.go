@@ -18,6 +18,7 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 		"clean":            clean,
 		"Windows":          "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"UTF-16":           utf16,
+		"pasted":           "```yaml\n" + strings.ReplaceAll(clean, " ", "\u00a0") + "```\n",
 		"comments":         "# ours\n" + strings.ReplaceAll(clean, "\n", " # why\n\n"),
 		"documents":        "---\n" + strings.ReplaceAll(clean, "\n", "\n---\n"),
 		"a repeated key":   clean + "metricsService: 'No'\n",
