@@ -20,7 +20,7 @@ import (
 
 // Apply applies a YAML file, or each *.yaml file of a directory in the order of
 // their names. It waits until every CRD among them is served.
-func (c *ControlPlane) Apply(ctx context.Context, path string) error {
+func (c *API) Apply(ctx context.Context, path string) error {
 	files := []string{path}
 	if info, err := os.Stat(path); err != nil {
 		return err
@@ -40,7 +40,7 @@ func (c *ControlPlane) Apply(ctx context.Context, path string) error {
 	return nil
 }
 
-func (c *ControlPlane) applyFile(ctx context.Context, path string) error {
+func (c *API) applyFile(ctx context.Context, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (c *ControlPlane) applyFile(ctx context.Context, path string) error {
 	}
 }
 
-func (c *ControlPlane) applyObject(ctx context.Context, object *unstructured.Unstructured) error {
+func (c *API) applyObject(ctx context.Context, object *unstructured.Unstructured) error {
 	resource, kind, err := c.resourceOf(object)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (c *ControlPlane) applyObject(ctx context.Context, object *unstructured.Uns
 	})
 }
 
-func (c *ControlPlane) serves(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
+func (c *API) serves(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
 	for _, version := range crd.Spec.Versions {
 		if !version.Served {
 			continue

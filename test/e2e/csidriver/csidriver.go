@@ -107,3 +107,9 @@ func (d *Driver) SetDetach(handle string, detach Detach) {
 
 // History returns a volume's journal, and when each attach and detach was served.
 func (d *Driver) History(handle string) storage.History { return d.storage.History(handle) }
+
+// SetFenced cuts a node off from the storage, as a network fence does, or lets it in again.
+func (d *Driver) SetFenced(node string, fenced bool) { d.storage.SetFenced(node, fenced) }
+
+// Fenced returns the nodes that are cut off.
+func (d *Driver) Fenced() []string { return d.storage.Fenced() }

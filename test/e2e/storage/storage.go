@@ -56,6 +56,7 @@ type Server struct {
 
 	mu      sync.Mutex
 	volumes map[string]*volume
+	fenced  []string
 }
 
 // NewServer returns a server that puts its sockets under root, until Stop.
@@ -107,6 +108,23 @@ func (s *Server) SetRevokes(handle string, revokes bool) {
 	s.volume(handle).keepsAccess = !revokes
 }
 
+// SetFenced refuses a node on every volume, whatever is attached, or lets it in again.
+func (s *Server) SetFenced(node string, fenced bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fenced = slices.DeleteFunc(s.fenced, func(other string) bool { return other == node })
+	if fenced {
+		s.fenced = append(s.fenced, node)
+	}
+}
+
+// Fenced returns the nodes that are refused on every volume.
+func (s *Server) Fenced() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.fenced)
+}
+
 // History returns a copy of a volume's history.
 func (s *Server) History(handle string) History {
 	s.mu.Lock()
@@ -119,7 +137,7 @@ func (s *Server) write(handle, node string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	v, entry := s.volume(handle), journal.Entry{Time: time.Now(), Node: node}
-	if !v.ports[node].access {
+	if !v.ports[node].access || slices.Contains(s.fenced, node) {
 		v.Refused = append(v.Refused, entry)
 		return false
 	}

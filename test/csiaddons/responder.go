@@ -1,0 +1,53 @@
+package csiaddons
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
+)
+
+// Storage cuts an address off, or lets it in again.
+type Storage func(cidr string, fenced bool) error
+
+// Respond carries out the NetworkFences of a driver's Class until the context ends. Like
+// csi-addons it acts first and reports afterwards, leaves the earlier report in place
+// meanwhile, and does nothing when a NetworkFence is deleted.
+func Respond(ctx context.Context, api controlplane.API, driver string, storage Storage) {
+	client := api.Dynamic.Resource(Fences)
+	// A request that fails is made again in the next round.
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		list, err := client.List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return
+		}
+		for _, fence := range list.Items {
+			if class, _, _ := unstructured.NestedString(fence.Object, "spec", "networkFenceClassName"); class != driver {
+				continue
+			}
+			result, message := carryOut(&fence, storage)
+			if reported, _, _ := unstructured.NestedString(fence.Object, "status", "message"); reported != message {
+				fence.Object["status"] = map[string]any{"result": result, "message": message}
+				_, _ = client.UpdateStatus(ctx, &fence, metav1.UpdateOptions{})
+			}
+		}
+	}, 100*time.Millisecond)
+}
+
+func carryOut(fence *unstructured.Unstructured, storage Storage) (result, message string) {
+	state, _, _ := unstructured.NestedString(fence.Object, "spec", "fenceState")
+	cidrs, _, _ := unstructured.NestedStringSlice(fence.Object, "spec", "cidrs")
+	for _, cidr := range cidrs {
+		if err := storage(cidr, state == "Fenced"); err != nil {
+			return "Failed", err.Error()
+		}
+	}
+	if state == "Fenced" {
+		return "Succeeded", "fencing operation successful"
+	}
+	return "Succeeded", "unfencing operation successful"
+}

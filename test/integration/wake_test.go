@@ -1,0 +1,65 @@
+package integration
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/test/cluster/objects"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// There is no resync, so a decision is only as current as the wake-up for each of its inputs.
+func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	// No controller of Kubernetes' writes to a pod on a node that does not exist, for a while.
+	node := f.Namespace + "-absent"
+	store := datastore.NewStore(admin)
+	var latest atomic.Pointer[types.Workload]
+	var mu sync.Mutex
+	store.OnSnapshotChange(func(woken string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if pods := store.CachedPodsOn(node); woken == node && len(pods) == 1 {
+			latest.Store(&pods[0])
+		}
+	})
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { store.Run(t.Context()) })
+	must(t, store.WaitForSync(t.Context()))
+	wakesWith := func(what string, seen func(*types.Workload) bool) {
+		t.Helper()
+		f.Eventually("a wake-up for "+what, func(context.Context) error {
+			w := latest.Load()
+			return expect(w != nil && seen(w), "the last one saw %+v", w)
+		})
+	}
+
+	volume := objects.Volume{Namespace: f.Namespace, Name: "data", Driver: f.Namespace + ".late.test"}
+	workload := f.Workload("web", volume)
+	template := workload.Deployment().Spec
+	set := &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "web"},
+		Spec:       appsv1.ReplicaSetSpec{Selector: template.Selector, Template: template.Template},
+	}
+	set.Spec.Template.Spec.NodeName = node
+	f.Create(set)
+	wakesWith("the pod", func(w *types.Workload) bool { return w.Unresolved == "claim data is missing" && !w.ParentUnknown })
+	f.Create(volume.Claim())
+	wakesWith("its claim", func(w *types.Workload) bool { return contains(w.Unresolved, "PersistentVolume") == nil })
+	f.Create(volume.PV())
+	wakesWith("its volume", func(w *types.Workload) bool { return len(w.Mounts) == 1 })
+	f.Create(objects.CSIDriver(volume.Driver, false))
+	wakesWith("its driver", func(w *types.Workload) bool { return w.Mounts[0].SkipsAttach })
+	_, err := shared.Client.AppsV1().ReplicaSets(f.Namespace).Patch(t.Context(), set.Name, k8stypes.MergePatchType,
+		[]byte(`{"metadata":{"ownerReferences":[{"apiVersion":"example.com/v1","kind":"Rollout","name":"web","uid":"rollout","controller":true}]}}`), metav1.PatchOptions{})
+	must(t, err)
+	wakesWith("its owner's owner", func(w *types.Workload) bool { return w.Parent != nil && w.Parent.Kind == "Rollout" })
+}
