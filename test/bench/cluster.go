@@ -1,0 +1,113 @@
+//go:build e2e && linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/test/cluster/await"
+	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
+	"github.com/unmoor-io/unmoor/test/e2e/provider"
+	"github.com/unmoor-io/unmoor/test/e2e/rig"
+)
+
+const (
+	namespace = "bench"
+	// patience outlasts Kubernetes' own timers, so that a slow outage gives a figure and not a failure.
+	patience = 15 * time.Minute
+	// pace keeps the waits from loading the API server whose speed is being measured.
+	// No figure of unmoor's depends on it.
+	pace = 250 * time.Millisecond
+)
+
+// cluster has unmoor installed.
+type cluster struct {
+	*rig.Rig
+	nodes *namespaces.Cluster
+	seen  *watcher
+	// period is that of the kubelets' Lease renewals and status updates.
+	period time.Duration
+}
+
+func startCluster(ctx context.Context, s scenario, dice *rand.Rand) (_ *cluster, err error) {
+	c := &cluster{period: 10 * time.Second}
+	if s.tuned {
+		c.period = 2 * time.Second
+	}
+	c.Rig, err = rig.Start(ctx, func(ctx context.Context, options provider.Options) (_ provider.Provider, err error) {
+		c.nodes, err = namespaces.Start(ctx, options)
+		return c.nodes, err
+	}, provider.Options{Workers: s.workers, TunedKubelets: s.tuned})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.prepare(ctx, s, dice); err != nil {
+		return nil, errors.Join(err, c.stop())
+	}
+	return c, nil
+}
+
+func (c *cluster) prepare(ctx context.Context, s scenario, dice *rand.Rand) (err error) {
+	// Kubelets that started together would renew and report in step.
+	var restarts errgroup.Group
+	for _, node := range c.nodes.Workers() {
+		delay := upTo(dice, c.period)
+		restarts.Go(func() error {
+			time.Sleep(delay)
+			return errors.Join(c.nodes.StopKubelet(node), c.nodes.StartKubelet(node))
+		})
+	}
+	if err := errors.Join(restarts.Wait(), c.CreateNamespace(ctx, namespace)); err != nil {
+		return err
+	}
+
+	values := rig.Settings{
+		settings.NamePolicy:        string(settings.DeleteBoth),
+		settings.NameTrigger:       string(settings.HeartbeatLost),
+		settings.NameDriverFencing: rig.Driver + "=detach",
+	}
+	if s.workers > 3 {
+		values[settings.NameMaxDownNodes] = "2"
+	}
+	if err := c.Install(ctx, values); err != nil {
+		return err
+	}
+	if c.seen, err = watch(ctx, c.Client); err != nil {
+		return err
+	}
+	return eventually(ctx, "the settings", func(ctx context.Context) error { return c.SettingsApplied(ctx, values) })
+}
+
+func (c *cluster) stop() error {
+	if c.seen != nil {
+		c.seen.stop()
+	}
+	return c.Stop()
+}
+
+func upTo(dice *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(dice.Int64N(int64(limit)))
+}
+
+// eventually waits until all the conditions hold together.
+func eventually(ctx context.Context, what string, conditions ...await.Condition) error {
+	return await.Eventually(ctx, patience, what, paced(await.All(conditions...)))
+}
+
+// paced repeats a condition's last answer until it is time to ask again.
+func paced(condition await.Condition) await.Condition {
+	var asked time.Time
+	var answer error
+	return func(ctx context.Context) error {
+		if time.Since(asked) >= pace {
+			answer, asked = condition(ctx), time.Now()
+		}
+		return answer
+	}
+}

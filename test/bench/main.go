@@ -1,0 +1,124 @@
+//go:build e2e && linux
+
+// Bench measures failovers on real kubelets. Each scenario gets a cluster of its own,
+// and each run's raw result is added to a file at once. See docs/benchmarks.md.
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/unmoor-io/unmoor/test/bench/result"
+	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
+)
+
+type scenario struct {
+	count, workers int
+	tuned          bool
+	// run starts on a healthy cluster with no writer, and must leave every node running.
+	run func(*trial, context.Context) error
+}
+
+var scenarios = map[result.Scenario]scenario{
+	// Two nodes have the managers and two die, which is below the 55% at which Kubernetes slows eviction.
+	result.Stock:    {count: 10, workers: 4, run: (*trial).cutWithBaselines},
+	result.Tuned:    {count: 10, workers: 3, tuned: true, run: (*trial).cutSpare},
+	result.Leader:   {count: 10, workers: 3, run: (*trial).cutLeader},
+	result.NearMiss: {count: 20, workers: 3, tuned: true, run: (*trial).nearMiss},
+	result.Overlap:  {count: 30, workers: 3, tuned: true, run: (*trial).overlap},
+}
+
+var (
+	chosen = flag.String("scenario", "", "comma-separated `names`: stock, tuned, leader, near-miss, overlap (default all)")
+	count  = flag.Int("count", 0, "runs of each scenario (default 10, 10, 10, 20 and 30)")
+	from   = flag.Int("from", 1, "`number` of the first run, to resume a scenario or to split it between clusters")
+	seed   = flag.Uint64("seed", 1, "with a run's number, fixes its random waits")
+	out    = flag.String("out", "", "`directory` of the results")
+	commit = flag.String("commit", "", "the commit that the image was built from, for the results")
+)
+
+func main() {
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) error {
+	if flag.NArg() > 0 || *count < 0 || *from < 1 || *out == "" {
+		return errors.New("give flags only, -out among them, with -count and -from above 0: see -help")
+	}
+	names := result.Scenarios
+	if *chosen != "" {
+		names = nil
+		for word := range strings.SplitSeq(*chosen, ",") {
+			if _, known := scenarios[result.Scenario(word)]; !known {
+				return fmt.Errorf("there is no scenario %q, only %v", word, result.Scenarios)
+			}
+			names = append(names, result.Scenario(word))
+		}
+	}
+	if err := os.MkdirAll(*out, 0o755); err != nil {
+		return err
+	}
+	if err := namespaces.Isolate(); err != nil {
+		return err
+	}
+	var errs []error
+	for _, name := range names {
+		errs = append(errs, runScenario(ctx, name))
+	}
+	return errors.Join(errs...)
+}
+
+// runScenario ends at the first run that fails, since the cluster's state is then unknown.
+func runScenario(ctx context.Context, name result.Scenario) (err error) {
+	s := scenarios[name]
+	log.Printf("%s: starting a cluster", name)
+	c, err := startCluster(ctx, s, dice(name, -*from))
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	defer func() { err = errors.Join(err, c.stop()) }()
+
+	for number := *from; number < *from+cmp.Or(*count, s.count); number++ {
+		began := time.Now()
+		t := &trial{cluster: c, dice: dice(name, number), Run: result.Run{Scenario: name, Number: number, Seed: *seed, Commit: *commit}}
+		failure := t.perform(ctx, s)
+		if failure != nil {
+			t.Error = failure.Error()
+		}
+		t.Load = loadAverage()
+		if err := result.Append(*out, t.Run); err != nil {
+			return err
+		}
+		if failure != nil {
+			return fmt.Errorf("%s %d: %w\n%s", name, number, failure, c.Describe(ctx, began))
+		}
+		log.Printf("%s %d: %s", name, number, t.summary())
+	}
+	return nil
+}
+
+// dice gives each run a sequence of its own, so that it is the same however the runs are split.
+func dice(name result.Scenario, number int) *rand.Rand {
+	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, *seed, name, number))))
+}
+
+// loadAverage returns 0 if the kernel does not say.
+func loadAverage() (load float64) {
+	if content, err := os.ReadFile("/proc/loadavg"); err == nil {
+		_, _ = fmt.Sscan(string(content), &load)
+	}
+	return load
+}
