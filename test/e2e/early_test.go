@@ -72,7 +72,7 @@ func TestNetworkFenceOnALostHeartbeat(t *testing.T) {
 	db := &writer{name: "db", driver: rig.SecondDriver, detach: csidriver.DoesNotRevoke}
 	s.start(t, db)
 	standInForCSIAddons(t, s)
-	consistently(t, "a healthy node to be left alone", noMarks, fences(0))
+	consistently(t, "a healthy node to be left alone", cluster.NoMarks, fences(0))
 	s.strike(t, cluster.Provider.Partition, cluster.Provider.Heal)
 
 	stage(t, "one hand-over and no overlap", func(t *testing.T) {

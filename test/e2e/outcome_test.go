@@ -56,26 +56,10 @@ func (w *writer) fencedOut(context.Context) error {
 	return nil
 }
 
-// record finds the NodeFailover that lists the first pod, and the pod's entry.
-func (w *writer) record(ctx context.Context) (*v1alpha1.NodeFailover, *v1alpha1.PodRecord, error) {
-	records, err := cluster.Records(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, record := range records {
-		for _, entry := range record.Status.Pods {
-			if entry.UID == w.pod.UID {
-				return &record, &entry, nil
-			}
-		}
-	}
-	return nil, nil, fmt.Errorf("no record lists %s", w.pod.Name)
-}
-
 // recorded holds while the record gives that reason for the first pod, and those proofs.
 func (w *writer) recorded(want reason.Reason, proofs ...v1alpha1.Proof) await.Condition {
 	return func(ctx context.Context) error {
-		_, entry, err := w.record(ctx)
+		_, entry, err := cluster.RecordOf(ctx, w.pod)
 		if err == nil && (entry.Reason != want || !slices.Equal(entry.Proofs, proofs)) {
 			return fmt.Errorf("%s is recorded as %s with proofs %v: %s", entry.Name, entry.Reason, entry.Proofs, entry.Message)
 		}
@@ -114,8 +98,8 @@ func (w *writer) checkHandOver(t *testing.T) time.Duration {
 // and checks that the node's return has not disturbed the writers that moved.
 func awaitCleanReturn(t *testing.T, moved ...*writer) {
 	t.Helper()
-	eventually(t, "the node to be back and clean", workersHealthy, noMarks, func(ctx context.Context) error {
-		record, _, err := moved[0].record(ctx)
+	eventually(t, "the node to be back and clean", cluster.WorkersHealthy, cluster.NoMarks, func(ctx context.Context) error {
+		record, _, err := cluster.RecordOf(ctx, moved[0].pod)
 		if err == nil && record.Status.Phase != v1alpha1.PhaseCompleted {
 			return fmt.Errorf("record %s is %s", record.Name, record.Status.Phase)
 		}

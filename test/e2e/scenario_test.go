@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -65,7 +64,7 @@ func newScenario(t *testing.T) *scenario {
 		must(t, cluster.Install(t.Context(), values))
 		installed = true
 	}
-	eventually(t, "a healthy cluster", workersHealthy, cluster.CSI.Ready, noWriters, noMarks, recordsClosed, settingsApplied, s.findManagers)
+	eventually(t, "a healthy cluster", cluster.WorkersHealthy, cluster.CSI.Ready, noWriters, cluster.NoMarks, cluster.RecordsClosed, settingsApplied, s.findManagers)
 	s.victim = slices.DeleteFunc(slices.Clone(cluster.Provider.Workers()), func(node string) bool {
 		return node == s.leader.Spec.NodeName || node == s.standby.Spec.NodeName
 	})[0]
@@ -86,25 +85,8 @@ func (s *scenario) cleanUp(t *testing.T) {
 }
 
 func (s *scenario) findManagers(ctx context.Context) (err error) {
-	if s.leader, err = cluster.Leader(ctx); err != nil {
-		return err
-	}
-	managers, err := cluster.Managers(ctx)
-	if err != nil {
-		return err
-	}
-	if len(managers) != 2 {
-		return fmt.Errorf("there are %d managers", len(managers))
-	}
-	for _, pod := range managers {
-		if !podReady(&pod) {
-			return fmt.Errorf("%s is not ready", pod.Name)
-		}
-		if pod.UID != s.leader.UID {
-			s.standby = &pod
-		}
-	}
-	return nil
+	s.leader, s.standby, err = cluster.ReadyManagers(ctx)
+	return err
 }
 
 // strike makes the victim fail until restore, or until the test ends.

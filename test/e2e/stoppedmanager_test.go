@@ -52,7 +52,7 @@ func TestManagerOutage(t *testing.T) {
 	})
 	stage(t, "an upgrade keeps settings and records, and the pending work is done", func(t *testing.T) {
 		before := stored(t)
-		_, begun, err := pending.record(t.Context())
+		_, begun, err := cluster.RecordOf(t.Context(), pending.pod)
 		must(t, err)
 		pending.setDetach(csidriver.Revokes)
 		consistently(t, "the pod to wait for a manager", pending.evicted)
@@ -65,7 +65,7 @@ func TestManagerOutage(t *testing.T) {
 		if after := stored(t); !maps.Equal(before, after) {
 			t.Errorf("the upgrade changed\n%v\ninto\n%v", before, after)
 		}
-		_, finished, err := pending.record(t.Context())
+		_, finished, err := cluster.RecordOf(t.Context(), pending.pod)
 		must(t, err)
 		if begun.StartedAt == nil || !begun.StartedAt.Equal(finished.StartedAt) {
 			t.Errorf("the failover began at %v, and its record now says %v", begun.StartedAt, finished.StartedAt)

@@ -51,7 +51,7 @@ func TestUninstall(t *testing.T) {
 
 		installed = false
 		must(t, cluster.Uninstall(t.Context()))
-		must(t, noMarks(t.Context()))
+		must(t, cluster.NoMarks(t.Context()))
 		eventually(t, "the managers to be gone", noManagers)
 		// They could not be listed without their CRDs.
 		if after := stored(t); !maps.Equal(before, after) {

@@ -63,8 +63,8 @@ func (s *scenario) start(t *testing.T, writers ...*writer) {
 	}
 
 	// A preference would lose to the scheduler's wish to spread pods.
-	cordon(t, others, true)
-	defer cordon(t, others, false)
+	must(t, cluster.Cordon(t.Context(), others, true))
+	defer func() { must(t, cluster.Cordon(t.Context(), others, false)) }()
 	for _, w := range writers {
 		w.create(t)
 	}
@@ -124,7 +124,7 @@ func (w *writer) findPod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(pods.Items) != 1 || !podReady(&pods.Items[0]) {
+	if len(pods.Items) != 1 || !rig.PodReady(&pods.Items[0]) {
 		return fmt.Errorf("it has %d pods, and not just one that is ready", len(pods.Items))
 	}
 	w.pod = &pods.Items[0]
