@@ -4,6 +4,8 @@ MODULES := . test
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 # More flags for go test, such as TESTFLAGS='-v -run TestName'.
 TESTFLAGS ?=
+# Flags for the benchmark, such as BENCHFLAGS='-scenario tuned -count 3'.
+BENCHFLAGS ?=
 
 # What a release is called and built for. See docs/releasing.md.
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
@@ -13,7 +15,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE := go -C test run ./cmd/release
 
-.PHONY: help build image push package test test-unit test-integration e2e e2e-kind control-plane lint generate verify demo
+.PHONY: help build image push package test test-unit test-integration e2e e2e-kind bench-failover control-plane lint generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,6 +48,9 @@ e2e: ## Test the installed chart on real kubelets in namespaces, as root
 
 e2e-kind: ## Run the same tests on Kind; with no Docker or registry, add UNMOOR_KIND_OFFLINE=1
 	@exec scripts/e2e-kind.sh $(TESTFLAGS)
+
+bench-failover: ## Measure failovers on real kubelets in namespaces, as root
+	@exec scripts/bench-failover.sh $(BENCHFLAGS)
 
 control-plane: ## Download or build the test control plane, once
 	@cd test && go run ./cmd/fetch-control-plane
