@@ -37,13 +37,13 @@ type cluster struct {
 
 func startCluster(ctx context.Context, s scenario, dice *rand.Rand) (_ *cluster, err error) {
 	c := &cluster{period: 10 * time.Second}
-	if s.tuned {
+	if s.options.TunedKubelets {
 		c.period = 2 * time.Second
 	}
 	c.Rig, err = rig.Start(ctx, func(ctx context.Context, options provider.Options) (_ provider.Provider, err error) {
 		c.nodes, err = namespaces.Start(ctx, options)
 		return c.nodes, err
-	}, provider.Options{Workers: s.workers, TunedKubelets: s.tuned})
+	}, s.options)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (c *cluster) prepare(ctx context.Context, s scenario, dice *rand.Rand) (err
 		settings.NameTrigger:       string(settings.HeartbeatLost),
 		settings.NameDriverFencing: rig.Driver + "=detach",
 	}
-	if s.workers > 3 {
+	if s.options.Workers > 3 {
 		values[settings.NameMaxDownNodes] = "2"
 	}
 	if err := c.Install(ctx, values); err != nil {

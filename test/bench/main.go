@@ -19,22 +19,25 @@ import (
 
 	"github.com/unmoor-io/unmoor/test/bench/result"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
+	"github.com/unmoor-io/unmoor/test/e2e/provider"
 )
 
 type scenario struct {
-	count, workers int
-	tuned          bool
+	count   int
+	options provider.Options
 	// run starts on a healthy cluster with no writer, and must leave every node running.
 	run func(*trial, context.Context) error
 }
 
 var scenarios = map[result.Scenario]scenario{
 	// Two nodes have the managers and two die, which is below the 55% at which Kubernetes slows eviction.
-	result.Stock:    {count: 10, workers: 4, run: (*trial).cutWithBaselines},
-	result.Tuned:    {count: 10, workers: 3, tuned: true, run: (*trial).cutSpare},
-	result.Leader:   {count: 10, workers: 3, run: (*trial).cutLeader},
-	result.NearMiss: {count: 20, workers: 3, tuned: true, run: (*trial).nearMiss},
-	result.Overlap:  {count: 30, workers: 3, tuned: true, run: (*trial).overlap},
+	result.Stock:    {count: 10, options: provider.Options{Workers: 4}, run: (*trial).cutWithBaselines},
+	result.Tuned:    {count: 10, options: provider.Options{Workers: 3, TunedKubelets: true}, run: (*trial).cutSpare},
+	result.Leader:   {count: 10, options: provider.Options{Workers: 3}, run: (*trial).cutLeader},
+	result.NearMiss: {count: 20, options: provider.Options{Workers: 3, TunedKubelets: true}, run: (*trial).nearMiss},
+	// A kubelet that has unmounted by its first status update has nothing new to post, and the
+	// taint stays until it does post. At the stock 5 minutes this series would take hours.
+	result.Overlap: {count: 30, options: provider.Options{Workers: 3, TunedKubelets: true, FrequentReports: true}, run: (*trial).overlap},
 }
 
 var (

@@ -89,8 +89,8 @@ func (t *trial) nearMiss(ctx context.Context) error {
 		return err
 	}
 	t.HealedAt = time.Now()
-	// Until there is a leader, that nothing happens shows nothing.
-	if err := eventually(ctx, "a leader at work", t.leaderRenewed); err != nil {
+	// Until there is a leader, and watches are past their back-off, that nothing happens shows nothing.
+	if err := eventually(ctx, "the cluster to be at work again", t.leaderRenewed, t.seen.renewedSince(w.node, t.HealedAt)); err != nil {
 		return err
 	}
 	err := await.Consistently(ctx, aftermath, "no failover", paced(await.All(t.untouched, t.managersRan)))

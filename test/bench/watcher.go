@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/types"
 )
 
@@ -85,6 +86,18 @@ func (w *watcher) taintedSince(moment time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.tainted.After(moment)
+}
+
+// renewedSince holds once the watch has brought a renewal of the node's Lease from after a moment.
+func (w *watcher) renewedSince(node string, moment time.Time) await.Condition {
+	return func(context.Context) error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if !slices.ContainsFunc(w.renewals[node], moment.Before) {
+			return errors.New("the watch has brought no renewal since the fault")
+		}
+		return nil
+	}
 }
 
 // longestSilence looks at the pauses in a node's renewals that ended after a moment.

@@ -96,7 +96,7 @@ func (m *markdown) nearMisses(runs []result.Run) {
 	if len(runs) == 0 {
 		return
 	}
-	m.header("near miss", "runs", "failed", "longest Lease silence")
+	m.header("near miss", "runs", "failed", "longest silence of the Lease, as watched")
 	for _, group := range groups(runs, func(run result.Run) string { return run.Fault }) {
 		var silence float64
 		for _, run := range group {

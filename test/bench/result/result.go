@@ -50,7 +50,7 @@ type Run struct {
 	// Healing says when the fault was meant to end, and HealedAt when it had.
 	Healing  string    `json:"healing,omitempty"`
 	HealedAt time.Time `json:"healedAt,omitzero"`
-	// LongestSilence is the longest pause between two renewals of the node's Lease.
+	// LongestSilence is the longest pause between two renewals of the node's Lease that a watch brought.
 	LongestSilence time.Duration `json:"longestSilence,omitempty"`
 
 	Volumes map[Method]Volume `json:"volumes,omitempty"`

@@ -25,11 +25,6 @@ apiServer:
 controllerManager:
   extraArgs: {node-monitor-grace-period: 12s, node-monitor-period: 1s, pvclaimbinder-sync-period: 1s}
 `
-	tunedKubeletsPatch = `kind: KubeletConfiguration
-nodeLeaseDurationSeconds: 8
-nodeStatusUpdateFrequency: 2s
-nodeStatusReportFrequency: 5m
-`
 )
 
 func clusterConfig(options provider.Options) *v1alpha4.Cluster {
@@ -46,8 +41,8 @@ func clusterConfig(options provider.Options) *v1alpha4.Cluster {
 	if options.ShortTimers {
 		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, shortTimersPatch)
 	}
-	if options.ShortTimers || options.TunedKubelets {
-		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, tunedKubeletsPatch)
+	if timers := options.KubeletTimers(); timers != "" {
+		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, "kind: KubeletConfiguration\n"+timers)
 	}
 	return config
 }

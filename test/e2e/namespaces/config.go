@@ -63,13 +63,6 @@ evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 `
 
-// Left unset, the report's period would follow the check's. An unchanged status
-// should stay as rare as on a stock kubelet.
-const tunedKubeletConfig = `nodeLeaseDurationSeconds: 8
-nodeStatusUpdateFrequency: 2s
-nodeStatusReportFrequency: 5m
-`
-
 func (n *node) writeConfig() error {
 	c := n.cluster
 	if err := errors.Join(os.MkdirAll(n.file(cniDir), 0o755), os.MkdirAll(n.logDir, 0o755)); err != nil {
@@ -79,15 +72,11 @@ func (n *node) writeConfig() error {
 	if err != nil {
 		return err
 	}
-	kubelet := kubeletConfig
-	if c.options.TunedKubelets || c.options.ShortTimers {
-		kubelet += tunedKubeletConfig
-	}
 	plugins, _ := findCNI()
 	return errors.Join(
 		write(n.dir, containerdFile, fmt.Sprintf(containerdConfig, image.Name, plugins, n.file(cniDir))),
 		write(n.file(cniDir), "pods.conflist", fmt.Sprintf(cniConfig, n.link.podRange())),
-		write(n.dir, kubeletFile, kubelet),
+		write(n.dir, kubeletFile, kubeletConfig+c.options.KubeletTimers()),
 		controlplane.WriteKubeconfig(credentials, n.file(kubeconfigFile)),
 	)
 }
