@@ -51,6 +51,8 @@ type portHistory struct {
 	reached                              bool
 	lastProbe, lastAnswer                time.Time
 	failingSince, lastTried, lastFailure time.Time
+	// unansweredSince is like failingSince, but only an answer ends it: no renewal, and no pause in probing.
+	unansweredSince time.Time
 	// selected caches whether the node has a selected pod, while known is true.
 	selected, known bool
 }
@@ -62,7 +64,7 @@ func (p *portHistory) failing(now time.Time) bool {
 // renewal notes that the node is alive. If its port has long been silent all the same,
 // something else keeps the manager from it.
 func (p *portHistory) renewal(now time.Time) {
-	if p.failing(now) && now.Sub(p.failingSince) > policy.PortEvidenceAge {
+	if !p.unansweredSince.IsZero() && now.Sub(p.unansweredSince) > policy.PortEvidenceAge {
 		p.reached = false
 	}
 	p.failingSince = time.Time{}
@@ -81,50 +83,16 @@ func (t *Tracker) PodsChanged(node string) {
 func (t *Tracker) DueProbes(now time.Time, hasSelectedPod func(node string) bool) []Probe {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	cfg, alarmed := t.settings(), len(t.suspects) > 0
+	cfg := t.settings()
 	clear(t.suspects)
 	if cfg.Trigger != settings.HeartbeatLost || t.blind(now) {
 		return nil
 	}
+	t.findSuspects(cfg, now)
 
-	var routine, suspect []*history
-	// A renewal after this time could be the witness that some node lacks.
-	witnessFrom := now
-	var witness *history
-	for name, h := range t.nodes {
-		if h.node == nil || h.lease == nil {
-			continue
-		}
-		untilOverdue, failing := policy.HeartbeatTimeout(h.lease, cfg)-now.Sub(h.heard), h.port.failing(now)
-		if failing || untilOverdue <= 0 {
-			t.suspects[name] = h
-		}
-		if seen := t.portObservation(h, now); !seen.FailingSince.IsZero() && !seen.Witnessed && seen.FailingSince.Before(witnessFrom) {
-			witnessFrom = seen.FailingSince
-		}
-		if !h.node.Kubelet.IsValid() || now.Sub(h.port.lastProbe) < probeInterval {
-			continue
-		}
-		if !failing && h.renewedAt.After(h.port.lastProbe) && (witness == nil || h.renewedAt.After(witness.renewedAt)) {
-			witness = h
-		}
-		switch {
-		case t.downAnyway(h, cfg, now):
-		case h.port.reached && untilOverdue > policy.PortSilence+probeInterval && !alarmed:
-			// Its port's silence could not matter yet. But when one node is in trouble, it matters how many are.
-		case !h.selected(name, hasSelectedPod):
-		case failing || h.port.reached && untilOverdue <= 0:
-			suspect = append(suspect, h)
-		default:
-			routine = append(routine, h)
-		}
-	}
-
-	// Those that fail already go first, since a pause would undo what they have shown.
-	slices.SortFunc(suspect, func(a, b *history) int { return startOfFailure(a, now).Compare(startOfFailure(b, now)) })
-	slices.SortFunc(routine, func(a, b *history) int { return a.port.lastProbe.Compare(b.port.lastProbe) })
+	suspect, routine := t.queues(cfg, now, hasSelectedPod)
 	due := slices.Concat(suspect[:min(len(suspect), suspectPerTick)], routine[:min(len(routine), routinePerTick)])
-	if witness != nil && witness.renewedAt.After(witnessFrom) && !slices.Contains(due, witness) {
+	if witness := t.nextWitness(now); witness != nil && !slices.Contains(due, witness) {
 		due = append(due, witness)
 	}
 	probes := make([]Probe, len(due))
@@ -136,6 +104,64 @@ func (t *Tracker) DueProbes(now time.Time, hasSelectedPod func(node string) bool
 		probes[i] = Probe{Node: h.node.Name, Address: h.node.Kubelet, Started: now}
 	}
 	return probes
+}
+
+// findSuspects leaves out the nodes that are down anyway, so that one that stays dead does
+// not keep the others under close watch for good.
+func (t *Tracker) findSuspects(cfg settings.Settings, now time.Time) {
+	for name, h := range t.nodes {
+		if h.node != nil && h.lease != nil && (h.port.failing(now) || h.untilOverdue(cfg, now) <= 0) && !t.downAnyway(h, cfg, now) {
+			t.suspects[name] = h
+		}
+	}
+}
+
+// queues returns the nodes that wait for each of the two budgets, the most urgent first.
+func (t *Tracker) queues(cfg settings.Settings, now time.Time, hasSelectedPod func(string) bool) (suspect, routine []*history) {
+	for name, h := range t.nodes {
+		switch {
+		case !h.mayProbe(now) || t.downAnyway(h, cfg, now):
+		case h.port.reached && h.untilOverdue(cfg, now) > policy.PortSilence+probeInterval && len(t.suspects) == 0:
+			// Its port's silence could not matter yet. But when one node is in trouble, it matters how many are.
+		case !h.selected(name, hasSelectedPod):
+		case h.port.reached && t.suspects[name] != nil:
+			suspect = append(suspect, h)
+		default:
+			routine = append(routine, h)
+		}
+	}
+	// Those that fail already go first, since a pause would undo what they have shown.
+	slices.SortFunc(suspect, func(a, b *history) int { return startOfFailure(a, now).Compare(startOfFailure(b, now)) })
+	slices.SortFunc(routine, func(a, b *history) int { return a.port.lastProbe.Compare(b.port.lastProbe) })
+	return suspect, routine
+}
+
+// nextWitness returns the node whose answer would be the witness that a suspect lacks, or nil.
+func (t *Tracker) nextWitness(now time.Time) (witness *history) {
+	after := now
+	for _, h := range t.suspects {
+		if seen := t.portObservation(h, now); lacksWitness(seen) {
+			after = earliest(after, seen.FailingSince)
+		}
+	}
+	for _, h := range t.nodes {
+		if h.renewedAt.After(after) && h.renewedAt.After(h.port.lastProbe) && h.mayProbe(now) && !h.port.failing(now) {
+			witness, after = h, h.renewedAt
+		}
+	}
+	return witness
+}
+
+func lacksWitness(seen types.PortObservation) bool {
+	return !seen.FailingSince.IsZero() && !seen.Witnessed
+}
+
+func (h *history) mayProbe(now time.Time) bool {
+	return h.node != nil && h.lease != nil && h.node.Kubelet.IsValid() && now.Sub(h.port.lastProbe) >= probeInterval
+}
+
+func (h *history) untilOverdue(cfg settings.Settings, now time.Time) time.Duration {
+	return policy.HeartbeatTimeout(h.lease, cfg) - now.Sub(h.heard)
 }
 
 func startOfFailure(h *history, now time.Time) time.Time {
@@ -167,6 +193,9 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 		return nil
 	}
 	port := &h.port
+	if answer == NoAnswer && port.unansweredSince.IsZero() && !probe.Started.Before(port.lastAnswer) {
+		port.unansweredSince = probe.Started
+	}
 	switch {
 	case answer == NoAnswer && probe.Started.Before(latest(port.lastAnswer, h.renewedAt)):
 		// Probes overlap, and this one is older than a sign of life.
@@ -182,14 +211,14 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 		if port.failing(now) {
 			affected = append(affected, probe.Node)
 		}
-		port.failingSince, port.lastAnswer = time.Time{}, now
+		port.failingSince, port.unansweredSince, port.lastAnswer = time.Time{}, time.Time{}, now
 	}
 	if answer == Connected {
 		port.reached = true
 		// A node's own renewal ends its run of failures, so it cannot be its own witness.
 		if both := earliest(h.renewedAt, probe.Started); both.After(t.lastWitness) {
 			for name, other := range t.suspects {
-				if seen := t.portObservation(other, now); !seen.FailingSince.IsZero() && !seen.Witnessed {
+				if lacksWitness(t.portObservation(other, now)) {
 					affected = append(affected, name)
 				}
 			}

@@ -31,11 +31,17 @@ type watch struct {
 	now      time.Time
 	version  int
 	occupied map[string]bool
+	cfg      settings.Settings
+}
+
+func emptyWatch(t *testing.T) *watch {
+	w := &watch{t: t, now: epoch, occupied: map[string]bool{}, cfg: settings.Defaults()}
+	w.Tracker = failover.NewTracker(func() settings.Settings { return w.cfg }, func(node string) bool { return w.occupied[node] })
+	return w
 }
 
 func newWatch(t *testing.T) *watch {
-	w := &watch{t: t, now: epoch, occupied: map[string]bool{}}
-	w.Tracker = failover.NewTracker(settings.Defaults, func(node string) bool { return w.occupied[node] })
+	w := emptyWatch(t)
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
 		w.report(name, corev1.ConditionTrue)
 		w.renew(name)
