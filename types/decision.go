@@ -35,7 +35,8 @@ type Decision struct {
 type Reminder struct {
 	Fence *NetworkFence
 	Verdict
-	Every time.Duration
+	// After is how long it must have stood before it is first reported.
+	After, Every time.Duration
 }
 
 // Actions are writes to the node, its pods, its attachments and its fences.

@@ -96,17 +96,21 @@ func TestApply(t *testing.T) {
 		Moves: []types.Move{
 			{Detach: []*types.Attachment{{PersistentVolume: "data"}}, Release: []*types.Pod{{Meta: types.Meta{Name: "db"}}}},
 			{Detach: []*types.Attachment{{PersistentVolume: "held", Held: true}}, Release: []*types.Pod{{Meta: types.Meta{Name: "failed"}, Phase: corev1.PodFailed}}},
+			{Fence: []*types.NetworkFence{{Meta: types.Meta{Name: "new"}}}},
 		},
 		Evict:   []*types.Pod{{Meta: types.Meta{Name: "web"}}},
 		Unlist:  []types.VolumeName{"old"},
 		LetGo:   []*types.Attachment{{PersistentVolume: "old"}},
 		Untaint: true,
+		Unfence: []*types.NetworkFence{{Meta: types.Meta{Name: "outlived"}}},
 	}
 	// Each chain must keep its order, and is independent of the others.
 	chains := [][]string{
 		{"taint node", "hold data", "detach data+", "fail db", "force-delete db"},
 		{"taint node", "detach held", "force-delete failed"},
 		{"taint node", "evict web"},
+		{"taint node", "fence new"},
+		{"taint node", "unfence outlived"},
 		{"taint node", "unlist node+", "let go old", "untaint node++"},
 	}
 	check := func(t *testing.T, faulty string, fault, want error) {

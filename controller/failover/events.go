@@ -73,23 +73,27 @@ func (r *Reconciler) tell(log logrus.FieldLogger, event datastore.Event) {
 	event.Log(log)
 }
 
-// reminders remembers until when each message need not be repeated.
+// reminders remembers when each message is to be told next.
 type reminders struct {
-	mu    sync.Mutex
-	until map[string]time.Time
+	mu   sync.Mutex
+	next map[string]time.Time
 }
 
 func (r *reminders) due(reminder types.Reminder, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.until, func(_ string, until time.Time) bool { return !now.Before(until) })
-	if _, told := r.until[reminder.Message]; told {
+	if r.next == nil {
+		r.next = map[string]time.Time{}
+	}
+	// A message that has missed a whole turn no longer applies.
+	maps.DeleteFunc(r.next, func(_ string, next time.Time) bool { return now.Sub(next) > reminder.Every })
+	if _, known := r.next[reminder.Message]; !known {
+		r.next[reminder.Message] = now.Add(reminder.After)
+	}
+	if now.Before(r.next[reminder.Message]) {
 		return false
 	}
-	if r.until == nil {
-		r.until = map[string]time.Time{}
-	}
-	r.until[reminder.Message] = now.Add(reminder.Every)
+	r.next[reminder.Message] = now.Add(reminder.Every)
 	return true
 }
 

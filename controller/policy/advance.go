@@ -132,7 +132,7 @@ func (o *outage) move(g group) {
 	var missing types.Verdict
 	for _, m := range g {
 		for _, mount := range m.Mounts {
-			a := o.assessMount(mount)
+			a := o.assessForStart(m, mount)
 			// Two PersistentVolumes can share a handle, and the one with less proof counts.
 			if earlier, twice := assessments[mount.Name]; !twice || earlier.proof != "" {
 				assessments[mount.Name] = a
@@ -146,7 +146,7 @@ func (o *outage) move(g group) {
 		volume, a := o.findVolume(name), assessments[name]
 		o.setProof(volume, a.proof)
 		switch {
-		case a.raise != nil && (!a.wholeNode || slices.ContainsFunc(g, func(m member) bool { return o.mayCutOffNode(m.Workload) })):
+		case a.raise != nil:
 			a.raise(&step, volume)
 		case !missing.Objects() && !g[0].waiter && a.proof != v1alpha1.ProofNodeLocal:
 			// Where the detach is not the fence, it must wait for the proof: once it finishes, a

@@ -20,6 +20,8 @@ const (
 	// revoking has the method detach. No entry names unlisted.
 	revoking = "revoking.example.com"
 	unlisted = "unlisted.example.com"
+	// blocking has the method network-fence, and a detach that revokes nothing.
+	blocking = "blocking.example.com"
 
 	// downDelay is the default of node-down-delay.
 	downDelay = 15 * time.Second
@@ -51,6 +53,8 @@ var (
 	data     = volume("data", revoking)
 	logs     = volume("logs", revoking)
 	unfenced = volume("unfenced", unlisted)
+	image    = volume("image", blocking)
+	backup   = volume("backup", blocking)
 )
 
 type podOption func(*types.Workload)

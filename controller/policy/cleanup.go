@@ -43,9 +43,8 @@ func PlanCleanup(snapshot types.Snapshot, now types.Now) Cleanup {
 		switch {
 		case !f.Lifting:
 			cleanup.Actions.Unfence = append(cleanup.Actions.Unfence, f)
-			if !o.off && !o.rebootedSince(f) && (o.Node == nil || o.Node.UID != f.NodeUID || !o.Node.IsReady() || o.mayStillHaveVolumes()) {
-				cleanup.Unsafe = append(cleanup.Unsafe, fmt.Sprintf("NetworkFence %s: it is all that keeps node %s from writing to volumes that have moved. Reboot that machine, or %s",
-					f.Name, o.NodeName, o.confirmOffAdvice()))
+			if cure := o.liftRisk(f); cure != "" {
+				cleanup.Unsafe = append(cleanup.Unsafe, fmt.Sprintf("NetworkFence %s: it is all that keeps node %s from writing to volumes that have moved. %s", f.Name, o.NodeName, cure))
 			}
 		case f.Done && !f.Deleting:
 			cleanup.Actions.DeleteFences = append(cleanup.Actions.DeleteFences, f)
@@ -69,10 +68,25 @@ func (o *outage) letGoRisk(a *types.Attachment) string {
 	return ""
 }
 
+// liftRisk says what would make it safe to lift a fence, or nothing if it is.
+func (o *outage) liftRisk(f *types.NetworkFence) string {
+	switch {
+	case o.Node == nil && o.off:
+		return ""
+	case !o.isNodeOf(f):
+		// Whatever is known of a new Node of that name says nothing of the fenced machine.
+		return "Its Node is gone, so make sure yourself that the machine is off or was rebooted"
+	case o.off || o.rebootedSince(f) || o.Node.IsReady() && !o.mayStillHaveVolumes():
+		return ""
+	default:
+		return "Reboot that machine, or " + o.confirmOffAdvice()
+	}
+}
+
 func (o *outage) mayStillHaveVolumes() bool {
 	if o.decision.Stored == nil {
 		// With the record gone, it is unknown what was moved.
-		return !o.Node.IsReady()
+		return !o.Node.IsReady() || o.Node.HasTaint(types.FailedOverTaint) && o.listsUnusedVolume()
 	}
 	return len(o.status.Volumes) > 0 && !o.backClean()
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/unmoor-io/unmoor/controller/policy"
 )
 
@@ -31,20 +33,57 @@ func TestPlanCleanup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := downWorld(t, pod("db", using(data)))
 			c.prepare(w)
-			plan := policy.PlanCleanup(w.Snapshot, w.clocks())
-			var writes []string
-			for _, write := range w.writesOf(plan.Actions) {
-				writes = append(writes, write.name)
-			}
-			same(t, "writes", c.writes, writes)
-			if len(plan.Unsafe) != len(c.unsafe) {
-				t.Fatalf("the risks are %q, want ones about %q", plan.Unsafe, c.unsafe)
-			}
-			for i, phrase := range c.unsafe {
-				if !strings.Contains(plan.Unsafe[i], phrase) {
-					t.Errorf("the risk %q lacks %q", plan.Unsafe[i], phrase)
-				}
-			}
+			w.expectCleanup(c.writes, c.unsafe)
 		})
+	}
+}
+
+func TestPlanCleanupOfANetworkFence(t *testing.T) {
+	const taintRisk, fenceRisk, goneRisk = "the taint on node", "Reboot that machine", "Its Node is gone"
+	both, lift, bothRisks := []string{"untaint", "lift east"}, []string{"lift east"}, []string{taintRisk, fenceRisk}
+	for name, c := range map[string]struct {
+		prepare        func(*world)
+		writes, unsafe []string
+	}{
+		"away":                        {func(*world) {}, both, bothRisks},
+		"away, though still Ready":    {func(w *world) { w.Node.Ready = corev1.ConditionTrue }, both, bothRisks},
+		"away with no record":         {func(w *world) { w.Records = nil }, both, bothRisks},
+		"off":                         {(*world).confirmOff, both, nil},
+		"off by a void word":          {func(w *world) { w.confirmOff(); w.renew() }, both, bothRisks},
+		"back with the volume":        {func(w *world) { w.comeBack(); w.listInUse(image) }, both, bothRisks},
+		"back with it, and no record": {func(w *world) { w.comeBack(); w.listInUse(image); w.Records = nil }, both, bothRisks},
+		"back and clean":              {(*world).comeBack, both, nil},
+		"rebooted, and away again":    {func(w *world) { w.reboot(); w.goDown(); w.Records = nil }, both, []string{taintRisk}},
+		"the Node is deleted":         {func(w *world) { w.Node = nil }, lift, []string{goneRisk}},
+		"the Node is deleted and off": {func(w *world) { w.Node = nil; w.confirmOff() }, lift, nil},
+		"another Node has the name":   {(*world).replaceNode, lift, []string{goneRisk}},
+		"that other Node is off":      {func(w *world) { w.replaceNode(); w.Records = nil; w.confirmOff() }, lift, []string{goneRisk}},
+		"being lifted":                {func(w *world) { w.reboot(); w.runUntil("lift east") }, nil, nil},
+		"lifted":                      {func(w *world) { w.reboot(); w.runUntil("lift east"); w.runAddons() }, []string{"delete fence east"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := movedWorld(t)
+			c.prepare(w)
+			w.expectCleanup(c.writes, c.unsafe)
+		})
+	}
+}
+
+// expectCleanup takes a phrase from each risk.
+func (w *world) expectCleanup(want, unsafe []string) {
+	w.t.Helper()
+	plan := policy.PlanCleanup(w.Snapshot, w.clocks())
+	var writes []string
+	for _, write := range w.writesOf(plan.Actions) {
+		writes = append(writes, write.name)
+	}
+	same(w.t, "writes", want, writes)
+	if len(plan.Unsafe) != len(unsafe) {
+		w.t.Fatalf("the risks are %q, want ones about %q", plan.Unsafe, unsafe)
+	}
+	for i, phrase := range unsafe {
+		if !strings.Contains(plan.Unsafe[i], phrase) {
+			w.t.Errorf("the risk %q lacks %q", plan.Unsafe[i], phrase)
+		}
 	}
 }

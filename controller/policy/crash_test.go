@@ -26,7 +26,14 @@ var outages = map[string]func(*testing.T) *world{
 		w.attachment(data).Attached = false
 		return w
 	},
-	"leftover": func(t *testing.T) *world { return leftoverWorld(t, data) },
+	"network fence": func(t *testing.T) *world { return downWorld(t, pod("db", using(image))) },
+	"network fence of two systems": func(t *testing.T) *world {
+		w := downWorld(t, pod("a", using(image)), pod("b", using(backup)))
+		w.addStorage("west")
+		return w
+	},
+	"leftover, network fence": func(t *testing.T) *world { return leftoverWorld(t, image) },
+	"leftover":                func(t *testing.T) *world { return leftoverWorld(t, data) },
 	"leftover, node off": func(t *testing.T) *world {
 		w := leftoverWorld(t, unfenced)
 		w.confirmOff()
@@ -37,6 +44,10 @@ var outages = map[string]func(*testing.T) *world{
 // afterEveryWrite runs each outage up to each of its writes, and hands it to then. Besides
 // what then asserts, the world checks each forced write and each fixed point.
 func afterEveryWrite(t *testing.T, then func(w *world, done, all []string)) {
+	afterEveryWriteOf(t, outages, then)
+}
+
+func afterEveryWriteOf(t *testing.T, outages map[string]func(*testing.T) *world, then func(w *world, done, all []string)) {
 	for name, begin := range outages {
 		all := begin(t).settle()
 		for writes, crashed := 1, true; crashed; writes++ {

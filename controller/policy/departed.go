@@ -136,11 +136,11 @@ func (o *outage) reprove(volume *v1alpha1.VolumeRecord) types.Verdict {
 	o.witness(volume)
 	a := o.assess(volume)
 	o.setProof(volume, a.proof)
-	// With the pod gone, only its entry shows that it was allowed to start a fence of the whole node.
-	if a.raise != nil && (!a.wholeNode || volume.FenceRequestedAt != nil) {
-		o.takeAlone(a.raise, volume)
-	} else if a.raise != nil {
+	if a.wholeNode && !o.hadStarter(volume.Name) {
 		return o.annotationOnly(volumeLabel(volume))
+	}
+	if a.raise != nil {
+		o.takeAlone(a.raise, volume)
 	}
 	return a.verdict
 }

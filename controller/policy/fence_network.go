@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
@@ -100,10 +98,9 @@ func (o *outage) fenceObstacle(f *types.NetworkFence, volume *v1alpha1.VolumeRec
 	if len(f.CIDRs) == 0 {
 		return o.unproven(reason.NoFenceAddress, fmt.Sprintf("No CSIAddonsNode gave the node's addresses for NetworkFenceClass %s while it was healthy. To go on,", f.Class)).verdict
 	}
-	for _, neighbour := range client.Neighbours {
-		if neighbour.Ready != corev1.ConditionUnknown {
-			return o.unproven(reason.FenceOverlap, fmt.Sprintf("Fencing %v would also cut off node %s, which is alive. To go on,", f.CIDRs, neighbour.Name)).verdict
-		}
+	if len(client.Neighbours) > 0 {
+		// Even one that is down: it may have a vetoed pod, and lifting either node's fence would undo the other's.
+		return o.unproven(reason.FenceOverlap, fmt.Sprintf("Fencing %v would also cut off node %s. Delete that Node if it is gone for good, or", f.CIDRs, client.Neighbours[0].Name)).verdict
 	}
 	for _, pod := range o.Pods {
 		onDriver := pod.Unresolved != "" || slices.ContainsFunc(pod.Mounts, func(m types.Mount) bool { return strings.EqualFold(m.Driver, volume.Driver) })
@@ -135,9 +132,21 @@ func (o *outage) mayCutOffNode(pod types.Workload) bool {
 	return !Select(pod, o.cfg).Objects()
 }
 
-// sharesWithStarter reports whether a pod that may start that fence moves together with this one.
-func (o *outage) sharesWithStarter(mount types.Mount) bool {
-	return slices.ContainsFunc(o.users[mount.Name], o.mayCutOffNode)
+// assessForStart is assessMount with no way to a fence that no user of the volume may start.
+func (o *outage) assessForStart(m member, mount types.Mount) assessment {
+	a := o.assessMount(mount)
+	if a.wholeNode && !o.mayCutOffNode(m.Workload) && !slices.ContainsFunc(o.users[mount.Name], o.mayCutOffNode) {
+		return assessment{verdict: o.annotationOnly(mount.String())}
+	}
+	return a
+}
+
+// hadStarter is mayCutOffNode for the pods that have left a volume, of which only the entries remain.
+func (o *outage) hadStarter(volume types.VolumeName) bool {
+	return slices.ContainsFunc(o.status.Pods, func(entry v1alpha1.PodRecord) bool {
+		return entry.StartedAt != nil && slices.Contains(entry.Volumes, volume) &&
+			selected(types.Workload{Pod: &types.Pod{Controller: entry.Owner}}, o.cfg)
+	})
 }
 
 func (o *outage) annotationOnly(volume string) types.Verdict {

@@ -43,11 +43,8 @@ func (o *outage) volumeHold(m member) types.Verdict {
 		}
 	}
 	for _, mount := range m.Mounts {
-		switch a := o.assessMount(mount); {
-		case a.proof == "" && a.raise == nil:
+		if a := o.assessForStart(m, mount); a.proof == "" && a.raise == nil {
 			return a.verdict
-		case a.wholeNode && !o.mayCutOffNode(m.Workload) && !o.sharesWithStarter(mount):
-			return o.annotationOnly(mount.String())
 		}
 	}
 	return types.Verdict{}

@@ -34,7 +34,7 @@ func (w *world) decide() []write {
 	before := w.OpenRecord().DeepCopy()
 	d := policy.Decide(w.Snapshot, w.cfg, w.clocks())
 	same(w.t, "the snapshot's record, which caches share, after Decide", before, w.OpenRecord())
-	w.nextCheck = d.NextCheck
+	w.nextCheck, w.reminders = d.NextCheck, d.Reminders
 
 	var writes []write
 	if d.Record != nil && (d.Stored == nil || !equality.Semantic.DeepEqual(d.Record.Status, d.Stored.Status)) {
@@ -72,11 +72,14 @@ func (w *world) writesOf(actions types.Actions) (writes []write) {
 		add("taint", func() { w.Node.Taints = append(w.Node.Taints, corev1.Taint{Key: types.FailedOverTaint}) })
 	}
 	for _, step := range actions.Moves {
+		for _, f := range step.Fence {
+			add("fence "+f.Class, func() { w.checkForce(); w.createFence(f) })
+		}
 		for _, a := range step.Detach {
 			if !a.Held {
 				add("hold "+a.PersistentVolume, func() { a.Held = true })
 			}
-			add("detach "+a.PersistentVolume, func() { w.checkForce(); a.Deleting = true })
+			add("detach "+a.PersistentVolume, func() { w.detach(a) })
 		}
 		for _, p := range step.Release {
 			if p.Live() {
@@ -101,7 +104,22 @@ func (w *world) writesOf(actions types.Actions) (writes []write) {
 	if actions.Untaint {
 		add("untaint", func() { w.removeTaint(types.FailedOverTaint) })
 	}
+	for _, f := range actions.Unfence {
+		add("lift "+f.Class, func() { f.Lifting, f.Done = true, false })
+	}
+	for _, f := range actions.DeleteFences {
+		add("delete fence "+f.Class, func() { w.deleteFence(f) })
+	}
 	return writes
+}
+
+// detach gives the volume up unless it is itself the fence, since a waiting replacement attaches once it ends.
+func (w *world) detach(a *types.Attachment) {
+	w.checkForce()
+	if slices.Contains(w.storage.volumes, a.PersistentVolume) {
+		w.checkForce(a.PersistentVolume)
+	}
+	a.Deleting = true
 }
 
 func (w *world) fail(p *types.Pod) {
@@ -127,13 +145,18 @@ func (w *world) checkForce(volumes ...string) {
 		w.t.Error("a write was forced on a node that renews its Lease")
 	}
 	for _, volume := range volumes {
-		if w.writers[volume] && !w.poweredOff {
+		if w.canWrite(volume) {
 			w.t.Errorf("volume %s was given up while the old node can still write to it", volume)
 		}
 	}
+	w.givenUp = append(w.givenUp, volumes...)
 }
 
-// run lets the manager and the attacher work until stop says so, after a write, or neither
+func (w *world) canWrite(volume string) bool {
+	return w.writers[volume] && !w.poweredOff && !w.storage.refuses(volume)
+}
+
+// run lets the manager, the attacher and csi-addons work until stop says so, after a write, or none
 // has anything left to do. It returns the writes, apart from those to the record.
 func (w *world) run(stop func(write string) bool) (names []string, stopped bool) {
 	w.t.Helper()
@@ -148,7 +171,7 @@ func (w *world) run(stop func(write string) bool) (names []string, stopped bool)
 				return names, true
 			}
 		}
-		if !w.runAttacher() && len(writes) == 0 {
+		if attacher, addons := w.runAttacher(), w.runAddons(); !attacher && !addons && len(writes) == 0 {
 			w.checkAtRest()
 			return names, false
 		}

@@ -65,8 +65,12 @@ func (o *outage) clearStrayMarks() {
 	if o.Node.IsReady() || o.down {
 		o.letGo(nil)
 	}
-	o.decision.Actions.Untaint = o.Node.IsReady() && o.Node.HasTaint(types.FailedOverTaint) &&
-		!slices.ContainsFunc(o.Node.VolumesInUse, func(name types.VolumeName) bool { return len(o.users[name]) == 0 })
+	o.decision.Actions.Untaint = o.Node.IsReady() && o.Node.HasTaint(types.FailedOverTaint) && !o.listsUnusedVolume()
+}
+
+// listsUnusedVolume reports whether the Node lists a volume as in use that none of its pods has.
+func (o *outage) listsUnusedVolume() bool {
+	return slices.ContainsFunc(o.Node.VolumesInUse, func(name types.VolumeName) bool { return len(o.users[name]) == 0 })
 }
 
 // hasMarks reports whether anything of ours is still on the node or its attachments.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -24,22 +25,37 @@ func (o *outage) tendFences() {
 			if !f.Deleting {
 				actions.DeleteFences = append(actions.DeleteFences, f)
 			}
-		case lift && !f.Lifting:
-			actions.Unfence = append(actions.Unfence, f)
 		case f.Lifting && f.Failure != "":
-			o.remind(f, fmt.Sprintf("NetworkFence %s of node %s cannot be lifted: %q. Repair csi-addons.", f.Name, f.Node, f.Failure))
-		case !f.Lifting && (o.Node.IsReady() && !inOutage || o.status == nil):
-			o.remind(f, fmt.Sprintf("NetworkFence %s keeps %v, the addresses of node %s, from its storage. Reboot that node, or run: unmoor cleanup --node %[3]s", f.Name, f.CIDRs, f.Node))
+			o.remind(f, 0, fmt.Sprintf("NetworkFence %s of node %s cannot be lifted: %q. Repair csi-addons.", f.Name, f.Node, f.Failure))
+		case f.Lifting:
+			o.remind(f, fencePatience, fmt.Sprintf("NetworkFence %s of node %s has not been lifted within %s. Repair csi-addons.", f.Name, f.Node, fencePatience))
+		case lift && o.cfg.DryRun:
+			o.remind(f, 0, fmt.Sprintf("Dry run: NetworkFence %s of node %s would be lifted now. To lift it, run: unmoor cleanup --node %[2]s", f.Name, f.Node))
+		case lift:
+			actions.Unfence = append(actions.Unfence, f)
+		case !inOutage || o.status == nil:
+			o.remind(f, 0, fmt.Sprintf("NetworkFence %s keeps %v, the addresses of node %s, from its storage. %s", f.Name, f.CIDRs, f.Node, o.liftAdvice(f)))
 		}
 	}
 }
 
-// rebootedSince is false for a new Node of the same name, which may be another machine.
-func (o *outage) rebootedSince(f *types.NetworkFence) bool {
-	return o.Node != nil && o.Node.UID == f.NodeUID && o.Node.BootID != "" && f.BootID != "" && o.Node.BootID != f.BootID
+func (o *outage) liftAdvice(f *types.NetworkFence) string {
+	if !o.isNodeOf(f) {
+		return "Its Node is gone. Make sure that the machine is off or was rebooted, and run: unmoor cleanup --force --node " + f.Node
+	}
+	return "Reboot that node, or run: unmoor cleanup --node " + f.Node
 }
 
-func (o *outage) remind(f *types.NetworkFence, message string) {
-	o.decision.Reminders = append(o.decision.Reminders, types.Reminder{Fence: f, Verdict: verdict(reason.StillFenced, message), Every: reminderInterval})
-	o.passed(reminderInterval)
+// isNodeOf is false for a new Node of the same name, which may be another machine.
+func (o *outage) isNodeOf(f *types.NetworkFence) bool {
+	return o.Node != nil && o.Node.UID == f.NodeUID
+}
+
+func (o *outage) rebootedSince(f *types.NetworkFence) bool {
+	return o.isNodeOf(f) && o.Node.BootID != "" && f.BootID != "" && o.Node.BootID != f.BootID
+}
+
+func (o *outage) remind(f *types.NetworkFence, after time.Duration, message string) {
+	o.decision.Reminders = append(o.decision.Reminders, types.Reminder{Fence: f, Verdict: verdict(reason.StillFenced, message), After: after, Every: reminderInterval})
+	o.passed(cmp.Or(after, reminderInterval))
 }

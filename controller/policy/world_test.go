@@ -35,8 +35,12 @@ type world struct {
 	alive, poweredOff bool
 	// writers holds the volumes to which the machine can write, by PersistentVolume.
 	writers map[string]bool
+	// givenUp holds the volumes to which another node may write by now.
+	givenUp []string
+	storage storage
 
 	nextCheck time.Duration
+	reminders []types.Reminder
 }
 
 // newWorld has a healthy node that runs the pods, and settings that move pods once it is down.
@@ -45,7 +49,8 @@ func newWorld(t *testing.T, pods ...types.Workload) *world {
 	w.NodeName = nodeName
 	w.Node = &types.Node{Meta: types.Meta{Name: nodeName, UID: "first-node"}, BootID: "first-boot"}
 	w.Seen.AllNodes = 5
-	w.set(values{settings.NamePolicy: string(settings.DeleteBoth), settings.NameTrigger: "node-not-ready", settings.NameDriverFencing: revoking + "=detach"})
+	w.set(values{settings.NamePolicy: string(settings.DeleteBoth), settings.NameTrigger: "node-not-ready", settings.NameDriverFencing: revoking + "=detach," + blocking + "=network-fence"})
+	w.addStorage("east")
 	w.comeBack()
 	for _, p := range pods {
 		w.schedule(p)
@@ -83,6 +88,9 @@ func (w *world) schedule(p types.Workload) {
 		}
 		if p.Started && !mount.ReadOnly && !mount.SourceReadOnly {
 			w.writers[mount.PersistentVolume] = true
+		}
+		if mount.Driver == blocking {
+			w.storage.volumes = append(w.storage.volumes, mount.PersistentVolume)
 		}
 	}
 }
@@ -145,6 +153,7 @@ func (w *world) renew() {
 	w.alive, w.poweredOff = true, false
 	w.Lease = &types.Lease{Renewed: w.now.Add(w.skew).Truncate(time.Microsecond), Written: w.now.Truncate(time.Second), Duration: 40 * time.Second}
 	w.Seen.SilentSince, w.Seen.RenewedWhileNotReady = w.clocks().Local, !w.Node.IsReady()
+	w.Seen.Port = types.PortObservation{}
 }
 
 func (w *world) comeBack() {
@@ -175,6 +184,14 @@ func (w *world) partition() {
 func (w *world) goDown() {
 	w.partition()
 	w.wait(downDelay)
+}
+
+// reboot ends the machine's writes, and brings the node back with no volume mounted.
+func (w *world) reboot() {
+	clear(w.writers)
+	w.Node.BootID += ", rebooted"
+	w.comeBack()
+	w.listInUse()
 }
 
 // replaceNode registers a healthy Node under the same name, which says nothing of the old machine.

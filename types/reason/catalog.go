@@ -47,7 +47,7 @@ var Catalog = []Entry{
 	{DetachStuck, Held, "The driver's detach fails or hangs.", "Repair the driver's controller, and leave its finalizer alone; or " + confirmOff},
 	{DetachUnconfirmed, Held, "The attacher's finalizer went, but the attachment still says attached. The attacher does not try again.", "Nothing shows that the detach happened: " + confirmOff},
 	{NoFenceAddress, Held, "The method is `network-fence`, but the driver has no NetworkFenceClass, or the node's addresses for one are unknown.", "Set up csi-addons for the next time, and " + confirmOff},
-	{FenceOverlap, Held, "A network fence would also cut off a live node, as when nodes share an address.", "Give each node its own address on the storage network, and " + confirmOff},
+	{FenceOverlap, Held, "A network fence would also cut off another node, up or down, as when nodes share an address.", "Give each node its own address on the storage network, and " + confirmOff},
 	{FenceVetoed, Held, "A network fence would also cut off a vetoed pod on the same node and driver.", "Lift that pod's veto, or " + confirmOff},
 	{FenceNotStarted, Held, "The pod needs a network fence, and is selected only by its annotation.", "Select it by policy or controller ownership, or " + confirmOff},
 	{FenceStuck, Held, "A NetworkFence fails, hangs, was changed, or is still being lifted.", "Repair csi-addons or the driver, or " + confirmOff},

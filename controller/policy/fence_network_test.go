@@ -1,0 +1,298 @@
+package policy_test
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// afterProof is the rest of the design's steps 3 to 5 for a pod whose proof is not its detach.
+func afterProof(pod, volume string) []string { return fullMove(pod, volume)[1:] }
+
+func fencedMove(pod, volume string) []string {
+	return slices.Concat([]string{"taint", "fence east"}, afterProof(pod, volume))
+}
+
+// fencingWorld has a fence that csi-addons has not carried out yet.
+func fencingWorld(t *testing.T) *world {
+	w := downWorld(t, pod("db", using(image)))
+	w.storage.hung = []string{"east"}
+	w.expectWrites("taint", "fence east")
+	return w
+}
+
+// movedWorld has a node that is fenced and away, and whose pod has been taken off it.
+func movedWorld(t *testing.T) *world {
+	w := downWorld(t, pod("db", using(image)))
+	w.expectWrites(fencedMove("db", "image")...)
+	return w
+}
+
+func byAnnotation(name string, mounts ...types.Mount) types.Workload {
+	return pod(name, using(mounts...), bare, annotated(types.ConsentGiven))
+}
+
+func (w *world) allowAnnotations() {
+	w.set(values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)})
+}
+
+func TestNetworkFenceComesBeforeTheDetach(t *testing.T) {
+	w := fencingWorld(t)
+	w.expectReason("db", reason.Fencing)
+	f := w.Fences[0]
+	same(t, "what the fence is for", []string{nodeName, "first-node", "first-boot"}, []string{f.Node, string(f.NodeUID), f.BootID})
+	same(t, "fences in the record", []string{f.Name}, w.record().Status.Volumes[0].NetworkFences)
+	w.storage.hung = nil
+	w.expectWrites(afterProof("db", "image")...)
+	same(t, "proofs", []v1alpha1.Proof{v1alpha1.ProofNetworkFence}, w.entry("db").Proofs)
+}
+
+func TestNetworkFenceIsNeededOnEveryStorageSystemOfTheDriver(t *testing.T) {
+	for _, slow := range []string{"east", "west"} {
+		t.Run(slow, func(t *testing.T) {
+			w := downWorld(t, pod("db", using(image)))
+			w.addStorage("west")
+			w.FenceClasses = append(w.FenceClasses, &types.FenceClass{Meta: types.Meta{Name: "foreign"}, Driver: unlisted})
+			w.storage.hung = []string{slow}
+			w.expectWrites("taint", "fence east", "fence west")
+			w.storage.hung = nil
+			w.expectWrites(afterProof("db", "image")...)
+		})
+	}
+}
+
+func TestStuckNetworkFenceIsReportedAndDelaysNoOtherGroup(t *testing.T) {
+	t.Run("hangs", func(t *testing.T) {
+		w := fencingWorld(t)
+		same(t, "next check", 30*time.Second, w.nextCheck.Round(time.Millisecond))
+		w.wait(w.nextCheck)
+		w.expectWrites()
+		w.expectReason("db", reason.FenceStuck, "within 30s", "confirm-off")
+		w.confirmOff()
+		w.expectWrites(afterProof("db", "image")...)
+	})
+	t.Run("fails", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(image)), pod("web", using(data)))
+		w.storage.failing = []string{"east"}
+		w.expectWrites(fencedMove("web", "data")...)
+		w.expectReason("db", reason.FenceStuck, "no quorum")
+		w.storage.failing = nil
+		w.expectWrites(afterProof("db", "image")...)
+	})
+}
+
+func TestNetworkFenceIsNotStarted(t *testing.T) {
+	neighbour := func(ready corev1.ConditionStatus) func(*world) {
+		return func(w *world) {
+			w.FenceClients[0].Neighbours = []*types.Node{{Meta: types.Meta{Name: "worker-2"}, Ready: ready}}
+		}
+	}
+	beside := func(typed values, options ...podOption) func(*world) {
+		return func(w *world) { w.set(typed); w.schedule(pod("other", options...)) }
+	}
+	refused, jobs := annotated(types.ConsentRefused), values{settings.NameControllerBlacklist: "CronJob"}
+	for name, c := range map[string]struct {
+		prepare func(*world)
+		want    reason.Reason
+		mention string
+	}{
+		"without a class":             {func(w *world) { w.FenceClasses = nil }, reason.NoFenceAddress, "NetworkFenceClass"},
+		"without addresses":           {func(w *world) { w.FenceClients = nil }, reason.NoFenceAddress, "east"},
+		"without them for one system": {func(w *world) { w.addStorage("west"); w.FenceClients[1].CIDRs = nil }, reason.NoFenceAddress, "west"},
+		"over a Ready node":           {neighbour(corev1.ConditionTrue), reason.FenceOverlap, "worker-2"},
+		"over a node that is unwell":  {neighbour(corev1.ConditionFalse), reason.FenceOverlap, "worker-2"},
+		"over a node that is down":    {neighbour(corev1.ConditionUnknown), reason.FenceOverlap, "worker-2"},
+		"over an opted-out pod":       {beside(nil, using(backup), refused), reason.FenceVetoed, "shop/other"},
+		"over a blacklisted pod":      {beside(jobs, using(backup), ownedBy("batch", "CronJob")), reason.FenceVetoed, "shop/other"},
+		"over one that may be": {
+			beside(jobs, using(backup), ownedBy("batch", "Job"), func(p *types.Workload) { p.ParentUnknown = true }), reason.FenceVetoed, "shop/other",
+		},
+		"over a vetoed pod whose driver is unknown": {
+			beside(nil, refused, func(p *types.Workload) { p.Unresolved = "claim lost is missing" }), reason.FenceVetoed, "shop/other",
+		},
+		"in a dry run": {func(w *world) { w.set(values{settings.NameDryRun: "true"}) }, reason.DryRun, "would"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The pod's other volume must stay untouched too.
+			w := downWorld(t, pod("db", using(data, image)))
+			c.prepare(w)
+			w.expectWrites()
+			w.expectReason("db", c.want, c.mention)
+		})
+	}
+}
+
+func TestNetworkFenceIsNotHeldBy(t *testing.T) {
+	refused := annotated(types.ConsentRefused)
+	for name, other := range map[string]types.Workload{
+		"a vetoed pod on another driver":  pod("other", using(data), refused),
+		"a vetoed pod that has ended":     pod("other", using(backup), refused, func(p *types.Workload) { p.Phase = corev1.PodSucceeded }),
+		"a pod that is only not selected": pod("other", using(backup), bare),
+	} {
+		t.Run(name, func(t *testing.T) {
+			downWorld(t, pod("db", using(image)), other).expectWrites(fencedMove("db", "image")...)
+		})
+	}
+}
+
+func TestNodeThatIsOffNeedsNoNetworkFence(t *testing.T) {
+	w := downWorld(t, pod("db", using(image)))
+	w.confirmOff()
+	w.expectWrites(fullMove("db", "image")...)
+}
+
+func TestAnnotationAloneStartsNoNetworkFence(t *testing.T) {
+	t.Run("for a pod on the node", func(t *testing.T) {
+		w := downWorld(t, byAnnotation("db", data, image))
+		w.allowAnnotations()
+		w.expectWrites()
+		w.expectReason("db", reason.FenceNotStarted)
+	})
+	t.Run("for a pod that waits", func(t *testing.T) {
+		w := leftoverWorld(t, image, bare, annotated(types.ConsentGiven))
+		w.allowAnnotations()
+		w.expectWrites()
+		w.expectReason("db", reason.FenceNotStarted)
+	})
+	t.Run("by sharing another volume with a selected pod", func(t *testing.T) {
+		w := downWorld(t, byAnnotation("db", data, image), pod("web", using(data)))
+		w.allowAnnotations()
+		w.expectWrites()
+		w.expectReason("db", reason.FenceNotStarted)
+	})
+	for name, gone := range map[string]bool{"once its other proof is withdrawn": false, "once it is gone as well": true} {
+		t.Run(name, func(t *testing.T) {
+			w := downWorld(t, byAnnotation("db", image))
+			w.allowAnnotations()
+			w.powerOff(types.CloudShutdownTaint)
+			w.runUntil("detach image")
+			w.removeTaint(types.CloudShutdownTaint)
+			if gone {
+				w.removePod("db")
+			}
+			w.expectWrites()
+			w.expectReason("db", reason.FenceNotStarted)
+		})
+	}
+	t.Run("but its pod moves behind another's", func(t *testing.T) {
+		for _, mount := range []types.Mount{image, backup} {
+			w := downWorld(t, byAnnotation("rider", mount), pod("db", using(image)))
+			w.allowAnnotations()
+			w.settle()
+			same(t, "pods", nil, w.podStates())
+			same(t, "fences", 1, len(w.Fences))
+		}
+	})
+}
+
+func TestPodThatIsDeletedByHandStillGetsItsNetworkFence(t *testing.T) {
+	rest := []string{"fence east", "hold image", "detach image", "unlist image", "let go image"}
+	t.Run("between the intent and the fence", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(image)))
+		w.runUntil("taint")
+		w.removePod("db")
+		w.expectWrites(rest...)
+	})
+	t.Run("when the proof that it began with is withdrawn", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(image)))
+		w.powerOff(types.CloudShutdownTaint)
+		w.runUntil("taint")
+		w.removePod("db")
+		w.removeTaint(types.CloudShutdownTaint)
+		w.poweredOff = false
+		w.expectWrites(rest...)
+	})
+}
+
+func TestNetworkFenceThatProvesNothing(t *testing.T) {
+	for name, spoil := range map[string]func(*world){
+		"lacks a new address": func(w *world) { w.addAddress("east", netip.MustParsePrefix("192.0.2.2/32")) },
+		"lists no address":    func(w *world) { w.Fences[0].CIDRs, w.FenceClients = nil, nil },
+		"is being deleted":    func(w *world) { w.Fences[0].Deleting = true },
+		"was lifted by hand":  func(w *world) { w.Fences[0].Lifting, w.Fences[0].Deleting = true, true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := fencingWorld(t)
+			spoil(w)
+			w.storage.hung = nil
+			w.expectWrites()
+			w.expectReason("db", reason.FenceStuck, w.Fences[0].Name)
+		})
+	}
+}
+
+func TestReturnAroundTheNetworkFence(t *testing.T) {
+	t.Run("before it cancels the failover", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(image)))
+		w.runUntil("taint")
+		w.comeBack()
+		w.expectWrites("untaint")
+	})
+	t.Run("after it, the kubelet stops the pod", func(t *testing.T) {
+		w := fencingWorld(t)
+		w.renew()
+		w.storage.hung = nil
+		w.expectWrites("evict db")
+		w.expectReason("db", reason.DeletingGracefully)
+	})
+}
+
+func TestNetworkFenceInASecondOutage(t *testing.T) {
+	again := func(w *world) {
+		w.givenUp = nil
+		w.schedule(pod("next", using(backup)))
+		w.goDown()
+	}
+	t.Run("of the same boot still stands", func(t *testing.T) {
+		w := movedWorld(t)
+		w.recover()
+		again(w)
+		w.expectWrites(fullMove("next", "backup")...)
+	})
+	t.Run("of an earlier boot is no proof, and is lifted only with the new one", func(t *testing.T) {
+		w := movedWorld(t)
+		w.reboot()
+		again(w)
+		w.expectWrites(fencedMove("next", "backup")[1:]...)
+		w.comeBack()
+		w.expectWrites("untaint")
+		w.reboot()
+		w.expectWrites("lift east", "lift east", "delete fence east", "delete fence east")
+	})
+	t.Run("waits for an unfence that could undo it", func(t *testing.T) {
+		w := movedWorld(t)
+		w.reboot()
+		w.storage.hung = []string{"east"}
+		w.expectWrites("untaint", "lift east")
+		again(w)
+		w.expectWrites()
+		w.expectReason("next", reason.FenceStuck, "being lifted")
+		w.storage.hung = nil
+		w.expectWrites(slices.Concat([]string{"delete fence east"}, fencedMove("next", "backup"))...)
+	})
+}
+
+func TestNetworkFenceOfADeletedNode(t *testing.T) {
+	w := downWorld(t, pod("db", using(image)))
+	w.Node, w.Lease = nil, nil
+	w.expectWrites("fence east", "hold image", "detach image", "fail db", "force-delete db", "let go image")
+	w.wait(time.Hour)
+	w.expectWrites()
+	w.expectPhase(v1alpha1.PhaseCompleted)
+	w.expectReminder("cleanup --force --node " + nodeName)
+}
+
+func TestDriversWithoutFenceClass(t *testing.T) {
+	w, volumes := newWorld(t), []types.Volume{data.Volume, image.Volume, backup.Volume}
+	same(t, "with a class", nil, policy.DriversWithoutFenceClass(volumes, w.FenceClasses, w.cfg))
+	same(t, "with another driver's", []string{blocking}, policy.DriversWithoutFenceClass(volumes, []*types.FenceClass{{Driver: revoking}}, w.cfg))
+}
