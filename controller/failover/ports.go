@@ -61,6 +61,13 @@ func (p *portHistory) failing(now time.Time) bool {
 	return p.reached && !p.failingSince.IsZero() && now.Sub(p.lastFailure) < policy.PortEvidenceAge
 }
 
+// due cuts one pause short in a run of failures, for the probe that will time out just
+// as the run is long enough. Waiting for its turn would add to every failover.
+func (p *portHistory) due(now time.Time) bool {
+	deciding := p.failingSince.Add(policy.PortSilence - probeTimeout)
+	return now.Sub(p.lastProbe) >= probeInterval || p.failing(now) && p.lastProbe.Before(deciding) && !now.Before(deciding)
+}
+
 // renewal notes that the node is alive. If its port has long been silent all the same,
 // something else keeps the manager from it.
 func (p *portHistory) renewal(now time.Time) {
@@ -157,7 +164,7 @@ func lacksWitness(seen types.PortObservation) bool {
 }
 
 func (h *history) mayProbe(now time.Time) bool {
-	return h.node != nil && h.lease != nil && h.node.Kubelet.IsValid() && now.Sub(h.port.lastProbe) >= probeInterval
+	return h.node != nil && h.lease != nil && h.node.Kubelet.IsValid() && h.port.due(now)
 }
 
 func (h *history) untilOverdue(cfg settings.Settings, now time.Time) time.Duration {

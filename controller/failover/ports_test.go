@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/controller/policy"
 	"github.com/unmoor-io/unmoor/settings"
 )
 
@@ -39,6 +40,22 @@ func TestDeadNodeIsFoundAsSoonAsTheDesignAllows(t *testing.T) {
 			f.machines[0].die()
 			f.expectDown(f.machines[0], c.earliest, c.latest)
 		})
+	}
+}
+
+func TestLateTicksDoNotDelayTheDecidingProbe(t *testing.T) {
+	const lateness = 10 * time.Millisecond
+	f := newFleet(t, 3, tunedLease)
+	dead := f.machines[0]
+	dead.die()
+	for range 2 * policy.PortSilence / failover.ProbeTick {
+		f.now = f.now.Add(lateness)
+		f.tick()
+	}
+	// The deciding probe's start and its end each wait for a tick.
+	limit := policy.PortSilence + 2*(failover.ProbeTick+lateness)
+	if took := dead.downAt.Sub(dead.probed[0]); took < policy.PortSilence || took > limit {
+		t.Errorf("down %s after the first failed probe, want %s to %s", took, policy.PortSilence, limit)
 	}
 }
 
