@@ -26,7 +26,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	app := &cli.App{
 		Name: "unmoor", Usage: "move stateful pods off dead nodes, and their volumes with them", Version: versionName(),
 		Reader: streams.In, Writer: streams.Out, ErrWriter: streams.Err,
-		Commands: []*cli.Command{managerCommand(), confirmOffCommand(), cleanupCommand()},
+		Commands: []*cli.Command{managerCommand(), agentCommand(), confirmOffCommand(), restartCommand(), cleanupCommand()},
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 0 {
 				return fmt.Errorf("%q is not a command; see: unmoor --help", c.Args().First())

@@ -94,6 +94,8 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 		say(cl.out, "Scaled Deployment %s/%s to zero.", cl.store.Namespace(), stopped)
 	}
 
+	cl.warnOfGates()
+
 	say(cl.err, "Waiting for the manager to give up its Lease.")
 	campaign, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -111,6 +113,13 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 		result = fmt.Errorf("%w\nThe manager is stopped. To start it again: kubectl -n %s scale deployment %s --replicas=2", result, cl.store.Namespace(), stopped)
 	}
 	return errors.Join(err, result)
+}
+
+func (cl cleaner) warnOfGates() {
+	if pods := cl.store.CachedGatedPods(); len(pods) > 0 {
+		say(cl.err, "Warning: pods with the readiness gate %s never become Ready without the manager. Remove it from their templates. There are %d, such as %s.",
+			types.ContainerReadyGate, len(pods), pods[0].Key())
+	}
 }
 
 // markedNodes includes those with an open record, whose newest marks the cache may lack.

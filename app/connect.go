@@ -25,22 +25,34 @@ const (
 	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
 
-func clusterFlags(more ...cli.Flag) []cli.Flag {
+func kubeconfigFlags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
 		&cli.StringFlag{Name: flagKubeconfig, Usage: "kubeconfig `FILE`", DefaultText: "as kubectl, or the pod's service account", TakesFile: true},
 		&cli.StringFlag{Name: flagContext, Usage: "`NAME` of the kubeconfig context"},
-		&cli.StringFlag{Name: flagNamespace, Aliases: []string{"n"}, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "the pod's own, or " + types.DefaultNamespace},
 	}, more...)
+}
+
+// clusterFlags is for the commands whose namespace is the installation's.
+func clusterFlags(more ...cli.Flag) []cli.Flag {
+	return append(kubeconfigFlags(&cli.StringFlag{
+		Name: flagNamespace, Aliases: []string{"n"}, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "the pod's own, or " + types.DefaultNamespace,
+	}), more...)
+}
+
+func kubeconfig(c *cli.Context) clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.String(flagKubeconfig)
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.String(flagContext)}
+	overrides.Context.Namespace = c.String(flagNamespace)
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
 // newClient reads the kubeconfig, and sends no request.
 func newClient(c *cli.Context) (*datastore.Client, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.String(flagKubeconfig)
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.String(flagContext)}).ClientConfig()
+	config, err := kubeconfig(c).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("found no cluster in the kubeconfig (%s), and this is not a pod; name a kubeconfig with --kubeconfig or KUBECONFIG",
-			strings.Join(rules.GetLoadingPrecedence(), ", "))
+			strings.Join(kubeconfig(c).ConfigAccess().GetLoadingPrecedence(), ", "))
 	}
 	var client *datastore.Client
 	if err == nil {
@@ -80,8 +92,10 @@ func noArguments(c *cli.Context) error {
 	return nil
 }
 
-// nodeName accepts a node's name also as `kubectl get -o name` prints it.
-func nodeName(typed string) string {
+// objectName accepts a name also as `kubectl get -o name` prints it.
+func objectName(kind, typed string) string {
 	name := strings.ToLower(strings.TrimSpace(typed))
-	return strings.TrimPrefix(strings.TrimPrefix(name, "nodes/"), "node/")
+	return strings.TrimPrefix(strings.TrimPrefix(name, kind+"s/"), kind+"/")
 }
+
+func nodeName(typed string) string { return objectName("node", typed) }

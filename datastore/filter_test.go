@@ -26,7 +26,7 @@ func checkFilter[O interface {
 			after.SetResourceVersion("2")
 			edit(after)
 			passed := false
-			(&watched[T]{same: r.same}).handler(func(Change[T]) { passed = true }).OnUpdate(r.trim(base.DeepCopyObject().(O)), r.trim(after))
+			handler(r.same, func(Change[T]) { passed = true }).OnUpdate(r.trim(base.DeepCopyObject().(O)), r.trim(after))
 			if passed != want {
 				t.Errorf("%s: passed the filter: %t, want %t", name, passed, want)
 			}
@@ -105,7 +105,7 @@ func TestTheAttachmentFilter(t *testing.T) {
 func TestATombstoneIsADeletion(t *testing.T) {
 	pod := &types.Pod{Node: "a"}
 	var got Change[types.Pod]
-	(&watched[types.Pod]{}).handler(func(c Change[types.Pod]) { got = c }).OnDelete(cache.DeletedFinalStateUnknown{Obj: pod})
+	handler(podResource.same, func(c Change[types.Pod]) { got = c }).OnDelete(cache.DeletedFinalStateUnknown{Obj: pod})
 	if got.Old != pod || got.New != nil {
 		t.Errorf("the change is %+v", got)
 	}

@@ -79,11 +79,12 @@ func podLinks(pod *types.Pod) []string {
 	return links
 }
 
-func oldestFirst(records []*v1alpha1.NodeFailover) []*v1alpha1.NodeFailover {
-	slices.SortFunc(records, func(a, b *v1alpha1.NodeFailover) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+// oldestFirst breaks ties by name, since creation times are kept to the second.
+func oldestFirst[T metav1.Object](objects []T) []T {
+	slices.SortFunc(objects, func(a, b T) int {
+		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
 	})
-	return records
+	return objects
 }
 
 // LiveRecords returns a node's NodeFailovers, oldest first.

@@ -52,8 +52,8 @@ var ownGroup = v1alpha1.GroupVersion.Group
 var ManagerPermissions = []Permission{
 	{ClusterWide, "", "nodes", "", []string{get, list, observe, amend}, "See which nodes are down, and set and lift the failed-over taint."},
 	{ClusterWide, "", "nodes/status", "", []string{amend}, "Remove freed volumes from `volumesInUse`."},
-	{ClusterWide, "", "pods", "", []string{list, observe, remove}, "Find a down node's pods, and delete the chosen ones."},
-	{ClusterWide, "", "pods/status", "", []string{amend}, "Mark a pod Failed before deleting it."},
+	{ClusterWide, "", "pods", "", []string{get, list, observe, remove}, "Find a down node's pods and delete the chosen ones, and read the pod that a request names."},
+	{ClusterWide, "", "pods/status", "", []string{amend}, "Mark a pod Failed before deleting it, and set the readiness gate."},
 	{ClusterWide, "", "persistentvolumeclaims", "", []string{list, observe}, "Follow a pod's claims to its volumes."},
 	{ClusterWide, "", "persistentvolumes", "", []string{list, observe}, "Learn each volume's driver, access and topology."},
 	{ClusterWide, storageGroup, "csidrivers", "", []string{list, observe}, "Learn whether a driver attaches volumes."},
@@ -66,6 +66,8 @@ var ManagerPermissions = []Permission{
 	{ClusterWide, "events.k8s.io", "events", "", []string{create, amend}, "Report decisions on pods, nodes and Settings, and count repeats."},
 	{ClusterWide, ownGroup, v1alpha1.NodeFailoversResource, "", []string{list, observe, create, remove}, "Keep a record of each outage until its retention ends."},
 	{ClusterWide, ownGroup, v1alpha1.NodeFailoversResource + "/status", "", []string{update}, "Write each step down before taking it."},
+	{ClusterWide, ownGroup, v1alpha1.RequestsResource, "", []string{list, observe, remove}, "Queue requests, and delete them after their TTL."},
+	{ClusterWide, ownGroup, v1alpha1.RequestsResource + "/status", "", []string{update}, "Admit requests, and say which container to stop."},
 	{NodeLeases, coordinationGroup, "leases", "", []string{get, list, observe}, "Follow the nodes' heartbeats."},
 	{OwnNamespace, ownGroup, v1alpha1.SettingsResource, "", []string{list, observe, create, update}, "Read Settings, create missing ones, and apply the ConfigMap."},
 	{OwnNamespace, ownGroup, v1alpha1.SettingsResource + "/status", "", []string{update}, "Say how each value was understood."},
@@ -74,6 +76,13 @@ var ManagerPermissions = []Permission{
 	{OwnNamespace, "", "services", types.MetricsService, []string{list, observe, update, remove}, "Keep the metrics Service in shape, and delete it when its setting is off."},
 	{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease."},
 	{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{get, update}, "Elect a leader, and tell whether the API server is in sight."},
+}
+
+// AgentPermissions lists all that the agent needs.
+var AgentPermissions = []Permission{
+	{ClusterWide, "", "pods", "", []string{get}, "Read the hook of a pod that a request names. RBAC cannot limit this to one node."},
+	{ClusterWide, ownGroup, v1alpha1.RequestsResource, "", []string{list, observe}, "Watch its own node's requests."},
+	{ClusterWide, ownGroup, v1alpha1.RequestsResource + "/status", "", []string{update}, "Report a stop. An admission policy limits this to its own node's requests."},
 }
 
 // CleanupPermissions lists all that `unmoor cleanup` needs: the manager's reads, and these writes.
@@ -93,8 +102,8 @@ func ReadPermissions() []Permission {
 	var reads []Permission
 	for _, p := range ManagerPermissions {
 		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool {
-			// Only the manager reads the ConfigMap live.
-			return verb != list && verb != observe && (verb != get || p.Resource == "configmaps")
+			// Only the manager reads single pods and the ConfigMap live.
+			return verb != list && verb != observe && (verb != get || p.Resource == "pods" || p.Resource == "configmaps")
 		})
 		if len(p.Verbs) > 0 {
 			reads = append(reads, p)

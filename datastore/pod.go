@@ -21,7 +21,13 @@ const (
 )
 
 var podResource = resource[*corev1.Pod, types.Pod]{
-	example: &corev1.Pod{}, trim: TrimPod, same: sameButForVersion[types.Pod],
+	example: &corev1.Pod{}, trim: TrimPod,
+	same: func(a, b *types.Pod) bool {
+		// Requests have a filter of their own, which passes these two.
+		other := *b
+		other.ContainerDigest, other.Gate = a.ContainerDigest, a.Gate
+		return sameButForVersion(a, &other)
+	},
 	indexes: map[index]func(*types.Pod) []string{
 		byNode:  func(p *types.Pod) []string { return nonEmpty(p.Node) },
 		byClaim: claimKeys,
@@ -49,7 +55,7 @@ func TrimPod(pod *corev1.Pod) *types.Pod {
 		Meta: metaOf(pod), Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time, Phase: pod.Status.Phase,
 		Controller: controllerOf(pod), Mirror: mirror, Consent: consentOf(pod.Annotations),
 		Started:      pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
-		WantsVolumes: WantsVolumes(pod),
+		WantsVolumes: WantsVolumes(pod), ContainerDigest: containerDigest(pod), Gate: gateOf(pod),
 	}
 	if deadline := pod.DeletionTimestamp; deadline != nil {
 		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second

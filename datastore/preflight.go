@@ -35,7 +35,7 @@ func (c *Client) CheckInstalled(ctx context.Context) error {
 	}
 
 	var missing []string
-	for _, name := range []string{v1alpha1.SettingsResource, v1alpha1.NodeFailoversResource} {
+	for _, name := range []string{v1alpha1.SettingsResource, v1alpha1.NodeFailoversResource, v1alpha1.RequestsResource} {
 		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == name }) {
 			missing = append(missing, name+"."+ownGroup)
 		}

@@ -39,10 +39,10 @@ type index string
 type watched[T any] struct {
 	informer cache.SharedIndexInformer
 	same     func(a, b *T) bool
-	store    *Store
+	caches   *Caches
 }
 
-func newWatched[O, L runtime.Object, T any](s *Store, client source[L], r resource[O, T]) *watched[T] {
+func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resource[O, T]) *watched[T] {
 	broken := &atomic.Bool{}
 	lister := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -77,7 +77,7 @@ func newWatched[O, L runtime.Object, T any](s *Store, client source[L], r resour
 	})
 	s.informers = append(s.informers, informer)
 	s.broken = append(s.broken, broken)
-	return &watched[T]{informer: informer, same: r.same, store: s}
+	return &watched[T]{informer: informer, same: r.same, caches: s}
 }
 
 const reconnectInterval = time.Second
@@ -149,18 +149,20 @@ func (c Change[T]) each(fn func(*T)) {
 	}
 }
 
-// onChange must be called before the store is started.
-func (w *watched[T]) onChange(fn func(Change[T])) {
+func (w *watched[T]) onChange(fn func(Change[T])) { w.handle(handler(w.same, fn)) }
+
+// handle must be called before the caches are started.
+func (w *watched[T]) handle(h cache.ResourceEventHandler) {
 	// This fails only on an informer that has been stopped.
-	registration, _ := w.informer.AddEventHandler(w.handler(fn))
-	w.store.handlers = append(w.store.handlers, registration.HasSynced)
+	registration, _ := w.informer.AddEventHandler(h)
+	w.caches.handlers = append(w.caches.handlers, registration.HasSynced)
 }
 
-func (w *watched[T]) handler(fn func(Change[T])) cache.ResourceEventHandler {
+func handler[T any](same func(a, b *T) bool, fn func(Change[T])) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) { fn(Change[T]{New: object.(*T), Initial: initial}) },
 		UpdateFunc: func(before, after any) {
-			if change := (Change[T]{Old: before.(*T), New: after.(*T)}); !w.same(change.Old, change.New) {
+			if change := (Change[T]{Old: before.(*T), New: after.(*T)}); !same(change.Old, change.New) {
 				fn(change)
 			}
 		},

@@ -21,13 +21,14 @@ type Settings struct {
 	// HeartbeatTimeout is 0 for auto.
 	HeartbeatTimeout time.Duration
 	// MaxTerminationWait is 0 for no cap.
-	MaxTerminationWait time.Duration
-	MaxDownNodes       NodeLimit
-	DryRun             bool
-	Paused             bool
-	HistoryRetention   time.Duration
-	MetricsService     bool
-	LogLevel           Level
+	MaxTerminationWait  time.Duration
+	MaxDownNodes        NodeLimit
+	RecreateConcurrency Concurrency
+	DryRun              bool
+	Paused              bool
+	HistoryRetention    time.Duration
+	MetricsService      bool
+	LogLevel            Level
 
 	// Namespace is where the Settings are stored, for the commands that messages suggest.
 	Namespace string
@@ -96,6 +97,15 @@ const (
 	PodTerminating Trigger = "pod-terminating"
 	NodeNotReady   Trigger = "node-not-ready"
 	HeartbeatLost  Trigger = "heartbeat-lost"
+)
+
+// Concurrency says what becomes of a request for a pod that has one running.
+type Concurrency string
+
+// The choices.
+const (
+	Queue  Concurrency = "queue"
+	Reject Concurrency = "reject"
 )
 
 // Level is a log level, by its logrus name.

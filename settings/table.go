@@ -21,6 +21,7 @@ const (
 	NameHeartbeatTimeout    Name = "heartbeat-timeout"
 	NameMaxTerminationWait  Name = "max-termination-wait"
 	NameMaxDownNodes        Name = "max-down-nodes"
+	NameRecreateConcurrency Name = "container-recreate-concurrency"
 	NameDryRun              Name = "dry-run"
 	NamePaused              Name = "paused"
 	NameHistoryRetention    Name = "history-retention"
@@ -90,6 +91,11 @@ var Table = []Definition{
 		Name: NameMaxDownNodes, Default: "49%",
 		Doc:    "With more nodes down than this, nothing new starts. One is always allowed.",
 		Syntax: nodeLimitSyntax,
+	},
+	{
+		Name: NameRecreateConcurrency, Default: string(Queue),
+		Doc:    "Whether a ContainerRecreateRequest for a busy pod waits its turn, or fails at once.",
+		Syntax: choice(func(s *Settings) *Concurrency { return &s.RecreateConcurrency }, Queue, Reject),
 	},
 	{
 		Name: NameDryRun, Default: "false", Guard: true,

@@ -117,9 +117,12 @@ type Pod struct {
 	Deletion   *Deletion
 	Claims     []ClaimUse
 	// Inline holds the network volumes that are written into the pod's spec.
-	Inline  []Mount
-	Consent Consent
-	Mirror  bool
+	Inline []Mount
+	// ContainerDigest changes with the containers' statuses. It and Gate matter only to requests.
+	ContainerDigest uint64
+	Gate            Gate
+	Consent         Consent
+	Mirror          bool
 	// Started is false only if no container has ever been reported to run.
 	Started bool
 	// WantsVolumes is false once Kubernetes would no longer attach volumes for the pod.

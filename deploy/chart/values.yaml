@@ -27,6 +27,19 @@ nodeSelector: {}
 tolerations: []
 podAnnotations: {}
 
+# The agent is needed only for ContainerRecreateRequests.
+agent:
+  enabled: false
+  # The container runtime's socket on the nodes. Empty tries k3s's, containerd's and CRI-O's usual ones.
+  runtimeSocket: ""
+  # Empty means the release's. It must exist, and allow the privileged Pod Security level.
+  namespace: ""
+  nodeSelector: {}
+  resources:
+    requests:
+      cpu: 5m
+      memory: 32Mi
+
 cleanup:
   # Run `unmoor cleanup` on uninstall, which then fails while a mark is unsafe to remove.
   enabled: true

@@ -10,6 +10,7 @@ import (
 // components maps each service account's name, less its prefix, to its permissions.
 var components = map[string][]datastore.Permission{
 	"manager": datastore.ManagerPermissions,
+	"agent":   datastore.AgentPermissions,
 	"cleanup": datastore.CleanupPermissions,
 }
 

@@ -51,7 +51,7 @@ func settingsReference() string {
 
 func reasonsReference() string {
 	var sections []string
-	for _, outcome := range []reason.Outcome{reason.Held, reason.Waiting, reason.Ignored, reason.Moving, reason.Done} {
+	for _, outcome := range []reason.Outcome{reason.Held, reason.Waiting, reason.Ignored, reason.Moving, reason.Done, reason.Request} {
 		section := "## " + string(outcome) + "\n\n" + header("reason", "meaning", "what to do")
 		for _, e := range reason.Catalog {
 			if e.Outcome == outcome {
@@ -67,7 +67,8 @@ func permissionsReference() string {
 	reads := len(datastore.ReadPermissions())
 	return "## The manager\n\n" + permissionsTable(datastore.ManagerPermissions) +
 		"\n## Cleanup\n\nIt reads what the manager reads, to judge what is safe to remove, and also needs:\n\n" +
-		permissionsTable(datastore.CleanupPermissions[reads:])
+		permissionsTable(datastore.CleanupPermissions[reads:]) +
+		"\n## The agent\n\n" + permissionsTable(datastore.AgentPermissions)
 }
 
 func permissionsTable(permissions []datastore.Permission) string {

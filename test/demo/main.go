@@ -85,7 +85,7 @@ func startManager(ctx context.Context, c *cluster.Cluster) (stop func() error, e
 	log.SetOutput(io.Discard)
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan error, 1)
-	go func() { done <- (&app.Manager{Client: client, Log: log}).Run(ctx) }()
+	go func() { done <- (&app.Daemon{Client: client, Log: log}).RunManager(ctx) }()
 	return func() error {
 		cancel()
 		return <-done

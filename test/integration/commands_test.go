@@ -52,7 +52,7 @@ func TestTheManagerNamesTheCureForWhatKeepsItFromStarting(t *testing.T) {
 	fails([]string{"cannot use the kubeconfig", "garbage"}, "--kubeconfig", garbage)
 	fails([]string{"found no cluster", "--kubeconfig"}, "--kubeconfig", empty)
 	fails([]string{"refused the credentials"}, "--kubeconfig", kubeconfig(t, expired))
-	fails([]string{"newcomer may not", "list, watch, delete pods", "patch nodes/status", "docs/permissions.md"}, "--kubeconfig", kubeconfig(t, powerless))
+	fails([]string{"newcomer may not", "get, list, watch, delete pods", "patch nodes/status", "docs/permissions.md"}, "--kubeconfig", kubeconfig(t, powerless))
 	fails([]string{"kubectl create namespace nowhere"}, "--namespace", "nowhere")
 	fails([]string{`"xml"`, "text or json"}, "--log-format", "xml")
 	fails([]string{"settings.unmoor.io and nodefailovers.unmoor.io", "kubectl apply -f deploy/crds"}, "--kubeconfig", bare.Kubeconfig())

@@ -52,10 +52,10 @@ func startManager(ctx context.Context) (*manager, error) {
 	}
 	log := logrus.New()
 	log.SetOutput(m)
-	running := &app.Manager{Client: client, Log: log}
+	running := &app.Daemon{Client: client, Log: log}
 	life, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
-	go func() { done <- running.Run(life) }()
+	go func() { done <- running.RunManager(life) }()
 	m.stop = sync.OnceValue(func() error {
 		cancel()
 		return <-done

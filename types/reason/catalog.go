@@ -1,5 +1,7 @@
 package reason
 
+import "slices"
+
 // Entry documents one reason. The reasons reference is generated from these.
 type Entry struct {
 	Reason  Reason
@@ -14,7 +16,9 @@ const (
 )
 
 // Catalog lists every reason.
-var Catalog = []Entry{
+var Catalog = slices.Concat(failoverEntries, requestEntries)
+
+var failoverEntries = []Entry{
 	{NoPersistentVolume, Ignored, "The pod has no claim, and no annotation selects it.", "To move it anyway, annotate it and use the annotated policy."},
 	{MirrorPod, Ignored, "The pod mirrors a static pod, which cannot run elsewhere.", nothing},
 	{DaemonSetPod, Ignored, "The pod belongs to a DaemonSet, so it cannot run elsewhere.", nothing},

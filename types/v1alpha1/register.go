@@ -5,6 +5,8 @@
 package v1alpha1
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,11 +19,20 @@ var GroupVersion = schema.GroupVersion{Group: "unmoor.io", Version: "v1alpha1"}
 const (
 	SettingsResource      = "settings"
 	NodeFailoversResource = "nodefailovers"
+	RequestsResource      = "containerrecreaterequests"
 )
 
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Setting{}, &SettingList{}, &NodeFailover{}, &NodeFailoverList{})
+	scheme.AddKnownTypes(GroupVersion, &Setting{}, &SettingList{}, &NodeFailover{}, &NodeFailoverList{},
+		&ContainerRecreateRequest{}, &ContainerRecreateRequestList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
+}
+
+// Stamp records a time in a field that is not set yet, at the precision with which it is stored.
+func Stamp(field **metav1.MicroTime, now time.Time) {
+	if *field == nil {
+		*field = &metav1.MicroTime{Time: now.Truncate(time.Microsecond)}
+	}
 }

@@ -6,7 +6,7 @@ app.kubernetes.io/name: unmoor
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
-{{/* What every pod has in common. */}}
+{{/* What the manager's and the cleanup's pods have in common. */}}
 {{- define "unmoor.pod" -}}
 securityContext:
   runAsNonRoot: true
@@ -18,6 +18,10 @@ nodeSelector:
 tolerations:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- include "unmoor.pullSecrets" . }}
+{{- end }}
+
+{{- define "unmoor.pullSecrets" -}}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -26,8 +30,10 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{/* What every container has in common. */}}
+{{/* What every container has in common. Takes the root context and the resources. */}}
 {{- define "unmoor.container" -}}
+{{- $resources := index . 1 }}
+{{- with index . 0 }}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
 image: {{ printf "%s:%s" .Values.image.repository (kindIs "string" $tag | ternary $tag (toJson $tag)) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -38,19 +44,21 @@ securityContext:
   capabilities:
     drop: [ALL]
 resources:
-  {{- toYaml .Values.resources | nindent 2 }}
+  {{- toYaml $resources | nindent 2 }}
+{{- end }}
 {{- end }}
 
-{{/* A component's service account, roles and bindings. Takes the root context and the component. */}}
+{{/* A component's service account, roles and bindings. Takes the root context, the component and its namespace. */}}
 {{- define "unmoor.rbac" -}}
 {{- $root := index . 0 }}
 {{- $component := index . 1 }}
+{{- $namespace := index . 2 }}
 {{- $rules := get ($root.Files.Get "generated/rules.yaml" | fromYaml) $component -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: unmoor-{{ $component }}
-  namespace: {{ quote $root.Release.Namespace }}
+  namespace: {{ quote $namespace }}
   labels:
     {{- include "unmoor.labels" $component | nindent 4 }}
 {{- range $role := list
@@ -78,7 +86,7 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: unmoor-{{ $component }}
-    namespace: {{ quote $root.Release.Namespace }}
+    namespace: {{ quote $namespace }}
 {{- end }}
 {{- end }}
 {{- end }}

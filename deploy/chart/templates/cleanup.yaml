@@ -1,5 +1,5 @@
 {{- if .Values.cleanup.enabled -}}
-{{ include "unmoor.rbac" (list . "cleanup") }}
+{{ include "unmoor.rbac" (list . "cleanup" .Release.Namespace) }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -26,7 +26,7 @@ spec:
       {{- include "unmoor.pod" . | nindent 6 }}
       containers:
         - name: cleanup
-          {{- include "unmoor.container" . | nindent 10 }}
+          {{- include "unmoor.container" (list . .Values.resources) | nindent 10 }}
           args:
             - cleanup
             - --namespace={{ .Release.Namespace }}

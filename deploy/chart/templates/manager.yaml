@@ -1,4 +1,4 @@
-{{ include "unmoor.rbac" (list . "manager") }}
+{{ include "unmoor.rbac" (list . "manager" .Release.Namespace) }}
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -55,7 +55,7 @@ spec:
                     {{- include "unmoor.labels" "manager" | nindent 20 }}
       containers:
         - name: manager
-          {{- include "unmoor.container" . | nindent 10 }}
+          {{- include "unmoor.container" (list . .Values.resources) | nindent 10 }}
           args:
             - manager
             - --namespace={{ .Release.Namespace }}

@@ -1,0 +1,152 @@
+package datastore
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+type request = v1alpha1.ContainerRecreateRequest
+
+// queued is a trimmed request. The cache only says which pods to look at.
+type queued struct {
+	types.Meta
+	pod  types.PodName
+	node string
+	open bool
+}
+
+const byOpenPod index = "openPod"
+
+func trimRequest(r *request) *queued {
+	return &queued{Meta: metaOf(r), pod: types.PodOf(r), node: r.Status.NodeName, open: r.Open()}
+}
+
+func whileOpen(key func(*queued) string) func(*queued) []string {
+	return func(q *queued) []string {
+		if !q.open {
+			return nil
+		}
+		return nonEmpty(key(q))
+	}
+}
+
+var requestResource = resource[*request, queued]{
+	example: &request{}, trim: trimRequest,
+	same: func(a, b *queued) bool { return a.ResourceVersion == b.ResourceVersion },
+	indexes: map[index]func(*queued) []string{
+		byOpenPod:  whileOpen(func(q *queued) string { return q.pod.String() }),
+		byOpenNode: whileOpen(func(q *queued) string { return q.node }),
+	},
+}
+
+// RequestHandler wakes a request's pod for every event, on both sides of it. Above all
+// that includes a request that is deleted, leaves a filtered watch or comes as a tombstone:
+// nothing else would start the one behind it. The events carry what TrimRequest returns.
+func RequestHandler(wake func(types.PodName)) cache.ResourceEventHandler {
+	return handler(requestResource.same, func(change Change[queued]) {
+		change.each(func(q *queued) { wake(q.pod) })
+	})
+}
+
+// TrimRequest returns a request as a cache holds it.
+func TrimRequest(r *request) metav1.ObjectMetaAccessor { return trimRequest(r) }
+
+// OnRequestInputChange names each pod whose requests or gate a change may affect.
+func (s *Store) OnRequestInputChange(wake func(types.PodName)) {
+	s.requests.handle(RequestHandler(wake))
+	s.pods.handle(handler(sameButForVersion[types.Pod], func(change Change[types.Pod]) {
+		pod := change.Either()
+		shut := change.New != nil && (pod.Gate == types.GateUnset || pod.Gate == types.GateClosed)
+		if shut || len(s.requests.by(byOpenPod, pod.Key())) > 0 {
+			wake(types.PodName{Namespace: pod.Namespace, Name: pod.Name})
+		}
+	}))
+	onNode := func(node string) {
+		for _, q := range s.requests.by(byOpenNode, node) {
+			wake(q.pod)
+		}
+	}
+	afterStart(s.nodes, func(n *types.Node) { onNode(n.Name) })
+	s.OnRecordChange(onNode)
+	s.OnSettingsChange(func() {
+		for _, node := range s.requests.keys(byOpenNode) {
+			onNode(node)
+		}
+	})
+}
+
+// WatchRequestsOn returns caches that hold one node's requests and nothing else.
+func (c *Client) WatchRequestsOn(node string, wake func(types.PodName)) *Caches {
+	caches, r := &Caches{}, requestResource
+	r.fieldSelector = fields.OneTermEqualSelector(requestNodeField, node).String()
+	newWatched(caches, c.requestsIn(metav1.NamespaceAll), r).handle(RequestHandler(wake))
+	return caches
+}
+
+const requestNodeField = "status.nodeName"
+
+func (c *Client) liveRequests(ctx context.Context, pod types.PodName, selector fields.Set) ([]*request, error) {
+	selector["spec.podName"] = pod.Name
+	list, err := c.requestsIn(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.AsSelector().String()})
+	if err != nil {
+		return nil, wrap(err, "listing the requests for pod", pod.String())
+	}
+	return oldestFirst(pointers(list.Items)), nil
+}
+
+// LiveRequestsOn returns those of a pod's requests that were admitted for the node, oldest first.
+func (c *Client) LiveRequestsOn(ctx context.Context, node string, pod types.PodName) ([]*request, error) {
+	return c.liveRequests(ctx, pod, fields.Set{requestNodeField: node})
+}
+
+// LiveRequestSnapshot reads a pod's requests, and then the pod, so that it is no older than they are.
+func (s *Store) LiveRequestSnapshot(ctx context.Context, pod types.PodName) (snapshot types.RequestSnapshot, err error) {
+	if snapshot.Requests, err = s.liveRequests(ctx, pod, fields.Set{}); err != nil {
+		return snapshot, err
+	}
+	if snapshot.Pod, err = s.LiveDetailedPod(ctx, pod); err != nil || snapshot.Pod == nil || snapshot.Pod.Node == "" {
+		return snapshot, err
+	}
+	node := s.nodes.get(snapshot.Pod.Node)
+	if !node.IsReady() {
+		// A lagging cache must not fail a request.
+		node, err = s.LiveNode(ctx, snapshot.Pod.Node)
+	}
+	snapshot.NodeReady = node.IsReady()
+	for _, record := range s.records.by(byOpenNode, snapshot.Pod.Node) {
+		snapshot.FailingOver = snapshot.FailingOver || slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
+			return entry.UID == snapshot.Pod.UID && entry.StartedAt != nil && !entry.Waiter
+		})
+	}
+	return snapshot, err
+}
+
+// LiveRequest returns one request.
+func (c *Client) LiveRequest(ctx context.Context, namespace, name string) (*request, error) {
+	r, err := c.requestsIn(namespace).Get(ctx, name, metav1.GetOptions{})
+	return r, wrap(err, "reading request", name)
+}
+
+// CreateRequest returns the request as it was stored.
+func (c *Client) CreateRequest(ctx context.Context, r *request) (*request, error) {
+	created, err := c.requestsIn(r.Namespace).Create(ctx, r, metav1.CreateOptions{})
+	return created, wrap(err, "creating a request for pod", r.Spec.PodName)
+}
+
+// SaveRequestStatus updates the status of that version of the request.
+func (c *Client) SaveRequestStatus(ctx context.Context, r *request) error {
+	_, err := c.requestsIn(r.Namespace).UpdateStatus(ctx, r, metav1.UpdateOptions{})
+	return wrap(err, "updating the status of request", r.Name)
+}
+
+// DeleteRequest deletes that version of the request.
+func (c *Client) DeleteRequest(ctx context.Context, r *request) error {
+	return wrap(c.requestsIn(r.Namespace).Delete(ctx, r.Name, ifUnchanged(metaOf(r))), "deleting request", r.Name)
+}

@@ -1,0 +1,105 @@
+{{- if .Values.agent.enabled -}}
+{{- $namespace := .Values.agent.namespace | default .Release.Namespace }}
+{{- $socket := trimPrefix "unix://" .Values.agent.runtimeSocket }}
+{{- /* The socket's directory is mounted, because a runtime that restarts makes a new socket. */ -}}
+{{- $directory := $socket | empty | ternary "/run" (dir $socket) -}}
+{{ include "unmoor.rbac" (list . "agent" $namespace) }}
+---
+# RBAC cannot tie a service account to one node. This does, by the node in its pod's token.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: unmoor-agent
+  labels:
+    {{- include "unmoor.labels" "agent" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [unmoor.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [containerrecreaterequests/status]
+  matchConditions:
+    - name: an-agent
+      expression: request.userInfo.username == "system:serviceaccount:{{ $namespace }}:unmoor-agent"
+  validations:
+    - expression: >-
+        oldObject.?status.?nodeName.orValue("") in request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([])
+      message: an agent may write only its own node's requests
+      reason: Forbidden
+    - expression: >-
+        object.?status.?nodeName == oldObject.?status.?nodeName && object.?status.?podUID == oldObject.?status.?podUID &&
+        object.?status.?phase == oldObject.?status.?phase
+      message: only the manager sets a request's node, pod and phase
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: unmoor-agent
+  labels:
+    {{- include "unmoor.labels" "agent" | nindent 4 }}
+spec:
+  policyName: unmoor-agent
+  validationActions: [Deny]
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: unmoor-agent
+  namespace: {{ quote $namespace }}
+  labels:
+    {{- include "unmoor.labels" "agent" | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "unmoor.labels" "agent" | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "unmoor.labels" "agent" | nindent 8 }}
+    spec:
+      serviceAccountName: unmoor-agent
+      priorityClassName: unmoor
+      # An httpGet hook must reach the pod as the kubelet would, whatever its network policy.
+      hostNetwork: true
+      securityContext:
+        # The runtime's socket belongs to root, and SELinux keeps ordinary containers from it.
+        runAsUser: 0
+        seLinuxOptions:
+          type: spc_t
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        {{- merge (dict) .Values.agent.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 8 }}
+      tolerations:
+        - operator: Exists
+      {{- include "unmoor.pullSecrets" . | nindent 6 }}
+      containers:
+        - name: agent
+          {{- include "unmoor.container" (list . .Values.agent.resources) | nindent 10 }}
+          args:
+            - agent
+            - --log-format={{ .Values.logFormat }}
+            - --host-root=/host
+            {{- with $socket }}
+            - --runtime-socket={{ . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          volumeMounts:
+            - name: runtime
+              mountPath: /host{{ $directory }}
+              readOnly: true
+              # Without this, the pod would keep the node's later unmounts below it from taking effect.
+              mountPropagation: HostToContainer
+      volumes:
+        - name: runtime
+          hostPath:
+            path: {{ $directory }}
+            type: Directory
+{{- end }}
