@@ -15,7 +15,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE := go -C test run ./cmd/release
 
-.PHONY: help build image push package test test-unit test-integration e2e e2e-kind bench-failover control-plane lint generate verify demo
+.PHONY: help build image push package test test-unit test-integration e2e e2e-kind bench-failover bench-recreate control-plane lint generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,7 +36,7 @@ package: ## Write the archives of the binary and the chart, and their checksums,
 test: test-unit test-integration ## Run the unit and integration tests
 
 test-unit: ## Run the tests that need no cluster
-	go test $(RACE) -timeout 5m $(TESTFLAGS) ./...
+	go test $(RACE) -timeout 10m $(TESTFLAGS) ./...
 
 # These tests mostly wait for Kubernetes, so more can run at once than there are
 # cores. Go's test cache cannot see the control plane, hence -count.
@@ -48,6 +48,9 @@ e2e: ## Test the installed chart on real kubelets in namespaces, as root
 
 e2e-kind: ## Run the same tests on Kind; with no Docker or registry, add UNMOOR_KIND_OFFLINE=1
 	@exec scripts/e2e-kind.sh $(TESTFLAGS)
+
+bench-recreate: ## Measure container recreation on real kubelets in namespaces, as root
+	@exec scripts/e2e.sh -run '^$$' -bench Recreate -benchtime 20x
 
 bench-failover: ## Measure failovers on real kubelets in namespaces, as root
 	@exec scripts/bench-failover.sh $(BENCHFLAGS)

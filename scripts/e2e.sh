@@ -13,7 +13,7 @@ if [[ (${UNMOOR_E2E_PROVIDER:-namespaces} == namespaces || ${UNMOOR_KIND_OFFLINE
 fi
 
 scripts/e2e-build.sh
-suite=(go -C test test -tags e2e -v -count 1 -timeout 30m "${flags[@]}" "$@")
+suite=(go -C test test -tags e2e -v -count 1 -timeout 30m -parallel 12 "${flags[@]}" "$@")
 # One after the other: two clusters at once would starve each other's heartbeats.
 "${suite[@]}" "./e2e/${UNMOOR_E2E_PROVIDER:-namespaces}"
 exec "${suite[@]}" ./e2e

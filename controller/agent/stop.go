@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/sirupsen/logrus"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/unmoor-io/unmoor/controller/policy/recreation"
 	"github.com/unmoor-io/unmoor/internal/cri"
@@ -20,6 +22,7 @@ const minimumGrace = 2 * time.Second
 type Runtime interface {
 	// Container returns nil if the runtime has no such container.
 	Container(ctx context.Context, id string) (*cri.Container, error)
+	HasPod(ctx context.Context, uid k8stypes.UID) (bool, error)
 	Exec(ctx context.Context, id string, command []string, timeout time.Duration) error
 	Stop(ctx context.Context, id string, grace time.Duration) error
 }
@@ -44,11 +47,15 @@ func (a *Agent) stop(ctx context.Context, j *job, pod *types.DetailedPod, log lo
 	switch actual, err := a.Runtime.Container(ctx, id); {
 	case err != nil:
 		return result{err: err}
-	case actual == nil && spec.ID == id && spec.Running:
-		return result{err: fmt.Errorf("the runtime does not know %s; is the agent using the kubelet's socket?", id)}
-	case actual != nil && (actual.PodUID != pod.UID || actual.Name != spec.Name):
+	case actual == nil:
+		// The kubelet has removed it, unless this is not the kubelet's runtime.
+		if known, err := a.Runtime.HasPod(ctx, pod.UID); !known {
+			return result{err: cmp.Or(err, errors.New("the runtime does not know the pod; is the agent using the kubelet's socket?"))}
+		}
+		return result{killed: j.resumed}
+	case actual.PodUID != pod.UID || actual.Name != spec.Name:
 		return result{err: fmt.Errorf("%s is not that container of this pod", id)}
-	case actual == nil || actual.Exited:
+	case actual.Exited:
 		return result{killed: j.resumed}
 	}
 

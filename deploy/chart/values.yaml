@@ -34,6 +34,8 @@ agent:
   runtimeSocket: ""
   # Empty means the release's. It must exist, and allow the privileged Pod Security level.
   namespace: ""
+  # Where to serve /metrics on the node's network, such as 127.0.0.1:9441. Empty is nowhere.
+  metricsAddress: ""
   nodeSelector: {}
   resources:
     requests:

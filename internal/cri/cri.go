@@ -22,6 +22,12 @@ import (
 // second containerd that its kubelet does not use.
 var UsualSockets = []string{"/run/k3s/containerd/containerd.sock", "/run/containerd/containerd.sock", "/run/crio/crio.sock"}
 
+// The kubelet's labels on what it creates.
+const (
+	podUIDLabel = "io.kubernetes.pod.uid"
+	nameLabel   = "io.kubernetes.container.name"
+)
+
 // requestTimeout is added to the grace period of a stop.
 const requestTimeout = 30 * time.Second
 
@@ -78,9 +84,15 @@ func (c *Client) Container(ctx context.Context, id string) (*Container, error) {
 	}
 	s := response.GetStatus()
 	return &Container{
-		PodUID: k8stypes.UID(s.GetLabels()["io.kubernetes.pod.uid"]), Name: s.GetLabels()["io.kubernetes.container.name"],
+		PodUID: k8stypes.UID(s.GetLabels()[podUIDLabel]), Name: s.GetLabels()[nameLabel],
 		Exited: s.GetState() == runtimeapi.ContainerState_CONTAINER_EXITED,
 	}, nil
+}
+
+// HasPod reports whether the runtime has a sandbox of the pod.
+func (c *Client) HasPod(ctx context.Context, uid k8stypes.UID) (bool, error) {
+	sandboxes, err := c.service.ListPodSandbox(ctx, &runtimeapi.PodSandboxFilter{LabelSelector: map[string]string{podUIDLabel: string(uid)}})
+	return len(sandboxes) > 0, err
 }
 
 // Exec runs a command in a container. Its output is dropped, since it may hold secrets.

@@ -119,7 +119,7 @@ func skipIfShort(t *testing.T) {
 }
 
 // eventually waits until all the conditions hold together.
-func eventually(t *testing.T, what string, conditions ...await.Condition) {
+func eventually(t testing.TB, what string, conditions ...await.Condition) {
 	t.Helper()
 	must(t, await.Eventually(t.Context(), patience, what, await.All(conditions...)))
 }
@@ -131,7 +131,7 @@ func consistently(t *testing.T, what string, conditions ...await.Condition) {
 	must(t, await.Consistently(t.Context(), 5*time.Second, what, await.All(conditions...)))
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -26,11 +26,11 @@ type use struct {
 var (
 	usesMutex sync.Mutex
 	uses      = sets.New[use]()
-	requests  = endpoints.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	infos     = endpoints.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
 )
 
 func noteUse(r *http.Request) {
-	info, err := requests.NewRequestInfo(r)
+	info, err := infos.NewRequestInfo(r)
 	if err != nil {
 		return
 	}

@@ -86,6 +86,9 @@ spec:
             {{- with $socket }}
             - --runtime-socket={{ . }}
             {{- end }}
+            {{- with .Values.agent.metricsAddress }}
+            - --metrics-address={{ . }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:

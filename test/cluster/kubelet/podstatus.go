@@ -22,6 +22,7 @@ func (b *boot) postPodStatus(ctx context.Context, stored *corev1.Pod, phase core
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
 			Name: container.Name, Image: container.Image, State: state, Ready: running, Started: &running,
+			ContainerID: "simulated://" + string(pod.UID) + "-" + container.Name,
 		})
 	}
 	setPodCondition(pod, corev1.PodInitialized, true, now)

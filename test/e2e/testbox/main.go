@@ -5,6 +5,9 @@
 //	testbox                          does nothing, as a pod's sandbox must
 //	testbox write DIR...             writes to each mounted volume five times a second
 //	testbox csi-node NODE DRIVER...  is the node plugin of those CSI drivers
+//	testbox sleep DURATION           sleeps, and ignores SIGTERM
+//	testbox serve PORT               logs HTTP requests, and ends after one for /quit
+//	testbox once PATH                runs the first time, and crashes every time after
 package main
 
 import (
@@ -40,8 +43,14 @@ func run(ctx context.Context, args []string) error {
 		return nil
 	case len(args) > 2 && args[0] == "csi-node":
 		return servePlugins(ctx, args[1], args[2:])
+	case len(args) == 2 && args[0] == "sleep":
+		return sleep(args[1])
+	case len(args) == 2 && args[0] == "serve":
+		return serve(ctx, args[1])
+	case len(args) == 2 && args[0] == "once":
+		return once(ctx, args[1])
 	default:
-		return fmt.Errorf("cannot run %q: use no arguments, write DIR... or csi-node NODE DRIVER", args)
+		return fmt.Errorf("cannot run %q: use no arguments, write, csi-node, sleep, serve or once", args)
 	}
 }
 
