@@ -193,6 +193,20 @@ func (s *simulation) takeOneOf(steps []step) {
 	chosen := steps[s.IntN(len(steps))]
 	s.trace = append(s.trace, chosen.name)
 	chosen.take()
+	s.checkNothingIsStranded()
+}
+
+// checkNothingIsStranded does not wait for the end of the run, by when some unrelated
+// event would usually have woken the pod.
+func (s *simulation) checkNothingIsStranded() {
+	if len(s.manager.events)+len(s.manager.keys) > 0 {
+		return
+	}
+	for _, r := range s.requests {
+		if r.Open() && len(s.running(types.PodOf(r))) == 0 {
+			s.violated("%s is left Pending, with nothing before it and the manager idle", r.Name)
+		}
+	}
 }
 
 func (s *simulation) run() {
