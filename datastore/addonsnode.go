@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unmoor-io/unmoor/types"
@@ -37,9 +36,8 @@ type addonsNode struct {
 	byClass map[string][]netip.Prefix
 }
 
-func (n *addonsNode) cidrs() []netip.Prefix {
-	return slices.Concat(slices.Collect(maps.Values(n.byClass))...)
-}
+// unreadable stands for an address that could not be parsed, so that it voids its whole class.
+var unreadable netip.Prefix
 
 var addonsNodeResource = resource[*unstructured.Unstructured, addonsNode]{
 	example: &unstructured.Unstructured{}, same: sameButForVersion[addonsNode],
@@ -52,7 +50,11 @@ var addonsNodeResource = resource[*unstructured.Unstructured, addonsNode]{
 			for _, detail := range client.Details {
 				texts = append(texts, detail.CIDRs...)
 			}
-			n.byClass[client.Class] = append(n.byClass[client.Class], parseCIDRs(texts)...)
+			cidrs := parseCIDRs(texts)
+			if len(cidrs) < len(texts) {
+				cidrs = []netip.Prefix{unreadable}
+			}
+			n.byClass[client.Class] = append(n.byClass[client.Class], cidrs...)
 		}
 		return n
 	},
@@ -80,7 +82,7 @@ func (s *Store) rememberVanished(change Change[addonsNode]) {
 		return
 	}
 	node := change.Old.node
-	lease := s.leases.get(types.Key(corev1.NamespaceNodeLease, node))
+	lease := s.cachedLease(node)
 	s.vanished.mu.Lock()
 	defer s.vanished.mu.Unlock()
 	if s.vanished.byNode == nil {
@@ -107,7 +109,8 @@ func (v vanishedClient) goodFor(lease *types.Lease) bool {
 	return lease == nil || lease.Renewed.Equal(v.heartbeat)
 }
 
-func (s *Store) cachedFenceClients(node string, lease *types.Lease) []types.FenceClient {
+// clientAddresses returns a node's addresses by class, with those that have vanished during its silence.
+func (s *Store) clientAddresses(node string, lease *types.Lease) map[string][]netip.Prefix {
 	byClass := map[string][]netip.Prefix{}
 	add := func(more map[string][]netip.Prefix) {
 		for class, cidrs := range more {
@@ -118,13 +121,20 @@ func (s *Store) cachedFenceClients(node string, lease *types.Lease) []types.Fenc
 		add(n.byClass)
 	}
 	s.vanished.mu.Lock()
+	defer s.vanished.mu.Unlock()
 	if kept := s.vanished.byNode[node]; kept.goodFor(lease) {
 		add(kept.byClass)
 	}
-	s.vanished.mu.Unlock()
+	return byClass
+}
 
+func (s *Store) cachedFenceClients(node string, lease *types.Lease) []types.FenceClient {
+	byClass := s.clientAddresses(node, lease)
 	var clients []types.FenceClient
 	for _, class := range slices.Sorted(maps.Keys(byClass)) {
+		if slices.Contains(byClass[class], unreadable) {
+			continue
+		}
 		client := types.FenceClient{Class: class, CIDRs: slices.Compact(slices.SortedFunc(slices.Values(byClass[class]), netip.Prefix.Compare))}
 		for _, other := range s.nodes.all() {
 			if other.Name != node && overlap(client.CIDRs, s.addressesOf(other)) {
@@ -137,14 +147,17 @@ func (s *Store) cachedFenceClients(node string, lease *types.Lease) []types.Fenc
 	return clients
 }
 
-// addressesOf returns a node's own addresses and those of its storage clients.
+// addressesOf returns a node's own addresses, and those of its storage clients and its fences.
 func (s *Store) addressesOf(node *types.Node) []netip.Prefix {
 	var all []netip.Prefix
 	for _, address := range node.Addresses {
 		all = append(all, netip.PrefixFrom(address, address.BitLen()))
 	}
-	for _, n := range s.addonsNodes.by(byNode, node.Name) {
-		all = append(all, n.cidrs()...)
+	for _, cidrs := range s.clientAddresses(node.Name, s.cachedLease(node.Name)) {
+		all = append(all, cidrs...)
+	}
+	for _, fence := range s.fences.by(byNode, node.Name) {
+		all = append(all, fence.CIDRs...)
 	}
 	return all
 }

@@ -39,6 +39,10 @@ func (c *Client) nodeLeases() coordinationclient.LeaseInterface {
 	return c.kube.CoordinationV1().Leases(corev1.NamespaceNodeLease)
 }
 
+func (s *Store) cachedLease(node string) *types.Lease {
+	return s.leases.get(types.Key(corev1.NamespaceNodeLease, node))
+}
+
 // LiveLease returns a node's Lease, and nil only if the API server says that there is none.
 func (c *Client) LiveLease(ctx context.Context, node string) (*types.Lease, error) {
 	lease, err := c.nodeLeases().Get(ctx, node, metav1.GetOptions{})

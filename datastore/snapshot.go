@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unmoor-io/unmoor/types"
 )
@@ -18,7 +17,7 @@ func (s *Store) CachedSnapshot(node string) types.Snapshot {
 	snapshot := types.Snapshot{
 		NodeName:    node,
 		Node:        s.nodes.get(node),
-		Lease:       s.leases.get(types.Key(corev1.NamespaceNodeLease, node)),
+		Lease:       s.cachedLease(node),
 		Pods:        s.CachedPodsOn(node),
 		Attachments: byName(s.attachments.by(byNode, node)),
 		Fences:      byName(s.fences.by(byNode, node)),

@@ -101,13 +101,7 @@ func newOutage(snapshot types.Snapshot, cfg settings.Settings, now types.Now) *o
 
 // passed reports whether a wait is over, and otherwise asks to be called when it is.
 func (o *outage) passed(remaining time.Duration) bool {
-	if remaining <= 0 {
-		return true
-	}
-	if o.decision.NextCheck == 0 || remaining < o.decision.NextCheck {
-		o.decision.NextCheck = remaining
-	}
-	return false
+	return (*types.NextCheck)(&o.decision.NextCheck).Passed(remaining)
 }
 
 // lasted is passed for a wait that began at a recorded time.
@@ -115,17 +109,8 @@ func (o *outage) lasted(since *metav1.MicroTime, wait time.Duration) bool {
 	return since != nil && o.passed(since.Add(wait).Sub(o.now.Server))
 }
 
-// timestamp is the present, at the precision with which it is stored.
-func (o *outage) timestamp() *metav1.MicroTime {
-	return &metav1.MicroTime{Time: o.now.Server.Truncate(time.Microsecond)}
-}
-
 // stamp records the present in a field that is not set yet.
-func (o *outage) stamp(field **metav1.MicroTime) {
-	if *field == nil {
-		*field = o.timestamp()
-	}
-}
+func (o *outage) stamp(field **metav1.MicroTime) { v1alpha1.Stamp(field, o.now.Server) }
 
 func verdict(r reason.Reason, message string) types.Verdict {
 	return types.Verdict{Reason: r, Message: message}

@@ -87,7 +87,8 @@ func (o *outage) trackNode() {
 	case o.replaced:
 		o.stamp(&s.ReturnedAt)
 	case o.down && (s.DownAt == nil || s.ReturnedAt != nil || alive):
-		s.DownAt, s.ReturnedAt = o.timestamp(), nil
+		s.DownAt, s.ReturnedAt = nil, nil
+		o.stamp(&s.DownAt)
 		s.LeaseRenewTime, s.StatusHeartbeatTime = o.heartbeat(), nil
 		if o.Node != nil {
 			s.BootID = o.Node.BootID
