@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,6 +45,7 @@ type watched[T any] struct {
 
 func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resource[O, T]) *watched[T] {
 	broken := &atomic.Bool{}
+	follow := follower(broken)
 	lister := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.FieldSelector, options.LabelSelector = r.fieldSelector, r.labelSelector
@@ -55,12 +57,7 @@ func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resou
 			if err != nil {
 				return nil, err
 			}
-			broken.Store(false)
-			return watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
-				// After an error the cache stands still until it has been listed again.
-				broken.Store(event.Type == watch.Error)
-				return event, true
-			}), nil
+			return follow(w), nil
 		},
 	}
 	indexers := cache.Indexers{}
@@ -78,6 +75,29 @@ func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resou
 	s.informers = append(s.informers, informer)
 	s.broken = append(s.broken, broken)
 	return &watched[T]{informer: informer, same: r.same, caches: s}
+}
+
+// follower returns a function that keeps broken in step with the latest watch it was given.
+// One that was given up on may still report an error, and on a quiet resource no later
+// event would take that back: the manager would stay blind.
+func follower(broken *atomic.Bool) func(watch.Interface) watch.Interface {
+	var mu sync.Mutex
+	var latest watch.Interface
+	return func(w watch.Interface) watch.Interface {
+		mu.Lock()
+		defer mu.Unlock()
+		latest = w
+		broken.Store(false)
+		return watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
+			mu.Lock()
+			defer mu.Unlock()
+			if w == latest {
+				// After an error the cache stands still until it has been listed again.
+				broken.Store(event.Type == watch.Error)
+			}
+			return event, true
+		})
+	}
 }
 
 const reconnectInterval = time.Second
