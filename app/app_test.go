@@ -22,10 +22,12 @@ func TestFlagsMayStandAnywhere(t *testing.T) {
 
 func TestAUsageErrorIsOneLine(t *testing.T) {
 	for typed, want := range map[string]string{
-		"unmoor mangler":         `"mangler" is not a command`,
-		"unmoor manager --nope":  "see: unmoor manager --help",
-		"unmoor cleanup node-1":  `unexpected argument "node-1"`,
-		"unmoor confirm-off a b": "name one node",
+		"unmoor mangler":                   `"mangler" is not a command`,
+		"unmoor manager --nope":            "see: unmoor manager --help",
+		"unmoor cleanup node-1":            `unexpected argument "node-1"`,
+		"unmoor restart db --timeout 2":    "3s or more",
+		"unmoor restart db --timeout soon": `"soon" is not a duration`,
+		"unmoor confirm-off a b":           "name one node",
 	} {
 		var output strings.Builder
 		code := Run(t.Context(), strings.Fields(typed), Streams{Out: &output, Err: &output})

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -26,6 +27,8 @@ const (
 
 	// requestTTL leaves time to look at a request, and keeps them from piling up.
 	requestTTL = int32(24 * time.Hour / time.Second)
+	// shortestTimeout is the least activeDeadlineSeconds that a request may have.
+	shortestTimeout = 3 * time.Second
 	// managerPatience is how long --wait waits for any manager to admit the request.
 	managerPatience = 30 * time.Second
 )
@@ -39,7 +42,7 @@ func restartCommand() *cli.Command {
 			&cli.BoolFlag{Name: flagWait, Usage: "show progress until it is done, and fail if it fails"},
 			&cli.BoolFlag{Name: flagOrdered, Usage: "stop each container only when the one before it is ready again"},
 			&cli.BoolFlag{Name: flagForce, Usage: "also stop a container that restarts by itself meanwhile"},
-			&cli.DurationFlag{Name: flagTimeout, Usage: "give up after this `DURATION`, 3s or more", DefaultText: "none"},
+			&cli.StringFlag{Name: flagTimeout, Usage: "give up after this `DURATION`, 3s or more", DefaultText: "none"},
 		),
 	}
 }
@@ -47,6 +50,10 @@ func restartCommand() *cli.Command {
 func runRestart(c *cli.Context) error {
 	if c.NArg() != 1 {
 		return usageError(c, errors.New("name one pod"), true)
+	}
+	deadline, err := deadlineSeconds(c)
+	if err != nil {
+		return usageError(c, err, true)
 	}
 	client, err := connect(c)
 	if err != nil {
@@ -65,7 +72,7 @@ func runRestart(c *cli.Context) error {
 		return fmt.Errorf("there is no pod %q in namespace %s; name another with --namespace", name.Name, namespace)
 	}
 
-	request, err := client.CreateRequest(c.Context, newRequest(c, pod))
+	request, err := client.CreateRequest(c.Context, newRequest(c, pod, deadline))
 	if err != nil {
 		return err
 	}
@@ -76,16 +83,25 @@ func runRestart(c *cli.Context) error {
 	return followRequest(c.Context, client, request, c.App.Writer)
 }
 
-func newRequest(c *cli.Context, pod *types.DetailedPod) *v1alpha1.ContainerRecreateRequest {
+// deadlineSeconds is nil without --timeout.
+func deadlineSeconds(c *cli.Context) (*int64, error) {
+	if !c.IsSet(flagTimeout) {
+		return nil, nil
+	}
+	timeout, err := settings.ParseDuration(strings.ToLower(types.Unquote(c.String(flagTimeout))))
+	if err == nil && timeout < shortestTimeout {
+		err = fmt.Errorf("--%s must be %s or more", flagTimeout, shortestTimeout)
+	}
+	return new(int64(timeout.Seconds())), err
+}
+
+func newRequest(c *cli.Context, pod *types.DetailedPod, deadline *int64) *v1alpha1.ContainerRecreateRequest {
 	request := &v1alpha1.ContainerRecreateRequest{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, GenerateName: pod.Name + "-"},
 		Spec: v1alpha1.RecreateSpec{
-			PodName: pod.Name, TTLSecondsAfterFinished: new(requestTTL),
+			PodName: pod.Name, TTLSecondsAfterFinished: new(requestTTL), ActiveDeadlineSeconds: deadline,
 			Strategy: v1alpha1.RecreateStrategy{OrderedRecreate: c.Bool(flagOrdered), ForceRecreate: c.Bool(flagForce)},
 		},
-	}
-	if timeout := c.Duration(flagTimeout); timeout != 0 {
-		request.Spec.ActiveDeadlineSeconds = new(int64(timeout.Seconds()))
 	}
 	for _, name := range c.StringSlice(flagContainer) {
 		request.Spec.Containers = append(request.Spec.Containers, v1alpha1.RecreateContainer{Name: strings.TrimSpace(name)})

@@ -27,7 +27,7 @@ var (
 )
 
 func duration(field func(*Settings) *time.Duration) Syntax {
-	return single(durationExpects, durationPattern, field, parseDuration, FormatDuration)
+	return single(durationExpects, durationPattern, field, ParseDuration, FormatDuration)
 }
 
 func durationOrAuto(field func(*Settings) *time.Duration) Syntax {
@@ -36,7 +36,7 @@ func durationOrAuto(field func(*Settings) *time.Duration) Syntax {
 			if word == auto {
 				return 0, nil
 			}
-			return parseDuration(word)
+			return ParseDuration(word)
 		},
 		func(d time.Duration) string {
 			if d == 0 {
@@ -46,7 +46,8 @@ func durationOrAuto(field func(*Settings) *time.Duration) Syntax {
 		})
 }
 
-func parseDuration(word string) (time.Duration, error) {
+// ParseDuration reads a lower-case duration such as 300, 5m or 1 day.
+func ParseDuration(word string) (time.Duration, error) {
 	if strings.HasPrefix(word, "-") {
 		return 0, fmt.Errorf("%s is negative; the nearest is \"0\"", quote(word))
 	}
