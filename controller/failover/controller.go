@@ -14,8 +14,12 @@ import (
 	"github.com/unmoor-io/unmoor/types"
 )
 
-// workers is how many nodes are worked on at once.
-const workers = 8
+const (
+	// workers is how many nodes are worked on at once.
+	workers = 8
+	// A manager without sight does nothing, so it keeps saying so, also if it never had any.
+	blindWarningInterval = 30 * time.Second
+)
 
 // Controller wakes a Reconciler for every change that could alter a decision.
 type Controller struct {
@@ -23,6 +27,8 @@ type Controller struct {
 	store   *datastore.Store
 	tracker *Tracker
 	log     logrus.FieldLogger
+	// warnBlindAt belongs to Observe.
+	warnBlindAt time.Time
 
 	mu  sync.Mutex
 	cfg settings.Settings
@@ -43,7 +49,10 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 		}
 		c.tracker.SeeNode(name, change.New, time.Now())
 		c.wakeIfTroubled(name)
-		c.wakeTroubledIfBrakeMoved()
+		// While the caches fill, nodes that have not been listed yet would count as gone.
+		if !change.Initial {
+			c.wakeTroubledIfBrakeMoved()
+		}
 	})
 	store.OnLeaseChange(func(change datastore.Change[types.Lease]) {
 		c.tracker.SeeLease(change.New, time.Now())
@@ -112,6 +121,7 @@ func (c *Controller) Observe(ctx context.Context) {
 	defer probing.Wait()
 	probing.Go(func() { c.probePorts(ctx) })
 
+	c.warnBlindAt = time.Now().Add(sightGap)
 	ticker := time.NewTicker(sightInterval)
 	defer ticker.Stop()
 	for {
@@ -136,7 +146,8 @@ func (c *Controller) checkSight(ctx context.Context) {
 			c.log.Info("The API server is in sight; all waits count from now")
 			c.wakeAll()
 		}
-	case c.tracker.LoseSight():
+	case c.tracker.LoseSight() || time.Now().After(c.warnBlindAt):
+		c.warnBlindAt = time.Now().Add(blindWarningInterval)
 		c.log.WithField("cause", cause(err)).Warn("Lost sight of the API server; no node counts as down meanwhile")
 	}
 }

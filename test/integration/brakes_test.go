@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -163,4 +164,12 @@ func TestWritesCarryTheUID(t *testing.T) {
 			t.Errorf("%s reached an object with another UID", write)
 		}
 	}
+}
+
+func TestAManagerThatNeverGetsSightSaysSo(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	m, err := startManager(t.Context(), hook{http.MethodGet, "/leases/" + types.LeaderLease, func() error { return errors.New("the read fails") }})
+	must(t, err)
+	t.Cleanup(func() { must(t, m.stop()) })
+	f.Eventually("the warning", m.logged("Lost sight"), m.logged("the read fails"))
 }

@@ -42,8 +42,8 @@ type hook struct {
 	run            func() error
 }
 
-func startManager(ctx context.Context) (*manager, error) {
-	m := &manager{}
+func startManager(ctx context.Context, hooks ...hook) (*manager, error) {
+	m := &manager{hooks: hooks}
 	config := rest.CopyConfig(managerConfig)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{m, next} })
 	client, err := datastore.NewClient(config, types.DefaultNamespace)
