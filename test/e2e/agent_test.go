@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apitypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -38,7 +39,13 @@ func newLab(t testing.TB) *lab {
 		ctx := context.Background()
 		must(t, errors.Join(cluster.Install(ctx, values), cluster.Client.CoreV1().Namespaces().Delete(ctx, l.namespace, metav1.DeleteOptions{})))
 	})
-	must(t, cluster.Install(t.Context(), values, "--set", "agent.enabled=true,agent.namespace="+l.namespace, "--set-string", "agent.metricsAddress=:"+agentMetricsPort))
+	// Only the workers have the image, and the agent tolerates a control plane's taint.
+	for _, node := range cluster.Provider.Workers() {
+		_, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), node, apitypes.MergePatchType, []byte(`{"metadata":{"labels":{"role":"worker"}}}`), metav1.PatchOptions{})
+		must(t, err)
+	}
+	must(t, cluster.Install(t.Context(), values, "--set", "agent.enabled=true,agent.nodeSelector.role=worker,agent.namespace="+l.namespace,
+		"--set-string", "agent.metricsAddress=:"+agentMetricsPort))
 	config, err := clientcmd.BuildConfigFromFlags("", cluster.Provider.Kubeconfig())
 	must(t, err)
 	l.client, err = datastore.NewClient(config, rig.Namespace)
