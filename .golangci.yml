@@ -33,6 +33,12 @@ formatters:
     goimports:
       local-prefixes:
         - github.com/unmoor-io/unmoor
+  exclusions:
+    # By name, not by header: a finding cached by another checkout carries that checkout's
+    # path, where the header may no longer be there to read. For the same reason this
+    # project has no nolint comments.
+    paths:
+      - zz_generated\.
 
 issues:
   max-issues-per-linter: 0
