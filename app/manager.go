@@ -8,9 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
-	"github.com/unmoor-io/unmoor/controller/metricsservice"
-	"github.com/unmoor-io/unmoor/controller/recreate"
-	"github.com/unmoor-io/unmoor/controller/setting"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
 )
@@ -40,12 +37,7 @@ func (d *Daemon) manage(ctx context.Context, background *sync.WaitGroup) error {
 	}
 	store := datastore.NewStore(d.Client)
 	failovers := failover.New(ctx, store, emit, d.Log)
-	loops := []func(context.Context){
-		failovers.Run,
-		recreate.New(ctx, store, emit, d.Log).Run,
-		setting.New(ctx, store, emit, d.Log).Run,
-		metricsservice.New(ctx, store, emit, d.Log).Run,
-	}
+	loops := append(siblingLoops(ctx, store, emit, d.Log), failovers.Run)
 	store.OnSettingsChange(func() {
 		if level, err := logrus.ParseLevel(string(settings.Load(store.CachedSettings()).LogLevel)); err == nil {
 			d.Log.SetLevel(level)
