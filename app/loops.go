@@ -7,6 +7,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/controller/recreate"
+	"github.com/unmoor-io/unmoor/controller/remount"
 	"github.com/unmoor-io/unmoor/controller/setting"
 	"github.com/unmoor-io/unmoor/datastore"
 )
@@ -15,6 +16,7 @@ import (
 func siblingLoops(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) []func(context.Context) {
 	return []func(context.Context){
 		recreate.New(ctx, store, emit, log).Run,
+		remount.New(ctx, store, emit, log).Run,
 		setting.New(ctx, store, emit, log).Run,
 		metricsservice.New(ctx, store, emit, log).Run,
 	}

@@ -37,7 +37,7 @@ const maxDriverError = 200
 func TrimAttachment(va *storagev1.VolumeAttachment) *types.Attachment {
 	a := &types.Attachment{
 		Meta: metaOf(va), Node: va.Spec.NodeName, PersistentVolume: ptr.Deref(va.Spec.Source.PersistentVolumeName, ""),
-		Attached: va.Status.Attached, Deleting: va.DeletionTimestamp != nil,
+		Created: va.CreationTimestamp.Time, Attached: va.Status.Attached, Deleting: va.DeletionTimestamp != nil,
 		Held:              slices.Contains(va.Finalizers, types.HoldFinalizer),
 		AttacherFinalizer: slices.Contains(va.Finalizers, attacherFinalizer(va.Spec.Attacher)),
 	}

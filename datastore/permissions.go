@@ -52,9 +52,9 @@ var ownGroup = v1alpha1.GroupVersion.Group
 var ManagerPermissions = []Permission{
 	{ClusterWide, "", "nodes", "", []string{get, list, observe, amend}, "See which nodes are down, and set and lift the failed-over taint."},
 	{ClusterWide, "", "nodes/status", "", []string{amend}, "Remove freed volumes from `volumesInUse`."},
-	{ClusterWide, "", "pods", "", []string{get, list, observe, remove}, "Find a down node's pods and delete the chosen ones, and read the pod that a request names."},
+	{ClusterWide, "", "pods", "", []string{get, list, observe, remove}, "Find a down node's pods and delete the chosen ones, delete a pod that needs a remount, and read the pod that a request names."},
 	{ClusterWide, "", "pods/status", "", []string{amend}, "Mark a pod Failed before deleting it, and set the readiness gate."},
-	{ClusterWide, "", "persistentvolumeclaims", "", []string{list, observe}, "Follow a pod's claims to its volumes."},
+	{ClusterWide, "", "persistentvolumeclaims", "", []string{list, observe, amend}, "Follow a pod's claims to its volumes, and note on a claim that its remount request was accepted."},
 	{ClusterWide, "", "persistentvolumes", "", []string{list, observe}, "Learn each volume's driver, access and topology."},
 	{ClusterWide, storageGroup, "csidrivers", "", []string{list, observe}, "Learn whether a driver attaches volumes."},
 	{ClusterWide, storageGroup, "volumeattachments", "", []string{get, list, observe, amend, remove}, "Hold, detach and let go of a down node's attachments."},

@@ -3,6 +3,7 @@ package datastore
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,9 +24,9 @@ const (
 var podResource = resource[*corev1.Pod, types.Pod]{
 	example: &corev1.Pod{}, trim: TrimPod,
 	same: func(a, b *types.Pod) bool {
-		// Requests have a filter of their own, which passes these two.
+		// Requests and remounts have filters of their own, which pass these.
 		other := *b
-		other.ContainerDigest, other.Gate = a.ContainerDigest, a.Gate
+		other.ContainerDigest, other.Gate, other.Run = a.ContainerDigest, a.Gate, a.Run
 		return sameButForVersion(a, &other)
 	},
 	indexes: map[index]func(*types.Pod) []string{
@@ -64,16 +65,63 @@ func TrimPod(pod *corev1.Pod) *types.Pod {
 	for i := range pod.Spec.Volumes {
 		switch volume := &pod.Spec.Volumes[i]; {
 		case volume.PersistentVolumeClaim != nil:
-			p.Claims = append(p.Claims, types.ClaimUse{Name: volume.PersistentVolumeClaim.ClaimName, ReadOnly: volume.PersistentVolumeClaim.ReadOnly})
+			p.Claims = append(p.Claims, types.ClaimUse{
+				Name: volume.PersistentVolumeClaim.ClaimName, ReadOnly: volume.PersistentVolumeClaim.ReadOnly, Mounted: mounted(pod, volume.Name),
+			})
 		case volume.Ephemeral != nil:
-			p.Claims = append(p.Claims, types.ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true})
+			p.Claims = append(p.Claims, types.ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true, Mounted: mounted(pod, volume.Name)})
 		default:
 			if mount, outlives := inlineMount(pod, volume); outlives {
 				p.Inline = append(p.Inline, mount)
 			}
 		}
 	}
+	if len(p.Claims) > 0 {
+		p.Run = runOf(pod)
+	}
 	return p
+}
+
+func mounted(pod *corev1.Pod, volume string) bool {
+	uses := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) ||
+			slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume })
+	}
+	return slices.ContainsFunc(pod.Spec.Containers, uses) || slices.ContainsFunc(pod.Spec.InitContainers, uses)
+}
+
+// mountsInPlace goes by more than the phase, which stays Running while a rebooted node mounts
+// the volumes again. A crash loop counts, since a lost volume often causes one.
+func mountsInPlace(c corev1.ContainerStatus) bool {
+	switch state := c.State; {
+	case state.Waiting != nil:
+		return state.Waiting.Reason == "CrashLoopBackOff"
+	case state.Terminated != nil:
+		// A container that went down with its node ends as Unknown or ContainerStatusUnknown.
+		return !strings.HasSuffix(state.Terminated.Reason, "Unknown")
+	default:
+		return state.Running != nil
+	}
+}
+
+func runOf(pod *corev1.Pod) *types.Run {
+	if pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.ContainerStatuses, mountsInPlace) {
+		return nil
+	}
+	run := &types.Run{Started: pod.CreationTimestamp.Time}
+	for _, entry := range pod.ManagedFields {
+		if entry.Subresource == "status" && entry.Time != nil && entry.Time.After(run.Reported) {
+			run.Reported = entry.Time.Time
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		// The API server stamps a binding. A pod that skipped the scheduler has the node's
+		// time here, which is of no use outside the span that the server vouches for.
+		if at := c.LastTransitionTime.Time; c.Type == corev1.PodScheduled && at.After(run.Started) && !at.After(run.Reported) {
+			run.Started = at
+		}
+	}
+	return run
 }
 
 func consentOf(annotations map[string]string) types.Consent {

@@ -14,22 +14,29 @@ import (
 var claimResource = resource[*corev1.PersistentVolumeClaim, types.Claim]{
 	example: &corev1.PersistentVolumeClaim{}, same: sameButForVersion[types.Claim],
 	trim: func(claim *corev1.PersistentVolumeClaim) *types.Claim {
-		return &types.Claim{Meta: metaOf(claim), PersistentVolume: claim.Spec.VolumeName}
+		return &types.Claim{Meta: metaOf(claim), PersistentVolume: claim.Spec.VolumeName, Remount: remountRequestOf(claim)}
 	},
 	indexes: map[index]func(*types.Claim) []string{
 		byPersistentVolume: func(c *types.Claim) []string { return nonEmpty(c.PersistentVolume) },
+		byRemountRequest: func(c *types.Claim) []string {
+			if c.Remount == nil {
+				return nil
+			}
+			return []string{c.Key()}
+		},
 	},
 }
 
 var driverResource = resource[*storagev1.CSIDriver, types.Driver]{
 	example: &storagev1.CSIDriver{}, same: sameButForVersion[types.Driver],
 	trim: func(driver *storagev1.CSIDriver) *types.Driver {
-		return &types.Driver{Meta: metaOf(driver), SkipsAttach: !ptr.Deref(driver.Spec.AttachRequired, true)}
+		return &types.Driver{Meta: metaOf(driver), Created: driver.CreationTimestamp.Time, SkipsAttach: !ptr.Deref(driver.Spec.AttachRequired, true)}
 	},
 }
 
 const (
 	byPersistentVolume index = "persistentVolume"
+	byRemountRequest   index = "remountRequest"
 	// byShape files volumes that decisions treat alike under one key.
 	byShape index = "shape"
 )

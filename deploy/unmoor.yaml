@@ -1035,6 +1035,7 @@ rules:
     verbs:
     - list
     - watch
+    - patch
   - apiGroups:
     - ""
     resources:
@@ -1389,13 +1390,13 @@ spec:
   - expression: object.metadata.name in ["node-down-pod-deletion-policy", "enable-deletion-of-controller-owned-pods",
       "controller-blacklist", "namespace-blacklist", "driver-fencing", "failover-trigger",
       "node-down-delay", "heartbeat-timeout", "max-termination-wait", "max-down-nodes",
-      "container-recreate-concurrency", "dry-run", "paused", "history-retention", "metrics-service",
-      "log-level"]
+      "auto-delete-pod-when-volume-detached-unexpectedly", "container-recreate-concurrency",
+      "dry-run", "paused", "history-retention", "metrics-service", "log-level"]
     messageExpression: object.metadata.name + " is not a setting; the settings are node-down-pod-deletion-policy,
       enable-deletion-of-controller-owned-pods, controller-blacklist, namespace-blacklist,
       driver-fencing, failover-trigger, node-down-delay, heartbeat-timeout, max-termination-wait,
-      max-down-nodes, container-recreate-concurrency, dry-run, paused, history-retention,
-      metrics-service, log-level"
+      max-down-nodes, auto-delete-pod-when-volume-detached-unexpectedly, container-recreate-concurrency,
+      dry-run, paused, history-retention, metrics-service, log-level"
   - expression: object.metadata.name != "node-down-pod-deletion-policy" || variables.single
       && size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(do[-_
       ]*nothing|delete[-_ ]*statefulset[-_ ]*pod|delete[-_ ]*deployment[-_ ]*pod|delete[-_
@@ -1461,6 +1462,12 @@ spec:
       *(%?))[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
     messageExpression: '"max-down-nodes cannot be " + variables.shown + "; expected
       a count such as 2, or a percentage such as 49%"'
+  - expression: object.metadata.name != "auto-delete-pod-when-volume-detached-unexpectedly"
+      || variables.single && size(variables.text) <= 32768 && variables.text.matches("(?i)^[
+      \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(true|yes|y|on|enabled|enable|1|false|no|n|off|disabled|disable|0)[
+      \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+    messageExpression: '"auto-delete-pod-when-volume-detached-unexpectedly cannot be
+      " + variables.shown + "; expected true or false"'
   - expression: object.metadata.name != "container-recreate-concurrency" || variables.single
       && size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(queue|reject)[
       \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")

@@ -23,6 +23,7 @@ type Settings struct {
 	// MaxTerminationWait is 0 for no cap.
 	MaxTerminationWait  time.Duration
 	MaxDownNodes        NodeLimit
+	Remount             bool
 	RecreateConcurrency Concurrency
 	DryRun              bool
 	Paused              bool

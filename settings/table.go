@@ -21,6 +21,7 @@ const (
 	NameHeartbeatTimeout    Name = "heartbeat-timeout"
 	NameMaxTerminationWait  Name = "max-termination-wait"
 	NameMaxDownNodes        Name = "max-down-nodes"
+	NameRemount             Name = "auto-delete-pod-when-volume-detached-unexpectedly"
 	NameRecreateConcurrency Name = "container-recreate-concurrency"
 	NameDryRun              Name = "dry-run"
 	NamePaused              Name = "paused"
@@ -91,6 +92,11 @@ var Table = []Definition{
 		Name: NameMaxDownNodes, Default: "49%",
 		Doc:    "With more nodes down than this, nothing new starts. One is always allowed.",
 		Syntax: nodeLimitSyntax,
+	},
+	{
+		Name: NameRemount, Default: "false",
+		Doc:    "Gracefully delete a running pod on a healthy node when its volume was detached under it, or its claim asks for a remount.",
+		Syntax: boolean(func(s *Settings) *bool { return &s.Remount }),
 	},
 	{
 		Name: NameRecreateConcurrency, Default: string(Queue),

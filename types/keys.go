@@ -39,6 +39,14 @@ var AllowDeletionAnnotations = []string{
 	"longhorn.io/allow-deletion",
 }
 
+// Annotations on a claim.
+const (
+	// RemountRequestedAnnotation asks for the pods that started before its time to be replaced.
+	RemountRequestedAnnotation = "unmoor.io/remount-requested-at"
+	// RemountAcceptedAnnotation is the manager's answer, a RemountReceipt.
+	RemountAcceptedAnnotation = "unmoor.io/remount-accepted"
+)
+
 // Annotations that mark a node's absence as planned.
 const (
 	MaintenanceAnnotation = "unmoor.io/maintenance"

@@ -118,6 +118,8 @@ type Pod struct {
 	Claims     []ClaimUse
 	// Inline holds the network volumes that are written into the pod's spec.
 	Inline []Mount
+	// Run is nil unless the pod runs and has a claim. It matters only to remounts.
+	Run *Run
 	// ContainerDigest changes with the containers' statuses. It and Gate matter only to requests.
 	ContainerDigest uint64
 	Gate            Gate
@@ -147,12 +149,16 @@ type ClaimUse struct {
 	Name      string
 	ReadOnly  bool
 	Ephemeral bool
+	// Mounted is false if no container uses the volume. The kubelet then does not wait for it.
+	Mounted bool
 }
 
 // Claim is a trimmed PersistentVolumeClaim.
 type Claim struct {
 	Meta
 	PersistentVolume string
+	// Remount is nil unless the claim has RemountRequestedAnnotation.
+	Remount *RemountRequest
 }
 
 // PersistentVolume is a trimmed PersistentVolume.
@@ -165,6 +171,7 @@ type PersistentVolume struct {
 // Driver is a trimmed CSIDriver.
 type Driver struct {
 	Meta
+	Created     time.Time
 	SkipsAttach bool
 }
 
@@ -173,6 +180,7 @@ type Attachment struct {
 	Meta
 	Node             string
 	PersistentVolume string
+	Created          time.Time
 	DetachError      string
 	Attached         bool
 	Deleting         bool

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/unmoor-io/unmoor/settings"
@@ -30,6 +31,18 @@ func Select(pod types.Workload, cfg settings.Settings) types.Verdict {
 	if !selected(pod, cfg) {
 		return verdict(reason.NotSelected, notSelectedMessage(pod, cfg))
 	}
+	return unreadableOwner(pod, cfg)
+}
+
+// Protect objects if no pod may be deleted under these settings, or this one may not be, for any purpose.
+func Protect(pod types.Workload, cfg settings.Settings) types.Verdict {
+	if len(cfg.Problems) > 0 {
+		return invalidSetting(cfg)
+	}
+	return cmp.Or(veto(pod, cfg), unreadableOwner(pod, cfg))
+}
+
+func unreadableOwner(pod types.Workload, cfg settings.Settings) types.Verdict {
 	if mayBeBlacklisted(pod, cfg) {
 		return verdict(reason.OwnerUnreadable, fmt.Sprintf("%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",
 			pod.Controller.Kind, pod.Controller.Name, settings.NameControllerBlacklist))

@@ -16,7 +16,7 @@ const (
 )
 
 // Catalog lists every reason.
-var Catalog = slices.Concat(failoverEntries, requestEntries)
+var Catalog = slices.Concat(failoverEntries, requestEntries, remountEntries)
 
 var failoverEntries = []Entry{
 	{NoPersistentVolume, Ignored, "The pod has no claim, and no annotation selects it.", "To move it anyway, annotate it and use the annotated policy."},

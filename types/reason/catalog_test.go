@@ -45,7 +45,7 @@ func declared(t *testing.T) (values []string) {
 }
 
 func TestCatalogExplainsEveryReasonOnce(t *testing.T) {
-	outcomes := []reason.Outcome{reason.Ignored, reason.Waiting, reason.Held, reason.Moving, reason.Done, reason.Request}
+	outcomes := []reason.Outcome{reason.Ignored, reason.Waiting, reason.Held, reason.Moving, reason.Done, reason.Request, reason.Remount}
 	var listed []string
 	for _, entry := range reason.Catalog {
 		listed = append(listed, string(entry.Reason))

@@ -256,6 +256,7 @@ manager:
     verbs:
     - list
     - watch
+    - patch
   - apiGroups:
     - ""
     resources:

@@ -1,0 +1,112 @@
+// Package remounting decides which running pods are replaced so that they mount their
+// volumes anew. It is pure, and every time that it compares is the API server's.
+package remounting
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// Decision is what to do about one pod. It is zero if the pod needs no remount.
+type Decision struct {
+	// Verdict says why the pod is deleted, or why it is not although it needs a remount.
+	types.Verdict
+	Delete    bool
+	NextCheck types.NextCheck
+}
+
+// Decide says whether to delete a pod now.
+func Decide(s types.RemountSnapshot, pace Pace, cfg settings.Settings, now time.Time) Decision {
+	if !cfg.Remount || s.Pod.Pod == nil {
+		return Decision{}
+	}
+	cause, settled := causeOf(s)
+	if !cause.Objects() {
+		return Decision{}
+	}
+	var d Decision
+	hold := cmp.Or(irreplaceable(s.Pod), policy.Protect(s.Pod, cfg), nodeHold(s, cfg, now, &d.NextCheck), brake(cfg))
+	if !hold.Objects() {
+		if !settled {
+			// The claim's receipt comes first, and brings the pod here again.
+			return Decision{}
+		}
+		hold = pace.hold(s.Pod.Pod, now, &d.NextCheck)
+	}
+	if hold.Objects() {
+		d.Verdict = verdict(hold.Reason, "%s The pod is left running. %s", cause.Message, hold.Message)
+		return d
+	}
+	return Decision{Delete: true, Verdict: verdict(cause.Reason, "%s The pod was deleted gracefully, so that its replacement mounts the volume anew.", cause.Message)}
+}
+
+// causeOf finds why the pod needs a remount. A request is not settled until it has its receipt.
+func causeOf(s types.RemountSnapshot) (cause types.Verdict, settled bool) {
+	for _, v := range s.Volumes {
+		if detached(s, v) {
+			return verdict(reason.VolumeDetached, "Volume %s of claim %s was detached from node %s while the pod ran.", v.Volume, v.Claim.Name, s.Pod.Node), true
+		}
+		if r, err := requestOf(v.Claim); err == nil && r.covers(s.Pod.Pod) {
+			cause = verdict(reason.RemountRequested, "Claim %s asks for a remount of the pods that started before %s.", v.Claim.Name, r)
+			if r.accepted() {
+				return cause, true
+			}
+		}
+	}
+	return cause, false
+}
+
+// irreplaceable lets a DaemonSet's pod pass: it comes back on its node, which is all that a remount needs.
+func irreplaceable(pod types.Workload) types.Verdict {
+	switch {
+	case pod.Mirror:
+		return verdict(reason.MirrorPod, "Deleting a mirror pod does not restart its static pod.")
+	case pod.Controller == nil:
+		return verdict(reason.NoController, "It has no controller, so nothing would create it again. Replace it yourself.")
+	default:
+		return types.Verdict{}
+	}
+}
+
+// rounding allows for a Lease's write time and the present time being known to the second.
+const rounding = 2 * time.Second
+
+// nodeHold leaves the pods of a node in trouble to the failover, until that has cleaned up.
+func nodeHold(s types.RemountSnapshot, cfg settings.Settings, now time.Time, next *types.NextCheck) types.Verdict {
+	held := slices.ContainsFunc(s.Volumes, func(v types.ClaimedVolume) bool { return v.Attachment != nil && v.Attachment.Held })
+	timeout := policy.HeartbeatTimeout(s.Lease, cfg)
+	switch {
+	case s.OpenRecord || held || s.Node.HasTaint(types.FailedOverTaint):
+		return verdict(reason.PodFailingOver, "The failover of node %s has not ended.", s.Pod.Node)
+	case !s.Node.IsReady() || len(s.Node.OffTaints()) > 0:
+		return verdict(reason.NodeNotReady, "Node %s is not Ready, or is said to be off.", s.Pod.Node)
+	case s.Lease != nil && !s.Lease.Written.IsZero() && now.Sub(s.Lease.Written) > timeout+rounding:
+		// Renewals are too many to wake pods for.
+		next.Passed(timeout)
+		return verdict(reason.NodeNotReady, "The Lease of node %s is overdue.", s.Pod.Node)
+	default:
+		return types.Verdict{}
+	}
+}
+
+func brake(cfg settings.Settings) types.Verdict {
+	switch {
+	case cfg.Paused:
+		return verdict(reason.Paused, "unmoor is paused. To resume: %s", cfg.SetCommand(settings.NamePaused, "false"))
+	case cfg.DryRun:
+		return verdict(reason.DryRun, "Dry run: it would be deleted now. To act: %s", cfg.SetCommand(settings.NameDryRun, "false"))
+	default:
+		return types.Verdict{}
+	}
+}
+
+func verdict(r reason.Reason, format string, args ...any) types.Verdict {
+	return types.Verdict{Reason: r, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,85 @@
+// Package remount is the manager's loop that replaces running pods whose volumes must be
+// mounted anew. It writes nothing, and reads nothing live, while no pod needs that.
+package remount
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/unmoor-io/unmoor/controller/policy/remounting"
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/loop"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// Controller has one loop that accepts claims' requests, and one that deletes pods.
+type Controller struct {
+	store *datastore.Store
+	emit  func(datastore.Event)
+	log   logrus.FieldLogger
+
+	claims *loop.Loop[types.ClaimName]
+	pods   *loop.Loop[types.PodName]
+
+	cfg        atomic.Pointer[settings.Settings]
+	seen       observer
+	claimsTold told[types.ClaimName]
+	podsTold   told[types.PodName]
+	// pace belongs to the one worker of pods.
+	pace remounting.Pace
+}
+
+// New wires the loops to a store that has not been started.
+func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
+	c := &Controller{store: store, emit: emit, log: log}
+	c.cfg.Store(new(settings.Defaults()))
+	c.claims = loop.New(ctx, loop.Config[types.ClaimName]{Name: "remount-request", Workers: 1, Reconcile: c.reconcileClaim, Routine: datastore.IsStale, Log: log})
+	c.pods = loop.New(ctx, loop.Config[types.PodName]{Name: "remount", Workers: 1, Reconcile: c.reconcilePod, Routine: datastore.IsStale, Log: log})
+
+	store.OnRemountRequestChange(c.claims.Wake)
+	store.OnRemountSurroundingsChange(c.wakePod)
+	store.OnClaimingPodChange(func(change datastore.Change[types.Pod]) {
+		c.seen.podChanged(change.Old, change.New)
+		c.wakePod(types.PodName{Namespace: change.Either().Namespace, Name: change.Either().Name})
+	})
+	store.OnNodeChange(func(change datastore.Change[types.Node]) {
+		c.seen.nodeChanged(change.Old, change.New, store.Now().Server)
+	})
+	// The Settings and the ConfigMap each have a goroutine, and the later reading must win.
+	var loading sync.Mutex
+	store.OnSettingsChange(func() {
+		loading.Lock()
+		defer loading.Unlock()
+		c.settingsChanged()
+	})
+	return c
+}
+
+func (c *Controller) wakePod(pod types.PodName) {
+	if c.cfg.Load().Remount {
+		c.pods.Wake(pod)
+	}
+}
+
+// settingsChanged looks at every pod only when remounting is turned on. Otherwise the
+// settings can matter only to those that were kept back.
+func (c *Controller) settingsChanged() {
+	cfg := settings.Load(c.store.CachedSettings())
+	if before := c.cfg.Swap(&cfg); cfg.Remount && !before.Remount {
+		c.store.EachCachedRunningPod(c.pods.Wake)
+	}
+	c.podsTold.each(c.pods.Wake)
+	c.store.EachCachedRemountRequest(c.claims.Wake)
+}
+
+// Run works until the context ends. It may be run again.
+func (c *Controller) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { c.claims.Run(ctx) })
+	c.pods.Run(ctx)
+	running.Wait()
+}
