@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
@@ -21,10 +23,9 @@ import (
 
 func TestRemount(t *testing.T) {
 	s := newScenario(t)
-	must(t, cluster.Set(t.Context(), settings.NameRemount, "true"))
-	t.Cleanup(func() { must(t, cluster.Set(context.Background(), settings.NameRemount, "false")) })
 	detached, asked, future, rolled := &writer{name: "detached"}, &writer{name: "asked"}, &writer{name: "future"}, &writer{name: "rolled"}
-	all := []*writer{detached, asked, future, rolled}
+	reattached := &writer{name: "reattached"}
+	all := []*writer{detached, reattached, asked, future, rolled}
 	s.start(t, all...)
 	namespace := detached.volume.Namespace
 
@@ -33,6 +34,10 @@ func TestRemount(t *testing.T) {
 		return func(ctx context.Context, node string) error { return cluster.Cordon(ctx, []string{node}, on) }
 	}
 	s.strike(t, cordon(true), cordon(false))
+	// When remounting is turned on, all that is left of this detach is a newer attachment.
+	reattached.detachAndAttach(t)
+	must(t, cluster.Set(t.Context(), settings.NameRemount, "true"))
+	t.Cleanup(func() { must(t, cluster.Set(context.Background(), settings.NameRemount, "false")) })
 	must(t, cluster.Client.StorageV1().VolumeAttachments().Delete(t.Context(), detached.volume.AttachmentName(s.victim), metav1.DeleteOptions{}))
 	for w, at := range map[*writer]string{asked: strconv.FormatInt(time.Now().Unix(), 10), future: "2099-01-01T00:00:00+02:00"} {
 		_, err := cluster.Client.CoreV1().PersistentVolumeClaims(namespace).Patch(t.Context(), w.name, k8stypes.MergePatchType,
@@ -55,9 +60,40 @@ func TestRemount(t *testing.T) {
 	})
 	stage(t, "once, and not for a rollout", func(t *testing.T) {
 		// A second remount that only waited for its back-off would have an Event too.
-		settled = append(settled, detached.remounts(reason.VolumeDetached), asked.remounts(reason.RemountRequested), future.remounts(reason.RemountRequested), rolled.remounts())
+		settled = append(settled, detached.remounts(reason.VolumeDetached), reattached.remounts(reason.VolumeDetached),
+			asked.remounts(reason.RemountRequested), future.remounts(reason.RemountRequested), rolled.remounts())
 		consistently(t, "the replacements to stay", settled...)
 	})
+}
+
+// detachAndAttach does at once what Kubernetes does within a minute of a deleted attachment.
+func (w *writer) detachAndAttach(t *testing.T) {
+	t.Helper()
+	seen := time.Now()
+	eventually(t, w.name+" to run for longer than the API server's stamps can blur", w.writesSince(seen.Add(2*time.Second)))
+	attachments := cluster.Client.StorageV1().VolumeAttachments()
+	old, err := attachments.Get(t.Context(), w.volume.AttachmentName(w.pod.Spec.NodeName), metav1.GetOptions{})
+	must(t, err)
+	must(t, attachments.Delete(t.Context(), old.Name, metav1.DeleteOptions{}))
+	eventually(t, "a new attachment", func(ctx context.Context) error {
+		live, err := attachments.Get(ctx, old.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			live, err = attachments.Create(ctx, &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: old.Name}, Spec: old.Spec}, metav1.CreateOptions{})
+		}
+		if err == nil && (live.UID == old.UID || !live.Status.Attached) {
+			return fmt.Errorf("attachment %s has the status %+v", live.UID, live.Status)
+		}
+		return err
+	})
+}
+
+func (w *writer) writesSince(moment time.Time) await.Condition {
+	return func(context.Context) error {
+		if writes := w.history().Writes; len(writes.Since(moment)) == 0 {
+			return fmt.Errorf("its journal has: %s", writes)
+		}
+		return nil
+	}
 }
 
 func (w *writer) keepsPod(uid k8stypes.UID) await.Condition {

@@ -232,6 +232,21 @@ func TestRemountSparesAPodThatChangedAfterItWasRead(t *testing.T) {
 	f.Eventually("the veto", oneEvent(f.Namespace, pod.Name, reason.OptedOut), f.untouched(pod))
 }
 
+func TestRemountReadsTheNodeLive(t *testing.T) {
+	f := alone(t, 1, remountOn)
+	pod, volume := f.database("db", detachDriver)
+	f.manager.before(http.MethodGet, "/nodes/"+f.dying.Name, sync.OnceValue(func() error {
+		_, err := shared.Client.CoreV1().Nodes().Patch(t.Context(), f.dying.Name, k8stypes.MergePatchType,
+			[]byte(`{"spec":{"taints":[{"key":"`+types.CloudShutdownTaint+`","effect":"NoSchedule"}]}}`), metav1.PatchOptions{})
+		return err
+	}))
+	f.requestRemount(volume, farFuture)
+	f.Eventually("the hold", oneEvent(f.Namespace, pod.Name, reason.NodeNotReady), f.untouched(pod))
+
+	f.editNode(f.dying, func(n *corev1.Node) { n.Spec.Taints = nil })
+	f.Eventually("the node's recovery to wake the pod", f.Gone(pod))
+}
+
 func TestRemountLeavesAFailoverAlone(t *testing.T) {
 	f := alone(t, 2, values{settings.NameRemount: "true", settings.NameTrigger: string(settings.NodeNotReady)})
 	volume := f.Volume(objects.Volume{Name: "db"})
