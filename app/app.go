@@ -3,13 +3,16 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/unmoor-io/unmoor/app/screen"
 )
 
 // version is set when a release is built.
@@ -21,29 +24,86 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
+// The exit codes beside 0.
+const (
+	exitError = 1
+	// exitProblem is for a command that ran, and whose output shows a problem.
+	exitProblem = 2
+)
+
+var errProblem = errors.New("the output shows a problem")
+
+// The names under which kubectl runs a plugin, and asks it for completions.
+const (
+	pluginName           = "kubectl-unmoor"
+	pluginCompletionName = "kubectl_complete-unmoor"
+)
+
+// Commands returns every command, in the order of the help.
+func Commands() []*cli.Command {
+	return []*cli.Command{
+		checkCommand(), planCommand(), statusCommand(), explainCommand(), historyCommand(), settingsCommand(),
+		confirmOffCommand(), restartCommand(), cleanupCommand(), completionCommand(), managerCommand(), agentCommand(),
+	}
+}
+
 // Run runs a command line and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	app := &cli.App{
-		Name: "unmoor", Usage: "move stateful pods off dead nodes, and their volumes with them", Version: versionName(),
+		Name: "unmoor", HelpName: "unmoor", Usage: "move stateful pods off dead nodes, and their volumes with them", Version: versionName(),
 		Reader: streams.In, Writer: streams.Out, ErrWriter: streams.Err,
-		Commands: []*cli.Command{managerCommand(), agentCommand(), confirmOffCommand(), restartCommand(), cleanupCommand()},
-		Action: func(c *cli.Context) error {
-			if c.NArg() > 0 {
-				return fmt.Errorf("%q is not a command; see: unmoor --help", c.Args().First())
-			}
-			return cli.ShowAppHelp(c)
-		},
-		OnUsageError:   usageError,
-		ExitErrHandler: func(*cli.Context, error) {},
+		Commands: Commands(), Action: chooseCommand(cli.ShowAppHelp),
+		OnUsageError: usageError, ExitErrHandler: func(*cli.Context, error) {},
+		// A list's value has commas of its own.
+		DisableSliceFlagSeparator: true,
 	}
 	for _, command := range app.Commands {
-		command.OnUsageError, command.HideHelpCommand = usageError, true
+		for _, c := range append(command.Subcommands, command) {
+			c.OnUsageError, c.HideHelpCommand = usageError, true
+		}
 	}
-	if err := app.RunContext(ctx, flagsFirst(app.Commands, args)); err != nil {
-		_, _ = fmt.Fprintln(streams.Err, "unmoor:", err)
-		return 1
+	switch program := filepath.Base(args[0]); {
+	case program == pluginCompletionName:
+		complete(ctx, app, args[1:])
+		return 0
+	case len(args) > 1 && args[1] == completeWord:
+		complete(ctx, app, args[2:])
+		return 0
+	case program == pluginName:
+		app.HelpName = "kubectl unmoor"
 	}
-	return 0
+
+	// A command's caches run until it ends.
+	life, end := context.WithCancel(ctx)
+	defer end()
+	err := app.RunContext(life, parseLine(app.Commands, args[1:]).arguments(args[0]))
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errProblem):
+		return exitProblem
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		err = errors.New(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
+	}
+	stderr := screen.New(streams.Err)
+	for line := range strings.SplitSeq("unmoor: "+err.Error(), "\n") {
+		stderr.Say("%s", line)
+	}
+	return exitError
+}
+
+// chooseCommand is the action of a command that has only subcommands.
+func chooseCommand(otherwise cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if c.NArg() == 0 {
+			return otherwise(c)
+		}
+		var names []string
+		for _, command := range c.Command.VisibleCommands() {
+			names = append(names, command.Name)
+		}
+		return usageError(c, fmt.Errorf("%q is not a command; choose from %s", c.Args().First(), strings.Join(names, ", ")), true)
+	}
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
@@ -55,36 +115,4 @@ func versionName() string {
 		return info.Main.Version
 	}
 	return version
-}
-
-// flagsFirst moves a command's flags to between its name and its arguments. kubectl takes
-// them anywhere, but the library stops reading flags at the first argument.
-func flagsFirst(commands []*cli.Command, args []string) []string {
-	var valued []string
-	for _, command := range commands {
-		for _, flag := range command.Flags {
-			if f, ok := flag.(cli.DocGenerationFlag); ok && f.TakesValue() {
-				valued = append(valued, flag.Names()...)
-			}
-		}
-	}
-	var flags, words []string
-	for i := 1; i < len(args); i++ {
-		switch arg := args[i]; {
-		case !strings.HasPrefix(arg, "-") || arg == "-":
-			words = append(words, arg)
-		case slices.Contains(valued, strings.TrimLeft(arg, "-")) && i+1 < len(args):
-			flags = append(flags, arg, args[i+1])
-			i++
-		default:
-			flags = append(flags, arg)
-		}
-	}
-	name := min(1, len(words))
-	return slices.Concat(args[:1], words[:name], flags, words[name:])
-}
-
-// say writes a line for the person at the terminal.
-func say(out io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintf(out, format+"\n", args...)
 }

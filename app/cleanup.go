@@ -1,10 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -13,11 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/unmoor-io/unmoor/app/report"
+	"github.com/unmoor-io/unmoor/app/screen"
 	"github.com/unmoor-io/unmoor/controller/failover"
 	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/controller/policy"
 	"github.com/unmoor-io/unmoor/datastore"
-	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/types"
 )
 
@@ -33,11 +34,12 @@ const (
 
 func cleanupCommand() *cli.Command {
 	return &cli.Command{
-		Name: "cleanup", Before: noArguments, Action: runCleanup,
+		Name: "cleanup", Before: noArguments, Action: onConsole(runCleanup),
 		Usage: "remove unmoor's finalizers, taints and fences: from one node, or from all after stopping the manager",
 		Flags: clusterFlags(
 			&cli.StringFlag{Name: flagNode, Usage: "clean only this `NODE`, and leave the manager running"},
 			&cli.BoolFlag{Name: flagForce, Usage: "also remove what is unsafe to remove"},
+			outputFlag(),
 		),
 	}
 }
@@ -45,39 +47,31 @@ func cleanupCommand() *cli.Command {
 type cleaner struct {
 	store    *datastore.Store
 	force    bool
-	out, err io.Writer
+	out, err *screen.Screen
+	done     *report.Cleanup
 }
 
-func runCleanup(c *cli.Context) error {
-	// What client-go would log is either retried or comes back as an error.
-	log, err := telemetry.NewLogger(io.Discard, "text")
+func runCleanup(k console) error {
+	// In a pod, this is the hook that uninstalls the release of that namespace, and no other.
+	client, err := k.connect(cmp.Or(k.String(flagNamespace), podNamespace(k.Context)))
 	if err != nil {
 		return err
 	}
-	telemetry.RouteKlog(log)
-	client, err := connect(c)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(c.Context)
-	defer cancel()
-	if err := client.CheckPermitted(ctx, datastore.ReadPermissions()); err != nil {
-		return err
-	}
-	cl := cleaner{store: datastore.NewStore(client), force: c.Bool(flagForce), out: c.App.Writer, err: c.App.ErrWriter}
-	go cl.store.Run(ctx)
-	if err := cl.store.WaitForSync(ctx); err != nil {
+	cl := cleaner{store: datastore.NewStore(client), force: k.Bool(flagForce), out: k.story, err: k.err, done: &report.Cleanup{Removed: []report.Mark{}}}
+	if err := k.fill(cl.store, datastore.ReadPermissions()); err != nil {
 		return err
 	}
 
-	if !c.IsSet(flagNode) {
-		return cl.cleanAll(ctx)
-	}
-	node := nodeName(c.String(flagNode))
-	if !slices.Contains(cl.store.CachedNodeNames(), node) {
+	switch node := nodeName(k.String(flagNode)); {
+	case !k.IsSet(flagNode):
+		err = cl.cleanAll(k.ctx())
+	case slices.Contains(cl.store.CachedNodeNames(), node):
+		err = cl.clean(k.ctx(), []string{node})
+	default:
 		return fmt.Errorf("there is no node %q, and nothing that names one; see: kubectl get nodes,nodefailovers", node)
 	}
-	return cl.clean(ctx, []string{node})
+	cl.done.Complete = err == nil
+	return errors.Join(conclude(k, cl.done), err)
 }
 
 // cleanAll holds the leader Lease while it works, so that no manager can add a mark behind it.
@@ -86,17 +80,18 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 	if err := cl.checkSafe(ctx, cl.markedNodes()); err != nil {
 		return err
 	}
-	stopped, err := cl.store.StopManagers(ctx)
+	replicas, err := cl.store.StopManagers(ctx)
 	if err != nil {
 		return err
 	}
-	if stopped != "" {
-		say(cl.out, "Scaled Deployment %s/%s to zero.", cl.store.Namespace(), stopped)
+	if cl.done.StoppedManagers = replicas; replicas > 0 {
+		cl.out.Say("Scaled Deployment %s/%s to zero.", cl.store.Namespace(), types.ManagerDeployment)
 	}
 
 	cl.warnOfGates()
 
-	say(cl.err, "Waiting for the manager to give up its Lease.")
+	waited := cl.err.Progress("Waiting for the manager to give up its Lease")
+	defer waited()
 	campaign, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(stopTimeout, cancel)
@@ -104,20 +99,21 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 		cl.store.Namespace(), types.LeaderLease)
 	err = lead(campaign, cl.store.Client, "cleanup_"+identity(), func(term context.Context) {
 		timeout.Stop()
+		waited()
 		result = cl.clean(term, cl.markedNodes())
 		if service := cl.store.CachedMetricsService(); result == nil && metricsservice.Deletable(service) {
 			result = cl.store.DeleteService(term, service)
 		}
 	})
-	if result != nil && stopped != "" {
-		result = fmt.Errorf("%w\nThe manager is stopped. To start it again: kubectl -n %s scale deployment %s --replicas=2", result, cl.store.Namespace(), stopped)
+	if result != nil && replicas > 0 {
+		result = fmt.Errorf("%w\nThe manager is stopped. To start it again: kubectl -n %s scale deployment %s --replicas=%d", result, cl.store.Namespace(), types.ManagerDeployment, replicas)
 	}
 	return errors.Join(err, result)
 }
 
 func (cl cleaner) warnOfGates() {
 	if pods := cl.store.CachedGatedPods(); len(pods) > 0 {
-		say(cl.err, "Warning: pods with the readiness gate %s never become Ready without the manager. Remove it from their templates. There are %d, such as %s.",
+		cl.err.Say("Warning: pods with the readiness gate %s never become Ready without the manager. Remove it from their templates. There are %d, such as %s.",
 			types.ContainerReadyGate, len(pods), pods[0].Key())
 	}
 }
@@ -154,7 +150,7 @@ func (cl cleaner) clean(ctx context.Context, nodes []string) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	say(cl.out, "No finalizer, taint or fence of unmoor's is left.")
+	cl.out.Say("No finalizer, taint or fence of unmoor's is left.")
 	return nil
 }
 
@@ -171,20 +167,33 @@ func (cl cleaner) cleanNode(ctx context.Context, node string) error {
 		return err
 	}
 	for _, a := range plan.Actions.LetGo {
-		say(cl.out, "Removed the finalizer from attachment %s of node %s.", a.Name, node)
+		cl.out.Say("Removed the finalizer from attachment %s of node %s.", a.Name, node)
+		cl.removed(report.FinalizerMark, node, a.Name)
 	}
 	if plan.Actions.Untaint {
-		say(cl.out, "Removed the taint from node %s.", node)
+		cl.out.Say("Removed the taint from node %s.", node)
+		cl.removed(report.TaintMark, node, types.FailedOverTaint)
 	}
 	if len(snapshot.Fences) == 0 {
 		return nil
 	}
-	return cl.awaitUnfence(ctx, node)
+	if err := cl.awaitUnfence(ctx, node); err != nil {
+		return err
+	}
+	cl.out.Say("Lifted the fences of node %s.", node)
+	for _, fence := range snapshot.Fences {
+		cl.removed(report.FenceMark, node, fence.Name)
+	}
+	return nil
+}
+
+func (cl cleaner) removed(kind report.MarkKind, node, name string) {
+	cl.done.Removed = append(cl.done.Removed, report.Mark{Kind: kind, Node: node, Name: name})
 }
 
 // awaitUnfence deletes each fence once it is lifted. Deleting it earlier would leave the node fenced for good.
 func (cl cleaner) awaitUnfence(ctx context.Context, node string) error {
-	say(cl.err, "Waiting for csi-addons to lift the fences of node %s.", node)
+	defer cl.err.Progress("Waiting for csi-addons to lift the fences of node %s", node)()
 	var waiting *types.NetworkFence
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, unfenceTimeout, true, func(ctx context.Context) (bool, error) {
 		snapshot, err := cl.store.LiveSnapshot(ctx, node)
@@ -204,9 +213,6 @@ func (cl cleaner) awaitUnfence(ctx context.Context, node string) error {
 	})
 	if wait.Interrupted(err) && waiting != nil {
 		return fmt.Errorf("NetworkFence %s was not lifted within %s (%q); repair csi-addons and run this again", waiting.Name, unfenceTimeout, waiting.Failure)
-	}
-	if err == nil {
-		say(cl.out, "Lifted the fences of node %s.", node)
 	}
 	return err
 }

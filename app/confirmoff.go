@@ -1,20 +1,17 @@
 package app
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/unmoor-io/unmoor/app/report"
+	"github.com/unmoor-io/unmoor/app/screen"
 	"github.com/unmoor-io/unmoor/controller/policy"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
@@ -26,21 +23,22 @@ const flagYes = "yes"
 
 func confirmOffCommand() *cli.Command {
 	return &cli.Command{
-		Name: "confirm-off", ArgsUsage: "NODE", Action: runConfirmOff,
+		Name: "confirm-off", ArgsUsage: "NODE", Action: onConsole(runConfirmOff),
 		Usage: "give your word that a machine is off, which is proof for all its volumes",
-		Flags: clusterFlags(&cli.BoolFlag{Name: flagYes, Aliases: []string{"y"}, Usage: "do not ask first"}),
+		Flags: clusterFlags(&cli.BoolFlag{Name: flagYes, Aliases: []string{"y"}, Usage: "do not ask first"}, outputFlag()),
 	}
 }
 
-func runConfirmOff(c *cli.Context) error {
-	if c.NArg() != 1 {
-		return usageError(c, errors.New("name one node"), true)
-	}
-	name, ctx := nodeName(c.Args().First()), c.Context
-	client, err := connect(c)
+func runConfirmOff(k console) error {
+	name, err := oneObject(k.Context, "node")
 	if err != nil {
 		return err
 	}
+	client, err := k.connect(k.String(flagNamespace))
+	if err != nil {
+		return err
+	}
+	ctx := k.ctx()
 	first, err := readNode(ctx, client, name)
 	if err != nil {
 		return err
@@ -48,12 +46,12 @@ func runConfirmOff(c *cli.Context) error {
 	if first.Node == nil && first.OpenRecord() == nil {
 		return fmt.Errorf("there is no node %q, and no open NodeFailover for one; see: kubectl get nodes,nodefailovers", name)
 	}
-	if err := awaitSilence(ctx, client, first, c.App.ErrWriter); err != nil {
+	if err := awaitSilence(ctx, client, first, k.err); err != nil {
 		return err
 	}
 
-	say(c.App.ErrWriter, "If %s is in fact running, it and another node may write to the same volumes and corrupt them.", name)
-	if !c.Bool(flagYes) && isTerminal(c.App.Reader) && !ask(c, fmt.Sprintf("Is %s powered off?", name)) {
+	k.err.Line(screen.Yellow.Text("If %s is in fact running, it and another node may write to the same volumes and corrupt them.", name))
+	if !k.Bool(flagYes) && k.interactive() && !k.ask(fmt.Sprintf("Is %s powered off?", name)) {
 		return errors.New("not confirmed; nothing was changed")
 	}
 	word := &v1alpha1.Confirmation{At: metav1.NewMicroTime(client.Now().Server), By: client.LiveUser(ctx), LeaseRenewTime: policy.Heartbeat(first.Lease)}
@@ -70,8 +68,8 @@ func runConfirmOff(c *cli.Context) error {
 		if _, err := client.SaveRecordSpec(ctx, record); err != nil {
 			return err
 		}
-		say(c.App.Writer, "Node %s is confirmed off in NodeFailover %s. Any later heartbeat voids this.", name, record.Name)
-		return nil
+		k.story.Say("Node %s is confirmed off in NodeFailover %s. Any later heartbeat voids this.", name, record.Name)
+		return conclude(k, report.Confirmation{Node: name, Failover: record.Name, By: word.By})
 	})
 }
 
@@ -97,7 +95,7 @@ func readSilentNode(ctx context.Context, client *datastore.Client, first types.S
 }
 
 // awaitSilence returns once the node has missed a renewal.
-func awaitSilence(ctx context.Context, client *datastore.Client, first types.Snapshot, progress io.Writer) error {
+func awaitSilence(ctx context.Context, client *datastore.Client, first types.Snapshot, progress *screen.Screen) error {
 	if first.Lease == nil {
 		return nil
 	}
@@ -109,7 +107,7 @@ func awaitSilence(ctx context.Context, client *datastore.Client, first types.Sna
 	if wait <= 0 {
 		return nil
 	}
-	say(progress, "Waiting up to %s to see whether %s still heartbeats.", max(time.Second, wait.Round(time.Second)), first.NodeName)
+	defer progress.Progress("Waiting up to %s to see whether %s still heartbeats", max(time.Second, wait.Round(time.Second)), first.NodeName)()
 	for deadline := time.Now().Add(wait); time.Now().Before(deadline); {
 		select {
 		case <-time.After(250 * time.Millisecond):
@@ -121,27 +119,4 @@ func awaitSilence(ctx context.Context, client *datastore.Client, first types.Sna
 		}
 	}
 	return nil
-}
-
-func isTerminal(in io.Reader) bool {
-	file, ok := in.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// ask takes anything but a clear yes for no, and so does Ctrl-C.
-func ask(c *cli.Context, question string) bool {
-	_, _ = fmt.Fprint(c.App.ErrWriter, question, " [y/N] ")
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.App.Reader).ReadString('\n')
-		answer <- line
-	}()
-	select {
-	case line := <-answer:
-		// "on" is true in a setting, but is no yes to this question.
-		word := strings.ToLower(strings.TrimSpace(line))
-		return word == "y" || word == "yes"
-	case <-c.Done():
-		return false
-	}
 }

@@ -3,15 +3,19 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/urfave/cli/v2"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/types"
 )
 
@@ -19,36 +23,77 @@ const (
 	flagKubeconfig = "kubeconfig"
 	flagContext    = "context"
 	flagNamespace  = "namespace"
+	// flagOwnNamespace stands in for flagNamespace where that is a pod's.
+	flagOwnNamespace = "unmoor-namespace"
 
 	connectTimeout = 10 * time.Second
 	// podNamespaceFile is there when the command runs in a pod.
 	podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
 
+// overrideFlags are kubectl's flags, as client-go defines them.
+func overrideFlags(overrides *clientcmd.ConfigOverrides) *pflag.FlagSet {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	clientcmd.BindOverrideFlags(overrides, set, clientcmd.RecommendedConfigOverrideFlags(""))
+	return set
+}
+
 func kubeconfigFlags(more ...cli.Flag) []cli.Flag {
-	return append([]cli.Flag{
+	flags := append(more,
 		&cli.StringFlag{Name: flagKubeconfig, Usage: "kubeconfig `FILE`", DefaultText: "as kubectl, or the pod's service account", TakesFile: true},
-		&cli.StringFlag{Name: flagContext, Usage: "`NAME` of the kubeconfig context"},
-	}, more...)
+		&cli.StringFlag{Name: flagContext, Usage: "`NAME` of the kubeconfig context; kubectl's other flags, such as --as and --server, work too"},
+	)
+	overrideFlags(&clientcmd.ConfigOverrides{}).VisitAll(func(f *pflag.Flag) {
+		switch {
+		case f.Name == flagContext || f.Name == flagNamespace:
+		case f.Name == clientcmd.FlagAPIServer:
+			flags = append(flags, &cli.StringFlag{Name: f.Name, Aliases: []string{"s"}, Hidden: true})
+		case f.Value.Type() == "bool":
+			flags = append(flags, &cli.BoolFlag{Name: f.Name, Hidden: true})
+		case f.Value.Type() == "stringArray":
+			flags = append(flags, &cli.StringSliceFlag{Name: f.Name, Hidden: true})
+		default:
+			flags = append(flags, &cli.StringFlag{Name: f.Name, Hidden: true})
+		}
+	})
+	return flags
 }
 
 // clusterFlags is for the commands whose namespace is the installation's.
 func clusterFlags(more ...cli.Flag) []cli.Flag {
-	return append(kubeconfigFlags(&cli.StringFlag{
-		Name: flagNamespace, Aliases: []string{"n"}, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "the pod's own, or " + types.DefaultNamespace,
-	}), more...)
+	return kubeconfigFlags(append(more, &cli.StringFlag{
+		Name: flagNamespace, Aliases: []string{"n"}, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "found, or " + types.DefaultNamespace,
+	})...)
+}
+
+// podFlags is for the commands whose namespace is a pod's.
+func podFlags(more ...cli.Flag) []cli.Flag {
+	return kubeconfigFlags(append(more, &cli.StringFlag{Name: flagNamespace, Aliases: []string{"n"}, Usage: "the pod's `NAMESPACE`", DefaultText: "the context's"})...)
 }
 
 func kubeconfig(c *cli.Context) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.String(flagKubeconfig)
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.String(flagContext)}
-	overrides.Context.Namespace = c.String(flagNamespace)
+	overrides := &clientcmd.ConfigOverrides{}
+	overrideFlags(overrides).VisitAll(func(f *pflag.Flag) {
+		values := c.StringSlice(f.Name)
+		if values == nil && c.IsSet(f.Name) {
+			values = []string{c.String(f.Name)}
+		}
+		for _, value := range values {
+			// These are strings, and booleans that have been read once already.
+			_ = f.Value.Set(value)
+		}
+	})
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
 // newClient reads the kubeconfig, and sends no request.
 func newClient(c *cli.Context) (*datastore.Client, error) {
+	return clientIn(c, cmp.Or(c.String(flagNamespace), podNamespace(c)))
+}
+
+func clientIn(c *cli.Context, namespace string) (*datastore.Client, error) {
 	config, err := kubeconfig(c).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("found no cluster in the kubeconfig (%s), and this is not a pod; name a kubeconfig with --kubeconfig or KUBECONFIG",
@@ -57,7 +102,7 @@ func newClient(c *cli.Context) (*datastore.Client, error) {
 	var client *datastore.Client
 	if err == nil {
 		config.UserAgent = "unmoor/" + versionName()
-		client, err = datastore.NewClient(config, cmp.Or(c.String(flagNamespace), podNamespace(c), types.DefaultNamespace))
+		client, err = datastore.NewClient(config, cmp.Or(namespace, types.DefaultNamespace))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig (%w); correct it, or name another with --kubeconfig", err)
@@ -74,28 +119,46 @@ func podNamespace(c *cli.Context) string {
 	return strings.TrimSpace(string(name))
 }
 
-// connect returns a client for a cluster that answers and has unmoor's kinds.
-func connect(c *cli.Context) (*datastore.Client, error) {
-	client, err := newClient(c)
+// connect returns a client for a cluster that answers. With no namespace named, it looks for the
+// installation's. If unmoor's kinds are missing, the error is ErrNotInstalled and the client is good.
+func (k console) connect(namespace string) (*datastore.Client, error) {
+	// What client-go would log is either retried or comes back as an error.
+	log, err := telemetry.NewLogger(io.Discard, "text")
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(c.Context, connectTimeout)
-	defer cancel()
-	return client, client.CheckInstalled(ctx)
-}
-
-func noArguments(c *cli.Context) error {
-	if c.NArg() > 0 {
-		return usageError(c, fmt.Errorf("unexpected argument %q", c.Args().First()), true)
+	telemetry.RouteKlog(log)
+	client, err := clientIn(k.Context, namespace)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	defer k.err.Progress("Connecting to the API server")()
+	ctx, cancel := context.WithTimeout(k.ctx(), connectTimeout)
+	defer cancel()
+	if err := client.CheckInstalled(ctx); err != nil || namespace != "" {
+		return client, err
+	}
+	return clientIn(k.Context, cmp.Or(client.LiveNamespace(ctx), podNamespace(k.Context)))
 }
 
-// objectName accepts a name also as `kubectl get -o name` prints it.
-func objectName(kind, typed string) string {
-	name := strings.ToLower(strings.TrimSpace(typed))
-	return strings.TrimPrefix(strings.TrimPrefix(name, kind+"s/"), kind+"/")
+// podName reads the command's argument, also as "namespace/name", which is how reports print it.
+func (k console) podName() (types.PodName, error) {
+	name, err := oneObject(k.Context, "pod")
+	if err != nil {
+		return types.PodName{}, err
+	}
+	if namespace, name, qualified := strings.Cut(name, "/"); qualified {
+		if flag := k.String(flagNamespace); flag != "" && flag != namespace {
+			return types.PodName{}, usageError(k.Context, fmt.Errorf("the namespace is given as both %q and %q", namespace, flag), true)
+		}
+		return types.PodName{Namespace: namespace, Name: name}, nil
+	}
+	namespace, _, err := kubeconfig(k.Context).Namespace()
+	if _, unusable := newClient(k.Context); err != nil {
+		// That error names the cure.
+		return types.PodName{}, cmp.Or(unusable, err)
+	}
+	return types.PodName{Namespace: namespace, Name: name}, nil
 }
 
-func nodeName(typed string) string { return objectName("node", typed) }
+func isNotInstalled(err error) bool { return errors.Is(err, datastore.ErrNotInstalled) }

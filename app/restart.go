@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -13,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/unmoor-io/unmoor/app/report"
+	"github.com/unmoor-io/unmoor/app/screen"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -35,52 +36,49 @@ const (
 
 func restartCommand() *cli.Command {
 	return &cli.Command{
-		Name: "restart", ArgsUsage: "POD", Usage: "restart a pod's containers in place", Action: runRestart,
-		Flags: kubeconfigFlags(
-			&cli.StringFlag{Name: flagNamespace, Aliases: []string{"n"}, Usage: "the pod's `NAMESPACE`", DefaultText: "the context's"},
+		Name: "restart", ArgsUsage: "POD", Usage: "restart a pod's containers in place", Action: onConsole(runRestart),
+		Flags: podFlags(
 			&cli.StringSliceFlag{Name: flagContainer, Aliases: []string{"c"}, Usage: "`NAME` of a container; repeat it for more", DefaultText: "all but init containers and sidecars"},
 			&cli.BoolFlag{Name: flagWait, Usage: "show progress until it is done, and fail if it fails"},
 			&cli.BoolFlag{Name: flagOrdered, Usage: "stop each container only when the one before it is ready again"},
 			&cli.BoolFlag{Name: flagForce, Usage: "also stop a container that restarts by itself meanwhile"},
 			&cli.StringFlag{Name: flagTimeout, Usage: "give up after this `DURATION`, 3s or more", DefaultText: "none"},
+			outputFlag(),
 		),
 	}
 }
 
-func runRestart(c *cli.Context) error {
-	if c.NArg() != 1 {
-		return usageError(c, errors.New("name one pod"), true)
-	}
-	deadline, err := deadlineSeconds(c)
+func runRestart(k console) error {
+	deadline, err := deadlineSeconds(k.Context)
 	if err != nil {
-		return usageError(c, err, true)
+		return usageError(k.Context, err, true)
 	}
-	client, err := connect(c)
+	name, err := k.podName()
 	if err != nil {
 		return err
 	}
-	namespace, _, err := kubeconfig(c).Namespace()
+	// Requests need nothing of the installation's namespace, and a pod's owner may not be allowed to look for it.
+	client, err := k.connect(types.DefaultNamespace)
 	if err != nil {
 		return err
 	}
-	name := types.PodName{Namespace: namespace, Name: objectName("pod", c.Args().First())}
-	pod, err := client.LiveDetailedPod(c.Context, name)
+	pod, err := client.LiveDetailedPod(k.ctx(), name)
 	if err != nil {
 		return err
 	}
 	if pod == nil {
-		return fmt.Errorf("there is no pod %q in namespace %s; name another with --namespace", name.Name, namespace)
+		return fmt.Errorf("there is no pod %q in namespace %s; name another with --namespace", name.Name, name.Namespace)
 	}
 
-	request, err := client.CreateRequest(c.Context, newRequest(c, pod, deadline))
+	request, err := client.CreateRequest(k.ctx(), newRequest(k.Context, pod, deadline))
 	if err != nil {
 		return err
 	}
-	say(c.App.Writer, "Created request %s.", request.Name)
-	if !c.Bool(flagWait) {
-		return nil
+	k.story.Say("Created request %s.", request.Name)
+	if k.Bool(flagWait) {
+		err = followRequest(k.ctx(), client, request, k.story)
 	}
-	return followRequest(c.Context, client, request, c.App.Writer)
+	return errors.Join(conclude(k, report.NewRestartRequest(request)), err)
 }
 
 // deadlineSeconds is nil without --timeout.
@@ -103,7 +101,7 @@ func newRequest(c *cli.Context, pod *types.DetailedPod, deadline *int64) *v1alph
 			Strategy: v1alpha1.RecreateStrategy{OrderedRecreate: c.Bool(flagOrdered), ForceRecreate: c.Bool(flagForce)},
 		},
 	}
-	for _, name := range c.StringSlice(flagContainer) {
+	for _, name := range strings.FieldsFunc(strings.Join(c.StringSlice(flagContainer), ","), func(r rune) bool { return r == ',' }) {
 		request.Spec.Containers = append(request.Spec.Containers, v1alpha1.RecreateContainer{Name: strings.TrimSpace(name)})
 	}
 	for _, container := range pod.Containers {
@@ -114,18 +112,19 @@ func newRequest(c *cli.Context, pod *types.DetailedPod, deadline *int64) *v1alph
 	return request
 }
 
-// followRequest prints each step once, until the request is Completed.
-func followRequest(ctx context.Context, client *datastore.Client, request *v1alpha1.ContainerRecreateRequest, out io.Writer) error {
+// followRequest prints each step once, and keeps the request up to date until it is Completed.
+func followRequest(ctx context.Context, client *datastore.Client, request *v1alpha1.ContainerRecreateRequest, out *screen.Screen) error {
 	began, said := time.Now(), map[string]bool{}
 	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		current, err := client.LiveRequest(ctx, request.Namespace, request.Name)
 		if err != nil {
 			return false, err
 		}
+		*request = *current
 		for _, line := range progress(current.Status) {
 			if !said[line] {
 				said[line] = true
-				say(out, "%6.1fs  %s", time.Since(began).Seconds(), line)
+				out.Say("%6.1fs  %s", time.Since(began).Seconds(), line)
 			}
 		}
 		switch outcome := meta.FindStatusCondition(current.Status.Conditions, v1alpha1.RecreateSucceeded); {

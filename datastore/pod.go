@@ -58,6 +58,7 @@ func TrimPod(pod *corev1.Pod) *types.Pod {
 		Started:      pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
 		WantsVolumes: WantsVolumes(pod), ContainerDigest: containerDigest(pod), Gate: gateOf(pod),
 	}
+	p.Eviction = evictionOf(pod)
 	if deadline := pod.DeletionTimestamp; deadline != nil {
 		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
 		p.Deletion = &types.Deletion{Requested: deadline.Add(-grace), Deadline: deadline.Time, Finalizers: pod.Finalizers}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,8 +17,12 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// ErrUnreachable marks a failure to get any answer from the API server.
-var ErrUnreachable = errors.New("cannot reach the API server")
+var (
+	// ErrUnreachable marks a failure to get any answer from the API server.
+	ErrUnreachable = errors.New("cannot reach the API server")
+	// ErrNotInstalled marks a cluster that does not serve all of our kinds.
+	ErrNotInstalled = errors.New("the cluster lacks the CRD")
+)
 
 // CheckInstalled fails, naming the cure, unless the API server answers and serves our kinds.
 func (c *Client) CheckInstalled(ctx context.Context) error {
@@ -41,46 +46,61 @@ func (c *Client) CheckInstalled(ctx context.Context) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("the cluster lacks the CRD %s; install the chart, or run: kubectl apply -f deploy/crds", strings.Join(missing, " and "))
+		return fmt.Errorf("%w %s; install the chart, or run: kubectl apply -f deploy/crds", ErrNotInstalled, strings.Join(missing, " and "))
 	}
 	return nil
 }
 
 // CheckPermitted fails, naming all that is missing, unless the caller has the permissions.
 func (c *Client) CheckPermitted(ctx context.Context, permissions []Permission) error {
-	var missing []string
-	for _, p := range permissions {
-		denied, err := c.deniedVerbs(ctx, p)
-		if err != nil {
-			return err
-		}
-		if len(denied) > 0 {
-			missing = append(missing, strings.Join(denied, ", ")+" "+c.describe(p))
-		}
-	}
+	missing, err := c.denied(ctx, permissions, c.mayCaller)
 	if len(missing) > 0 {
 		return fmt.Errorf("%s may not: %s. Grant these by RBAC; docs/permissions.md lists all that is needed, and why", c.LiveUser(ctx), strings.Join(missing, "; "))
 	}
-	return nil
+	return err
 }
 
-func (c *Client) deniedVerbs(ctx context.Context, p Permission) ([]string, error) {
-	resource, subresource, _ := strings.Cut(p.Resource, "/")
-	var denied []string
-	for _, verb := range p.Verbs {
-		review, err := c.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: c.namespaceOf(p.Scope), Verb: verb, Group: p.Group, Resource: resource, Subresource: subresource, Name: p.Name,
-			}},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return nil, wrap(err, "checking the permissions on", p.Resource)
-		}
-		if !review.Status.Allowed {
-			denied = append(denied, verb)
-		}
+// permissionTest reports whether someone may make a request.
+type permissionTest func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
+
+func (c *Client) mayCaller(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
+	review, err := c.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
+	}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}
+
+// denied describes the permissions that the test refuses. It asks side by side, since each
+// verb is a round trip, and a command may be far from its cluster.
+func (c *Client) denied(ctx context.Context, permissions []Permission, may permissionTest) ([]string, error) {
+	missing := make([]string, len(permissions))
+	reviews, ctx := errgroup.WithContext(ctx)
+	reviews.SetLimit(parallelReads)
+	for i, p := range permissions {
+		reviews.Go(func() error {
+			resource, subresource, _ := strings.Cut(p.Resource, "/")
+			var verbs []string
+			for _, verb := range p.Verbs {
+				allowed, err := may(ctx, &authorizationv1.ResourceAttributes{
+					Namespace: c.namespaceOf(p.Scope), Verb: verb, Group: p.Group, Resource: resource, Subresource: subresource, Name: p.Name,
+				})
+				if err != nil {
+					return wrap(err, "checking the permissions on", p.Resource)
+				}
+				if !allowed {
+					verbs = append(verbs, verb)
+				}
+			}
+			if len(verbs) > 0 {
+				missing[i] = strings.Join(verbs, ", ") + " " + c.describe(p)
+			}
+			return nil
+		})
 	}
-	return denied, nil
+	if err := reviews.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(missing, func(text string) bool { return text == "" }), nil
 }
 
 func (c *Client) namespaceOf(scope Scope) string {

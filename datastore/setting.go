@@ -77,6 +77,16 @@ func (c *Client) SaveSettingValue(ctx context.Context, setting *v1alpha1.Setting
 	return updated, wrap(err, "updating Setting", setting.Name)
 }
 
+// TrySettingValue fails as SaveSettingValue would, and stores nothing.
+func (c *Client) TrySettingValue(ctx context.Context, setting *v1alpha1.Setting) (err error) {
+	if dryRun := []string{metav1.DryRunAll}; setting.ResourceVersion == "" {
+		_, err = c.settings.Create(ctx, setting, metav1.CreateOptions{DryRun: dryRun})
+	} else {
+		_, err = c.settings.Update(ctx, setting, metav1.UpdateOptions{DryRun: dryRun})
+	}
+	return wrap(err, "trying Setting", setting.Name)
+}
+
 // SaveSettingStatus updates the status of that version of the Setting.
 func (c *Client) SaveSettingStatus(ctx context.Context, setting *v1alpha1.Setting) error {
 	_, err := c.settings.UpdateStatus(ctx, setting, metav1.UpdateOptions{})

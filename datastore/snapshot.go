@@ -178,7 +178,7 @@ func (s *Store) resolve(pod *types.Pod) types.Workload {
 			w.Unresolved = fmt.Sprintf("claim %s is not bound", use.Name)
 		default:
 			if pv := s.volumes.get(claim.PersistentVolume); pv != nil {
-				w.Mounts = append(w.Mounts, types.Mount{Volume: pv.Volume, SourceReadOnly: use.ReadOnly})
+				w.Mounts = append(w.Mounts, types.Mount{Volume: pv.Volume, SourceReadOnly: use.ReadOnly, Ephemeral: use.Ephemeral})
 			} else {
 				w.Unresolved = fmt.Sprintf("PersistentVolume %s of claim %s is missing", claim.PersistentVolume, use.Name)
 			}

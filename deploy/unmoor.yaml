@@ -569,6 +569,11 @@ spec:
                 description: HeldPods counts the pods that are held now.
                 format: int32
                 type: integer
+              lastHeardAt:
+                description: LastHeardAt is when the node last renewed its Lease before
+                  DownAt, to within a second.
+                format: date-time
+                type: string
               leaseRenewTime:
                 description: |-
                   LeaseRenewTime is the node's last heartbeat before that, by the node's own clock.

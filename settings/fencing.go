@@ -72,17 +72,6 @@ func (f Fencing) entry(driver string) (Method, bool) {
 	return f[i].Method, true
 }
 
-// AddFencingAdvice tells how to give drivers an entry while keeping the present ones.
-// It leaves the method open, because a wrong guess pasted in could corrupt a volume.
-func (s Settings) AddFencingAdvice(drivers ...string) string {
-	entries := slices.Clone(s.Fencing)
-	for _, driver := range drivers {
-		entries = append(entries, FencingEntry{Driver: driver, Method: "METHOD"})
-	}
-	return fmt.Sprintf("%s, where METHOD is detach if the driver's detach revokes access, network-fence if it supports csi-addons, none if two writers are harmless, or node-off",
-		s.SetCommand(NameDriverFencing, join(entries)))
-}
-
 const driverPattern = `[*]|[a-z0-9][-a-z0-9_./]*`
 
 var (
@@ -101,7 +90,12 @@ func parseFencingEntry(entry string) (FencingEntry, error) {
 	if !wholeDriver.MatchString(driver) {
 		return FencingEntry{}, fmt.Errorf("%s does not begin with a driver's name", quote(entry))
 	}
-	method, err := choose(strings.ToLower(types.Unquote(entry[at+1:])), methods)
+	word := strings.ToLower(types.Unquote(entry[at+1:]))
+	if strings.EqualFold(word, methodPlaceholder) {
+		// The nearest choice would be a guess, and here a wrong one can corrupt a volume.
+		return FencingEntry{}, fmt.Errorf("for %s, replace %s by %s", quote(driver), methodPlaceholder, methodAdvice)
+	}
+	method, err := choose(word, methods)
 	if err != nil {
 		return FencingEntry{}, fmt.Errorf("for %s, %w", quote(driver), err)
 	}

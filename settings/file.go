@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,6 +18,14 @@ const MaxFileBytes = 1 << 20
 
 // File holds the canonical values of a default-setting file.
 type File map[Name]string
+
+// Names returns the file's keys, in the order of the Table.
+func (f File) Names() []Name {
+	return slices.DeleteFunc(Names(), func(name Name) bool {
+		_, listed := f[name]
+		return !listed
+	})
+}
 
 // ParseFile reads a default-setting file. It is validated whole: any error means no
 // values, and the error names every line at fault.

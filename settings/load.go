@@ -80,3 +80,18 @@ func (f File) Pending(stored types.StoredSettings) []Name {
 	}
 	return pending
 }
+
+// Suppose returns the settings as they would be with these values stored.
+func Suppose(stored types.StoredSettings, values File) Settings {
+	stored.Settings = slices.Clone(stored.Settings)
+	for name, value := range values {
+		setting := &v1alpha1.Setting{}
+		if old := stored.Find(string(name)); old != nil {
+			setting = old.DeepCopy()
+			stored.Settings = slices.DeleteFunc(stored.Settings, func(s *v1alpha1.Setting) bool { return s == old })
+		}
+		setting.Name, setting.Value = string(name), JSON(value)
+		stored.Settings = append(stored.Settings, setting)
+	}
+	return Load(stored)
+}

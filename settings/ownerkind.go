@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 const coreGroup = "core"
@@ -48,6 +50,16 @@ func (kinds OwnerKinds) Match(group, kind string) (OwnerKind, bool) {
 		}
 	}
 	return OwnerKind{}, false
+}
+
+// Unknown returns the entries that cover none of a cluster's kinds.
+func (kinds OwnerKinds) Unknown(served []schema.GroupKind) (unknown []string) {
+	for _, entry := range kinds {
+		if !slices.ContainsFunc(served, func(k schema.GroupKind) bool { return entry.Matches(k.Group, k.Kind) }) {
+			unknown = append(unknown, entry.String())
+		}
+	}
+	return unknown
 }
 
 var (

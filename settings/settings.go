@@ -5,7 +5,6 @@ package settings
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -70,12 +69,6 @@ func (s Settings) GuardsUnknown() bool {
 // Invalid reports whether the named Setting was refused.
 func (s Settings) Invalid(name Name) bool {
 	return slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Name == name })
-}
-
-// SetCommand returns a shell command that gives a setting this value.
-func (s Settings) SetCommand(name Name, value string) string {
-	patch := strings.ReplaceAll(fmt.Sprintf(`{"value":%q}`, value), "'", `'\''`)
-	return fmt.Sprintf("kubectl -n %s patch settings.unmoor.io %s --type merge -p '%s'", s.Namespace, name, patch)
 }
 
 // DeletionPolicy says which pods on a down node are deleted.

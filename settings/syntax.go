@@ -18,6 +18,8 @@ type Syntax struct {
 	pattern string
 	// List is true if the value is any number of entries.
 	List bool
+	// Choices holds every canonical value, where there are only a few.
+	Choices []string
 
 	parse func(*Settings, Value) (canonical string, err error)
 }
@@ -99,13 +101,18 @@ func boolean(field func(*Settings) *bool) Syntax {
 			return false, fmt.Errorf("%s is not a boolean; the nearest is \"%t\"", quote(word), meant)
 		}
 		return value, nil
-	}, strconv.FormatBool)
+	}, strconv.FormatBool).withChoices("true", "false")
 }
 
 func choice[T ~string](field func(*Settings) *T, choices ...T) Syntax {
 	return single(oneOf(choices), choicePattern(choices), field,
 		func(word string) (T, error) { return choose(word, choices) },
-		func(value T) string { return string(value) })
+		func(value T) string { return string(value) }).withChoices(texts(choices)...)
+}
+
+func (x Syntax) withChoices(choices ...string) Syntax {
+	x.Choices = choices
+	return x
 }
 
 // withSynonym accepts one more word for one of the choices.

@@ -116,6 +116,7 @@ type Pod struct {
 	Phase      corev1.PodPhase
 	Deletion   *Deletion
 	Claims     []ClaimUse
+	Eviction   Eviction
 	// Inline holds the network volumes that are written into the pod's spec.
 	Inline []Mount
 	// Run is nil unless the pod runs and has a claim. It matters only to remounts.

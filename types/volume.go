@@ -55,6 +55,8 @@ type Mount struct {
 	SourceReadOnly bool
 	// SkipsAttach is true if the CSIDriver says that it needs no attachment.
 	SkipsAttach bool
+	// Ephemeral is true if the claim is the pod's own, so that a replacement gets another.
+	Ephemeral bool
 }
 
 // NodeNameField is the Key of a Label that stands for the node's name.

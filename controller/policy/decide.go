@@ -21,6 +21,11 @@ import (
 // snapshot, never assumed from an earlier Decision, so any step may be repeated or lost.
 func Decide(snapshot types.Snapshot, cfg settings.Settings, now types.Now) types.Decision {
 	o := newOutage(snapshot, cfg, now)
+	o.decide()
+	return o.decision
+}
+
+func (o *outage) decide() {
 	if o.openRecord() {
 		o.trackNode()
 		o.trackAttachments()
@@ -36,10 +41,9 @@ func Decide(snapshot types.Snapshot, cfg settings.Settings, now types.Now) types
 	o.tendFences()
 	o.expire()
 
-	if cfg.DryRun {
+	if o.cfg.DryRun {
 		o.decision.Actions = types.Actions{}
 	}
-	return o.decision
 }
 
 // outage is the working state of one call to Decide.
@@ -58,6 +62,8 @@ type outage struct {
 	down bool
 	// replaced is true if the Node is not the one that the record is about.
 	replaced bool
+	// supposed is true in a Forecast, whose node has not failed.
+	supposed bool
 
 	attachments map[string]*types.Attachment
 	// users holds the live pods on the node, by the volumes that they use.
@@ -117,5 +123,8 @@ func verdict(r reason.Reason, message string) types.Verdict {
 }
 
 func (o *outage) confirmOffAdvice() string {
-	return fmt.Sprintf("make sure that the machine is off and run: unmoor confirm-off %s", o.NodeName)
+	if o.supposed {
+		return "confirm the node off once it has failed."
+	}
+	return fmt.Sprintf("make sure that the machine is off and run: %s", confirmOff(o.NodeName))
 }

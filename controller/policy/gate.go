@@ -24,9 +24,9 @@ func (o *outage) clusterHold() types.Verdict {
 	case len(o.cfg.Problems) > 0:
 		return invalidSetting(o.cfg)
 	case o.cfg.Paused:
-		return verdict(reason.Paused, "unmoor is paused. To resume: "+o.cfg.SetCommand(settings.NamePaused, "false"))
+		return verdict(reason.Paused, fmt.Sprintf("unmoor is paused. To resume: %s", o.cfg.SetCommand(settings.NamePaused, "false")))
 	case o.Node != nil && o.Node.Maintenance != "":
-		return verdict(reason.Maintenance, fmt.Sprintf("The node's absence is planned. If it is not coming back: kubectl annotate node %s %s-", o.NodeName, o.Node.Maintenance))
+		return verdict(reason.Maintenance, fmt.Sprintf("The node's absence is planned. If it is not coming back: %s", endMaintenance(o.Node)))
 	default:
 		return o.brakeVerdict()
 	}
@@ -60,16 +60,23 @@ func (o *outage) due(m member) types.Verdict {
 		return types.Verdict{}
 	}
 	if m.Deletion == nil {
-		return verdict(reason.WaitingForEviction, "The pod is not Terminating yet. To move pods without waiting for their eviction: "+
-			o.cfg.SetCommand(settings.NameTrigger, string(settings.NodeNotReady)))
+		why := "The pod is not Terminating yet."
+		if m.Eviction.Never {
+			why = "The pod tolerates an unreachable node for good, so Kubernetes will never evict it."
+		}
+		return verdict(reason.WaitingForEviction, fmt.Sprintf("%s To move pods without waiting for their eviction: %s", why, skipEviction(o.cfg)))
 	}
-	deadline := m.Deletion.Deadline
-	if limit := o.cfg.MaxTerminationWait; limit > 0 && m.Deletion.Requested.Add(limit).Before(deadline) {
-		deadline = m.Deletion.Requested.Add(limit)
-	}
+	deadline := dueAt(*m.Deletion, o.cfg)
 	if o.passed(deadline.Sub(o.now.Server)) {
 		return types.Verdict{}
 	}
 	return verdict(reason.WaitingForDeadline, fmt.Sprintf("The pod is due at %s, when its grace period ends or %s cuts it short.",
 		deadline.UTC().Format(time.RFC3339), settings.NameMaxTerminationWait))
+}
+
+func dueAt(deletion types.Deletion, cfg settings.Settings) time.Time {
+	if capped := deletion.Requested.Add(cfg.MaxTerminationWait); cfg.MaxTerminationWait > 0 && capped.Before(deletion.Deadline) {
+		return capped
+	}
+	return deletion.Deadline
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 const (
@@ -35,13 +36,17 @@ func (o *outage) judgeDown() bool {
 	if o.Node.IsReady() {
 		return false
 	}
-	delay := o.cfg.NodeDownDelay
-	if o.off {
-		// The delay gives a node the chance to come back, which one that is off will not.
-		delay = 0
-	}
+	delay := o.downDelay()
 	silent := o.passed(max(delay, HeartbeatTimeout(o.Lease, o.cfg)) - o.now.Local.Sub(o.Seen.SilentSince))
 	return o.notReadyFor(delay) && silent
+}
+
+// downDelay gives a node the chance to come back, which one that is off will not.
+func (o *outage) downDelay() time.Duration {
+	if o.off {
+		return 0
+	}
+	return o.cfg.NodeDownDelay
 }
 
 func (o *outage) notReadyFor(delay time.Duration) bool {
@@ -63,6 +68,19 @@ func Heartbeat(lease *types.Lease) *metav1.MicroTime {
 		return nil
 	}
 	return &metav1.MicroTime{Time: lease.Renewed}
+}
+
+// lastHeard is a Lease's last renewal by the API server's clock, or zero if unknown. That
+// clock gives whole seconds, and the node's supplies the fraction where the two agree.
+func lastHeard(lease *types.Lease) time.Time {
+	switch {
+	case lease == nil:
+		return time.Time{}
+	case lease.Renewed.Truncate(time.Second).Equal(lease.Written):
+		return lease.Renewed
+	default:
+		return lease.Written
+	}
 }
 
 // renewedSince compares for equality alone, so the node's clock may be wrong by any amount.
@@ -89,7 +107,10 @@ func (o *outage) trackNode() {
 	case o.down && (s.DownAt == nil || s.ReturnedAt != nil || alive):
 		s.DownAt, s.ReturnedAt = nil, nil
 		o.stamp(&s.DownAt)
-		s.LeaseRenewTime, s.StatusHeartbeatTime = o.heartbeat(), nil
+		s.LeaseRenewTime, s.StatusHeartbeatTime, s.LastHeardAt = o.heartbeat(), nil, nil
+		if heard := lastHeard(o.Lease); !heard.IsZero() {
+			v1alpha1.Stamp(&s.LastHeardAt, heard)
+		}
 		if o.Node != nil {
 			s.BootID = o.Node.BootID
 		}

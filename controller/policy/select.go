@@ -119,16 +119,11 @@ func notSelectedMessage(pod types.Workload, cfg settings.Settings) string {
 	if kind == "" {
 		return "The pod has no controller, so nothing would create it again. To delete it all the same, " + annotateAdvice(pod) + "."
 	}
-	cure := cfg.SetCommand(settings.NameControllerOwned, "true")
-	if kind == kindStatefulSet || kind == kindReplicaSet {
-		cure = cfg.SetCommand(settings.NamePolicy, string(settings.DeleteBoth))
-	}
-	return fmt.Sprintf("The policy %s does not cover pods of a %s. To select them: %s", cfg.Policy, kind, cure)
+	return fmt.Sprintf("The policy %s does not cover pods of a %s. To select them: %s", cfg.Policy, kind, selectByOwner(pod, cfg))
 }
 
 func annotateAdvice(pod types.Workload) string {
-	return fmt.Sprintf("use the policy %s and run: kubectl -n %s annotate pod %s %s=true",
-		settings.DeleteBothAndAnnotated, pod.Namespace, pod.Name, types.AllowDeletionAnnotation)
+	return fmt.Sprintf("use the policy %s and run: %s", settings.DeleteBothAndAnnotated, annotate(pod))
 }
 
 func invalidSetting(cfg settings.Settings) types.Verdict {

@@ -111,7 +111,7 @@ func warningFor(name settings.Name, cfg settings.Settings, fileErr error, facts 
 	case name == settings.NamePolicy && fileErr != nil:
 		return string(reason.InvalidSetting), "No failover starts until this is corrected: " + fileErr.Error()
 	case name == settings.NameControllerBlacklist && facts.Kinds != nil:
-		if unknown := unknownKinds(cfg.ControllerBlacklist, facts.Kinds); len(unknown) > 0 {
+		if unknown := cfg.ControllerBlacklist.Unknown(facts.Kinds); len(unknown) > 0 {
 			return KindUnknown, fmt.Sprintf("The cluster has no kind %s, so that protects nothing yet. Check the spelling against: kubectl api-resources", strings.Join(unknown, " or "))
 		}
 	case (selects || name == settings.NameDriverFencing && cfg.Selecting()) && !cfg.Invalid(settings.NameDriverFencing):
@@ -125,14 +125,4 @@ func warningFor(name settings.Name, cfg settings.Settings, fileErr error, facts 
 		}
 	}
 	return "", ""
-}
-
-func unknownKinds(listed settings.OwnerKinds, served []schema.GroupKind) []string {
-	var unknown []string
-	for _, entry := range listed {
-		if !slices.ContainsFunc(served, func(k schema.GroupKind) bool { return entry.Matches(k.Group, k.Kind) }) {
-			unknown = append(unknown, entry.String())
-		}
-	}
-	return unknown
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
-	"github.com/unmoor-io/unmoor/types/reason"
 )
 
 const (
@@ -47,20 +46,6 @@ func settingsReference() string {
 		table += row(code(string(d.Name)), value, d.Doc, strings.ReplaceAll(d.Expects, "*", `\*`))
 	}
 	return table
-}
-
-func reasonsReference() string {
-	var sections []string
-	for _, outcome := range []reason.Outcome{reason.Held, reason.Waiting, reason.Ignored, reason.Moving, reason.Done, reason.Request} {
-		section := "## " + string(outcome) + "\n\n" + header("reason", "meaning", "what to do")
-		for _, e := range reason.Catalog {
-			if e.Outcome == outcome {
-				section += row(code(string(e.Reason)), e.Meaning, e.Remedy)
-			}
-		}
-		sections = append(sections, section)
-	}
-	return strings.Join(sections, "\n")
 }
 
 func permissionsReference() string {

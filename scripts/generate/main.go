@@ -15,8 +15,9 @@ func main() {
 		writeYAML("deploy/chart/generated/admission.yaml", admissionSpec()),
 		writeYAML("deploy/chart/generated/rules.yaml", rules()),
 		writeYAML("deploy/chart/generated/settings.yaml", chartSettings()),
+		writeSection("docs/commands.md", commandsReference()),
 		writeSection("docs/settings.md", settingsReference()),
-		writeSection("docs/reasons.md", reasonsReference()),
+		writeSection("docs/reasons.md", runbook()),
 		writeSection("docs/permissions.md", permissionsReference()),
 	); err != nil {
 		fmt.Fprintln(os.Stderr, err)

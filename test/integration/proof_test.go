@@ -82,7 +82,7 @@ func TestVolumesWithoutProofHoldThePodUntilTheOutOfServiceTaint(t *testing.T) {
 
 	f.dying.PowerOff()
 	f.Eventually("only the pods that need no proof to move", because(accepted, reason.Recovered), because(reader, reason.Recovered),
-		because(mixed, reason.NoFencing, unproven.PVName(), "patch settings.unmoor.io driver-fencing", unlistedDriver+"=METHOD", detachDriver+"=detach"),
+		because(mixed, reason.NoFencing, unproven.PVName(), "unmoor settings set driver-fencing", unlistedDriver+"=METHOD", detachDriver+"=detach"),
 		because(needsOff, reason.NodeNotKnownOff))
 	f.Consistently(aWhile, "the others to be left whole", f.untouched(mixed, proven, unproven), f.untouched(needsOff, offVolume))
 

@@ -103,6 +103,9 @@ type NodeFailoverStatus struct {
 	// +optional
 	HeldPods int32 `json:"heldPods"`
 
+	// LastHeardAt is when the node last renewed its Lease before DownAt, to within a second.
+	// +optional
+	LastHeardAt *metav1.MicroTime `json:"lastHeardAt,omitempty"`
 	// DownAt is when the node was last judged down.
 	// +optional
 	DownAt *metav1.MicroTime `json:"downAt,omitempty"`

@@ -1,0 +1,47 @@
+package app
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/unmoor-io/unmoor/app/report"
+)
+
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name: "check", Before: noArguments, Action: onConsole(runCheck), Flags: clusterFlags(supposeFlags()...),
+		Usage: "see whether unmoor is installed and permitted, and which drivers and workloads would not fail over",
+	}
+}
+
+func runCheck(k console) error {
+	s, err := k.survey(k.String(flagNamespace), false)
+	if err != nil {
+		return err
+	}
+	check, err := s.check()
+	if err != nil {
+		return err
+	}
+	return k.show(check)
+}
+
+func (s survey) check() (report.Check, error) {
+	defer s.console.err.Progress("Checking each node")()
+	ctx := s.console.ctx()
+	cluster, err := s.cluster()
+	if err != nil {
+		return report.Check{}, err
+	}
+	facts := report.CheckFacts{Installation: s.LiveInstallation(ctx)}
+	if facts.Topology, err = s.LiveTopology(ctx); err != nil {
+		return report.Check{}, err
+	}
+	if blacklist := cluster.Settings.ControllerBlacklist; len(blacklist) > 0 {
+		kinds, err := s.LiveKinds(ctx)
+		if err != nil {
+			return report.Check{}, err
+		}
+		facts.UnknownKinds = blacklist.Unknown(kinds)
+	}
+	return report.NewCheck(cluster, facts), nil
+}

@@ -1,0 +1,198 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/app/screen"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// History is past and present outages, oldest first.
+type History struct {
+	Outages []Outage `json:"outages"`
+	// Older counts the outages that the limit left out.
+	Older int `json:"older"`
+}
+
+// Outage is one NodeFailover.
+type Outage struct {
+	Failover string                 `json:"failover"`
+	Node     string                 `json:"node"`
+	Phase    v1alpha1.FailoverPhase `json:"phase"`
+	DryRun   bool                   `json:"dryRun"`
+	// Began is the node's last heartbeat, or else when the outage was first recorded.
+	Began    time.Time `json:"began"`
+	Returned time.Time `json:"returned,omitzero"`
+	// ConfirmedOffBy is who ran confirm-off.
+	ConfirmedOffBy string       `json:"confirmedOffBy,omitempty"`
+	Pods           []PodHistory `json:"pods"`
+}
+
+// PodHistory is what became of one pod.
+type PodHistory struct {
+	Verdict
+	Proofs []v1alpha1.Proof `json:"proofs"`
+	// MovedTo is the replacement's node.
+	MovedTo string `json:"movedTo,omitempty"`
+	// Steps holds those that have ended. Each begins where the one before it ends.
+	Steps []Step `json:"steps"`
+}
+
+// StepName names a part of an outage.
+type StepName string
+
+// The steps.
+const (
+	// Detection is from the last heartbeat until the node counted as down.
+	Detection StepName = "detection"
+	// Wait is from then until the pod was due, and nothing held it.
+	Wait StepName = "wait"
+	// Fence is from then until every volume had proof.
+	Fence StepName = "fence"
+	// Release is from then until the pod was gone and its volumes were free.
+	Release StepName = "release"
+	// Restart is from then until the replacement ran.
+	Restart StepName = "restart"
+)
+
+var stepNames = []StepName{Detection, Wait, Fence, Release, Restart}
+
+// Step is a stretch of a pod's outage.
+type Step struct {
+	Name    StepName  `json:"name"`
+	Start   time.Time `json:"start"`
+	Seconds float64   `json:"seconds"`
+}
+
+// NewHistory keeps the newest of the records. A limit of 0 keeps all.
+func NewHistory(records []*v1alpha1.NodeFailover, limit int) History {
+	history := History{Outages: []Outage{}}
+	if limit > 0 {
+		history.Older = max(0, len(records)-limit)
+	}
+	for _, record := range records[history.Older:] {
+		status := record.Status
+		outage := Outage{
+			Failover: record.Name, Node: record.Spec.NodeName, Phase: status.Phase, DryRun: status.DryRun, Pods: []PodHistory{},
+			Began: cmp.Or(timeOf(status.LastHeardAt), timeOf(status.DownAt), record.CreationTimestamp.UTC()), Returned: timeOf(status.ReturnedAt),
+		}
+		if word := record.Spec.ConfirmedOff; word != nil {
+			outage.ConfirmedOffBy = word.By
+		}
+		for _, entry := range status.Pods {
+			if !stateless(entry.Reason) {
+				outage.Pods = append(outage.Pods, podHistory(status, entry))
+			}
+		}
+		slices.SortStableFunc(outage.Pods, func(a, b PodHistory) int { return mostPressingFirst(a.Verdict, b.Verdict) })
+		history.Outages = append(history.Outages, outage)
+	}
+	return history
+}
+
+func timeOf(at *metav1.MicroTime) time.Time {
+	if at == nil {
+		return time.Time{}
+	}
+	return at.UTC()
+}
+
+func podHistory(status v1alpha1.NodeFailoverStatus, entry v1alpha1.PodRecord) PodHistory {
+	pod := PodHistory{Proofs: list(entry.Proofs), Steps: []Step{}, Verdict: Verdict{
+		Namespace: entry.Namespace, Name: entry.Name, Outcome: entry.Reason.Outcome(), Reason: entry.Reason, Message: entry.Message, Commands: []types.Command{},
+	}}
+	if entry.Replacement != nil {
+		pod.MovedTo = entry.Replacement.NodeName
+	}
+	at, down := timeOf(status.LastHeardAt), timeOf(status.DownAt)
+	if started := timeOf(entry.StartedAt); !started.IsZero() && started.Before(down) {
+		// The node has failed again since, and those two times are of the later failure.
+		at, down = time.Time{}, time.Time{}
+	}
+	freed, recovered := timeOf(entry.FreedAt), timeOf(entry.RecoveredAt)
+	if !recovered.IsZero() && (freed.IsZero() || recovered.Before(freed)) {
+		// A replacement on a shared volume need not wait for it to be freed.
+		freed = recovered
+	}
+	for i, end := range []time.Time{down, timeOf(entry.StartedAt), timeOf(entry.FencedAt), freed, recovered} {
+		if end.IsZero() {
+			continue
+		}
+		if end.Before(at) {
+			end = at
+		}
+		if !at.IsZero() {
+			pod.Steps = append(pod.Steps, Step{stepNames[i], at, end.Sub(at).Round(time.Millisecond).Seconds()})
+		}
+		at = end
+	}
+	return pod
+}
+
+func (p PodHistory) total() (seconds float64) {
+	for _, step := range p.Steps {
+		seconds += step.Seconds
+	}
+	return seconds
+}
+
+// Problem is false: the past needs nobody.
+func (History) Problem() bool { return false }
+
+// Write implements Report.
+func (r History) Write(s *screen.Screen, _ Voice) {
+	if len(r.Outages) == 0 {
+		s.Say("No outage is on record.")
+	}
+	if r.Older > 0 {
+		s.Line(screen.Faint.Text("Left out: %s. Add --limit 0 for all.", count(r.Older, "older outage")))
+	}
+	for i, outage := range r.Outages {
+		if i > 0 || r.Older > 0 {
+			s.Line()
+		}
+		outage.write(s)
+	}
+}
+
+func (o Outage) write(s *screen.Screen) {
+	phase := string(o.Phase)
+	if o.DryRun {
+		phase += ", dry run"
+	}
+	s.Line(screen.Bold.Text("%s", o.Node), screen.Text("  %s  %s  ", clock(o.Began), phase), screen.Faint.Text("%s", o.Failover))
+	if o.ConfirmedOffBy != "" {
+		s.Say("  Confirmed off by %s.", o.ConfirmedOffBy)
+	}
+	if !o.Returned.IsZero() {
+		s.Say("  The node was back after %s.", age(o.Began, o.Returned))
+	}
+	if len(o.Pods) == 0 {
+		return
+	}
+
+	slowest := slices.MaxFunc(o.Pods, func(a, b PodHistory) int {
+		return cmp.Or(len(a.Steps)-len(b.Steps), cmp.Compare(a.total(), b.total()))
+	})
+	if len(slowest.Steps) > 0 {
+		s.Line()
+		writeTimeline(s, slowest)
+	}
+	table := screen.NewTable("POD", "RESULT", "PROOF", "MOVED TO", "OUTAGE")
+	table.Indent = "  "
+	for _, pod := range o.Pods {
+		var outage string
+		if pod.Reason == reason.Recovered && len(pod.Steps) > 0 && pod.Steps[0].Name == Detection {
+			outage = seconds(pod.total())
+		}
+		table.Add(screen.Span{Text: pod.key()}, styleOf(pod.Outcome).Text("%s", pod.Reason), screen.Span{Text: joined(pod.Proofs)}, screen.Span{Text: pod.MovedTo}, screen.Span{Text: outage})
+	}
+	s.Line()
+	s.Table(table)
+}

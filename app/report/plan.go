@@ -1,0 +1,149 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unmoor-io/unmoor/app/screen"
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// Plan is what would happen if a node died now.
+type Plan struct {
+	Mode  Mode             `json:"mode"`
+	Node  string           `json:"node"`
+	State policy.NodeState `json:"state"`
+	Pods  []PodPlan        `json:"pods"`
+}
+
+// PodPlan is what would become of one pod.
+type PodPlan struct {
+	Verdict
+	// Moves is true if unmoor would take the pod off the node, unaided.
+	Moves bool `json:"moves"`
+	// Proofs are those on which its volumes would be given up.
+	Proofs []v1alpha1.Proof `json:"proofs"`
+	// OtherNodes counts the usable nodes from which its volumes can be reached.
+	OtherNodes int `json:"otherNodes"`
+}
+
+// NewPlan fails if nothing names the node.
+func NewPlan(c Cluster, node string, topology types.Topology) (Plan, error) {
+	snapshot := c.CachedSnapshot(node)
+	if snapshot.Node == nil && len(snapshot.Pods) == 0 {
+		return Plan{}, fmt.Errorf("there is no node %q; see: kubectl get nodes", node)
+	}
+	census := policy.TakeCensus(c.CachedPulses(), c.Settings, c.Now)
+	plan := Plan{Mode: c.mode(), Node: node, State: policy.Inquire(snapshot, census, false, c.Settings, c.Now).State, Pods: []PodPlan{}}
+	for _, answer := range policy.Forecast(snapshot, census, c.Settings, c.Now) {
+		pod := planOf(answer)
+		for range policy.Destinations(answer.Pod, topology) {
+			pod.OtherNodes++
+		}
+		plan.Pods = append(plan.Pods, pod)
+	}
+	slices.SortStableFunc(plan.Pods, func(a, b PodPlan) int { return mostPressingFirst(a.Verdict, b.Verdict) })
+	return plan, nil
+}
+
+func planOf(answer policy.Answer) PodPlan {
+	pod := PodPlan{Verdict: verdictOf(answer), Proofs: list(answer.Ways)}
+	if pod.Moves = pod.Outcome == reason.Moving; pod.Moves {
+		// The decision's own message speaks of a step in progress.
+		pod.Message = "The pod would be moved."
+		if len(pod.Proofs) > 0 {
+			pod.Message = fmt.Sprintf("The pod would be moved, on the proof %s.", joined(pod.Proofs))
+		}
+	}
+	return pod
+}
+
+// stuck is true for a selected pod that would stay. With every wait taken as over, one that still waits always will.
+func (p PodPlan) stuck() bool { return p.Outcome == reason.Held || p.Outcome == reason.Waiting }
+
+func (p PodPlan) stranded() bool { return p.Moves && p.OtherNodes == 0 }
+
+// Problem is true if a selected pod would stay, or has nowhere to go.
+func (r Plan) Problem() bool {
+	return slices.ContainsFunc(r.Pods, func(p PodPlan) bool { return p.stuck() || p.stranded() })
+}
+
+// Write implements Report.
+func (r Plan) Write(s *screen.Screen, voice Voice) {
+	r.Mode.write(s)
+	s.Paragraph(label("When"), dueText(r.Mode.Trigger))
+	s.Line()
+	if r.State != policy.NodeUp && r.State != policy.NodeBack {
+		s.Line(screen.Text("Node %s is ", r.Node), stateSpan(r.State), screen.Text(" already. If it stays away:"))
+	} else {
+		s.Say("If node %s died now:", r.Node)
+	}
+
+	table := screen.NewTable("POD", "WOULD", "REASON", "PROOF", "OTHER NODES")
+	var staying []Verdict
+	var stranded []string
+	var others int
+	for _, pod := range r.Pods {
+		if stateless(pod.Reason) {
+			others++
+			continue
+		}
+		would, why, nodes := screen.Green.Text("move"), screen.Span{}, screen.Text("%d", pod.OtherNodes)
+		if !pod.Moves {
+			would, why = screen.Faint.Text("stay"), screen.Text("%s", pod.Reason)
+			staying = append(staying, pod.Verdict)
+		}
+		if pod.stuck() {
+			would = screen.Red.Text("be held")
+		}
+		if pod.stranded() {
+			nodes, stranded = screen.Red.Text("0"), append(stranded, pod.key())
+		}
+		table.Add(screen.Span{Text: pod.key()}, would, why, screen.Span{Text: joined(pod.Proofs)}, nodes)
+	}
+	if len(r.Pods) > others {
+		s.Line()
+		s.Table(table)
+	}
+	if len(r.Pods) == 0 {
+		s.Say("Nothing would happen. It has no pods.")
+	}
+	if others > 0 {
+		s.Line()
+		s.Say("%s with no persistent volume, or tied to the node, would be left to Kubernetes.", count(others, "pod"))
+	}
+	voice.adviseByReason(s, staying)
+	if len(stranded) > 0 {
+		s.Line()
+		s.Line(screen.Red.Text("Nowhere to go"), screen.Text(": %s", some(stranded, fewNames)))
+		s.Paragraph(screen.Text("  "), nowhereToGo)
+	}
+	if !r.Mode.selecting() {
+		s.Line()
+		voice.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:", tryPolicy("plan", r.Node))
+	}
+}
+
+const (
+	fewNames    = 5
+	nowhereToGo = "No other node that is Ready and schedulable can reach all the volumes, so the replacement would stay Pending. Add a node to their zone."
+)
+
+func tryPolicy(command ...string) types.Command {
+	return types.NewCommand(slices.Concat([]string{"unmoor"}, command, []string{"--set", fmt.Sprintf("%s=%s", settings.NamePolicy, settings.DeleteBoth)})...)
+}
+
+func dueText(trigger settings.Trigger) string {
+	switch trigger {
+	case settings.HeartbeatLost:
+		return "once the node has missed a heartbeat and its kubelet's port is silent: about 10 s with stock kubelets"
+	case settings.NodeNotReady:
+		return "once the node has been not Ready for node-down-delay: about a minute with default timers"
+	default:
+		return "once Kubernetes has evicted a pod and its grace period is over: about 6 minutes with default timers"
+	}
+}

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unmoor-io/unmoor/app/screen"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// Voice is how the person called the program, so that what it suggests can be pasted as it is.
+type Voice struct {
+	// Program is "unmoor" or "kubectl unmoor".
+	Program string
+	// Flags chose the cluster. Without them, a pasted command could reach another.
+	Flags []string
+}
+
+// Command adapts a suggestion.
+func (v Voice) Command(command types.Command) string {
+	line := string(command)
+	if rest, ours := strings.CutPrefix(line, "unmoor "); ours {
+		line = v.Program + " " + rest
+	}
+	return strings.TrimSpace(line + " " + string(types.NewCommand(v.Flags...)))
+}
+
+// advise writes a message with each of the commands on a line of its own, never wrapped:
+// where the message names it, or else at the end.
+func (v Voice) advise(s *screen.Screen, lead screen.Span, message string, commands ...types.Command) {
+	prose := func(text string) {
+		if text = strings.TrimLeft(text, "., "); text != "" {
+			s.Paragraph(lead, text)
+			lead = lead.Blank()
+		}
+	}
+	var unnamed []types.Command
+	for _, command := range commands {
+		before, after, named := strings.Cut(message, string(command))
+		if !named {
+			unnamed = append(unnamed, command)
+			continue
+		}
+		prose(before)
+		v.suggest(s, lead, command)
+		message = after
+	}
+	prose(message)
+	for _, command := range unnamed {
+		v.suggest(s, lead, command)
+	}
+}
+
+func (v Voice) suggest(s *screen.Screen, lead screen.Span, command types.Command) {
+	s.Line(lead.Blank(), screen.Text("  "), screen.Cyan.Text("%s", v.Command(command)))
+}
+
+func explainCommand(namespace, name string) types.Command {
+	return types.NewCommand("unmoor", "explain", "-n", namespace, name)
+}
+
+func styleOf(outcome reason.Outcome) screen.Style {
+	return map[reason.Outcome]screen.Style{
+		reason.Held: screen.Red, reason.Waiting: screen.Yellow, reason.Moving: screen.Cyan, reason.Done: screen.Green, reason.Ignored: screen.Faint,
+	}[outcome]
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// some names the first few of many.
+func some(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// grouped splits items by a key, in the order in which the keys first appear.
+func grouped[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		i, known := index[key(item)]
+		if !known {
+			i, groups = len(groups), append(groups, nil)
+			index[key(item)] = i
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+// adviseByReason gives each reason once, in the words of its first pod.
+func (v Voice) adviseByReason(s *screen.Screen, verdicts []Verdict) {
+	for _, alike := range grouped(verdicts, func(v Verdict) reason.Reason { return v.Reason }) {
+		first, whom := alike[0], alike[0].key()
+		if len(alike) > 1 {
+			whom += fmt.Sprintf(", and %d more for the same reason", len(alike)-1)
+		}
+		s.Line()
+		s.Line(styleOf(first.Outcome).Text("%s", first.Reason), screen.Text(": %s", whom))
+		v.advise(s, screen.Text("  "), first.Message, first.Commands...)
+	}
+}
+
+func joined[T ~string](words []T) string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = string(word)
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, ",")
+}

@@ -1,0 +1,69 @@
+package datastore
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// NewSurvey prepares a Store for the commands that only look. Where unmoor's kinds are not
+// installed, it reads them as having no objects.
+func NewSurvey(c *Client, installed bool) *Store {
+	s := NewStore(c)
+	unused := []cache.SharedIndexInformer{s.services.informer, s.requests.informer}
+	if !installed {
+		unused = append(unused, s.records.informer, s.stored.informer)
+	}
+	s.informers = slices.DeleteFunc(s.informers, func(i cache.SharedIndexInformer) bool { return slices.Contains(unused, i) })
+	return s
+}
+
+// SurveyPermissions lists what a survey needs.
+func SurveyPermissions() []Permission {
+	return slices.DeleteFunc(ReadPermissions(), func(p Permission) bool {
+		return p.Resource == "services" || p.Resource == v1alpha1.RequestsResource
+	})
+}
+
+// CachedPulses has an entry for each of CachedNodeNames.
+func (s *Store) CachedPulses() []types.Pulse {
+	var pulses []types.Pulse
+	for _, name := range s.CachedNodeNames() {
+		marks := s.CachedNodeMarks(name)
+		pulses = append(pulses, types.Pulse{Name: name, Node: marks.Node, Lease: s.cachedLease(name), Occupied: s.CachedHasLivePods(name), Marked: marks.Any()})
+	}
+	return pulses
+}
+
+// CachedWorkload returns a pod with its references followed, and whether there is one.
+func (s *Store) CachedWorkload(name types.PodName) (types.Workload, bool) {
+	pod := s.pods.get(types.Key(name.Namespace, name.Name))
+	if pod == nil {
+		return types.Workload{}, false
+	}
+	return s.resolve(pod), true
+}
+
+// eachListed lists page by page, so that a large cluster is never in memory whole.
+func eachListed[O, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(O)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		visit(object.(O))
+		return nil
+	})
+}
+
+// LiveAllRecords returns every NodeFailover, oldest first.
+func (c *Client) LiveAllRecords(ctx context.Context) (records []*v1alpha1.NodeFailover, err error) {
+	err = eachListed(ctx, c.failovers.List, func(record *v1alpha1.NodeFailover) { records = append(records, record) })
+	return oldestFirst(records), wrap(err, "listing", "the NodeFailovers")
+}

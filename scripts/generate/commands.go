@@ -1,0 +1,50 @@
+package main
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/unmoor-io/unmoor/app"
+)
+
+// everyCommandsFlags are described once, in the page's own text.
+var everyCommandsFlags = []string{"kubeconfig", "context", "output"}
+
+var placeholder = regexp.MustCompile("`([^`]+)`")
+
+func commandsReference() string {
+	var sections []string
+	for _, command := range app.Commands() {
+		if len(command.Subcommands) == 0 {
+			sections = append(sections, commandSection("unmoor", command))
+		}
+		for _, subcommand := range command.Subcommands {
+			sections = append(sections, commandSection("unmoor "+command.Name, subcommand))
+		}
+	}
+	return strings.Join(sections, "\n")
+}
+
+func commandSection(parent string, command *cli.Command) string {
+	section := "### " + code(strings.TrimSpace(parent+" "+command.Name+" "+command.ArgsUsage)) + "\n\n" + strings.ToUpper(command.Usage[:1]) + command.Usage[1:] + ".\n"
+	var rows string
+	for _, flag := range command.VisibleFlags() {
+		f := flag.(cli.DocGenerationFlag)
+		if slices.Contains(everyCommandsFlags, f.Names()[0]) || strings.Contains(f.GetUsage(), "that unmoor is installed in") && f.Names()[0] == "namespace" {
+			continue
+		}
+		name := "--" + strings.Join(f.Names(), ", -")
+		var fallback string
+		if value := placeholder.FindStringSubmatch(f.GetUsage()); value != nil {
+			name, fallback = name+" "+value[1], f.GetDefaultText()
+		}
+		rows += row(code(name), strings.ReplaceAll(f.GetUsage(), "`", ""), fallback)
+	}
+	if rows == "" {
+		return section
+	}
+	return section + "\n" + header("flag", "meaning", "default") + rows
+}

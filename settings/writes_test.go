@@ -1,0 +1,33 @@
+package settings_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+func TestSeveralValuesAreWrittenUnderAPause(t *testing.T) {
+	const both = "{namespace-blacklist a} {dry-run false}"
+	for _, c := range []struct{ paused, file, want string }{
+		{"no", "dry-run: off", "[{dry-run false}]"},
+		{"no", "dry-run: on\npaused: off", "[]"},
+		{"no", "dry-run: off\nnamespace-blacklist: a", "[{paused true} " + both + " {paused false}]"},
+		{"no", "dry-run: off\nnamespace-blacklist: a\npaused: on", "[{paused true} " + both + "]"},
+		{"yes", "dry-run: off\nnamespace-blacklist: a", "[" + both + "]"},
+		{"yes", "paused: off\ndry-run: off\nnamespace-blacklist: a", "[" + both + " {paused false}]"},
+		{"maybe", "dry-run: off\nnamespace-blacklist: a", "[" + both + "]"},
+	} {
+		var stored types.StoredSettings
+		for name, value := range map[string]string{"paused": c.paused, "dry-run": "yes"} {
+			stored.Settings = append(stored.Settings, &v1alpha1.Setting{Value: settings.JSON(value)})
+			stored.Settings[len(stored.Settings)-1].Name = name
+		}
+		file, err := settings.ParseFile([]byte(c.file))
+		if got := fmt.Sprint(settings.Writes(stored, file)); err != nil || got != c.want {
+			t.Errorf("with paused %s, %q writes %s (%v), want %s", c.paused, c.file, got, err, c.want)
+		}
+	}
+}
