@@ -26,7 +26,7 @@ func checkDrivers(c Cluster) (findings []Finding) {
 			f = found(Note, Topic(reason.VolumePinned), "%s has volumes that are tied to one node", volume.Driver)
 		case !listed:
 			f = found(Warning, Topic(reason.NoFencing), "%s has no entry in %s", volume.Driver, settings.NameDriverFencing).
-				because("Its pods move only once the node is known to be off. Add one with: "+cfg.AddFencingAdvice(unlisted...)+".", cfg.AddFencingCommand(unlisted...))
+				because("Such a driver's pods move only once the node is known to be off. Add one with: "+cfg.AddFencingAdvice(unlisted...)+".", cfg.AddFencingCommand(unlisted...))
 		case method == settings.NetworkFence && slices.Contains(classless, volume.Driver):
 			f = found(Warning, Topic(reason.NoFenceAddress), "%s is fenced by network, but has no NetworkFenceClass", volume.Driver).because("Install csi-addons, and create one.")
 		default:

@@ -115,27 +115,40 @@ func (r Settings) Write(s *screen.Screen, voice Voice) {
 		table.Add(screen.Text("%s", setting.Name), setting.stateSpan(), value)
 	}
 	s.Table(table)
-	r.writeMessages(s, voice)
+	writeRemarks(s, voice, r.remarks(settings.Names()))
 }
 
-func (r Settings) writeMessages(s *screen.Screen, voice Voice) {
-	var said []string
+// Remark is a refusal or a warning.
+type Remark struct {
+	Invalid bool   `json:"invalid"`
+	Message string `json:"message"`
+}
+
+func (r Settings) remarks(warnOf []settings.Name) []Remark {
+	remarks := []Remark{}
 	for _, setting := range r.Settings {
+		switch warning := (Remark{Message: setting.Message}); {
+		case setting.State == Invalid:
+			remarks = append(remarks, Remark{true, fmt.Sprintf("%s: %s", setting.Name, setting.Message)})
 		// One warning can stand on several Settings.
-		if setting.Message == "" || slices.Contains(said, setting.Message) {
-			continue
-		}
-		said = append(said, setting.Message)
-		s.Line()
-		if setting.State == Invalid {
-			s.Paragraph(screen.Red.Text("Invalid: "), fmt.Sprintf("%s: %s. No failover starts until this is corrected.", setting.Name, setting.Message))
-		} else {
-			voice.advise(s, screen.Yellow.Text("Warning: "), setting.Message, fencingCommandIn(setting.Message)...)
+		case setting.Message != "" && slices.Contains(warnOf, setting.Name) && !slices.Contains(remarks, warning):
+			remarks = append(remarks, warning)
 		}
 	}
 	for _, problem := range r.ConfigMapProblems {
+		remarks = append(remarks, Remark{true, problem})
+	}
+	return remarks
+}
+
+func writeRemarks(s *screen.Screen, voice Voice, remarks []Remark) {
+	for _, remark := range remarks {
 		s.Line()
-		s.Paragraph(screen.Red.Text("Invalid: "), problem+". No failover starts until this is corrected.")
+		if remark.Invalid {
+			s.Paragraph(screen.Red.Text("Invalid: "), remark.Message+". No failover starts until this is corrected.")
+		} else {
+			voice.advise(s, screen.Yellow.Text("Warning: "), remark.Message, fencingCommandIn(remark.Message)...)
+		}
 	}
 }
 
@@ -153,8 +166,8 @@ func fencingCommandIn(warning string) []types.Command {
 // Change is what settings set and apply did.
 type Change struct {
 	Changes []ValueChange `json:"changes"`
-	// After is the settings afterwards.
-	After Settings `json:"after"`
+	// Remarks are about the named settings, and about anything else that is invalid.
+	Remarks []Remark `json:"remarks"`
 }
 
 // ValueChange is one setting that was named.
@@ -168,7 +181,8 @@ type ValueChange struct {
 
 // NewChange compares the named settings.
 func NewChange(values settings.File, before, after types.StoredSettings) Change {
-	r := Change{Changes: []ValueChange{}, After: NewSettings(after)}
+	// The manager may not have come round to the other settings' warnings yet.
+	r := Change{Changes: []ValueChange{}, Remarks: NewSettings(after).remarks(values.Names())}
 	for _, name := range values.Names() {
 		// The value that is there now is the truth, even if someone has overwritten ours.
 		old, now := NewSetting(before, name), NewSetting(after, name)
@@ -178,7 +192,9 @@ func NewChange(values settings.File, before, after types.StoredSettings) Change 
 }
 
 // Problem is true if something else is invalid, which keeps the new values from doing anything.
-func (r Change) Problem() bool { return r.After.Problem() }
+func (r Change) Problem() bool {
+	return slices.ContainsFunc(r.Remarks, func(r Remark) bool { return r.Invalid })
+}
 
 // Write implements Report.
 func (r Change) Write(s *screen.Screen, voice Voice) {
@@ -197,7 +213,7 @@ func (r Change) Write(s *screen.Screen, voice Voice) {
 	default:
 		s.Line(screen.Green.Text("In force."))
 	}
-	r.After.writeMessages(s, voice)
+	writeRemarks(s, voice, r.Remarks)
 }
 
 // Values is a default-setting file as it is understood.

@@ -113,7 +113,7 @@ func TestWhatKeepsAFailoverFromStarting(t *testing.T) {
 		"invalid delay":       {invalid(settings.NameNodeDownDelay), reason.InvalidSetting, "ture"},
 		"invalid ConfigMap":   {invalid(""), reason.InvalidSetting, "ture"},
 		"missing claim":       {func(w *world) { w.Pods[0].Unresolved = "claim x is missing" }, reason.VolumeUnreadable, "claim x"},
-		"no fencing":          {typed(settings.NameDriverFencing, ""), reason.NoFencing, "driver-fencing --type merge -p '{\"value\":\"" + revoking + "="},
+		"no fencing":          {typed(settings.NameDriverFencing, ""), reason.NoFencing, "unmoor settings set driver-fencing " + revoking + "=METHOD"},
 		"not known off":       {typed(settings.NameDriverFencing, "*=node-off"), reason.NodeNotKnownOff, "unmoor confirm-off " + nodeName},
 		"vetoed":              {func(w *world) { w.pod("db").Consent = types.ConsentRefused }, reason.OptedOut, types.AllowDeletionAnnotation},
 		"not selected":        {typed(settings.NamePolicy, deployments), reason.NotSelected, both},

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// Package writes an archive of the binary for each platform, the chart's archive and
-// their checksums, and returns the files' names. It reads nothing in dist, and
+// Package writes an archive of the binary for each platform, the chart's archive, the Krew
+// manifest and their checksums, and returns the files' names. It reads nothing in dist, and
 // writes nothing there unless all could be built.
 func (s Source) Package(ctx context.Context, platforms []Platform, dist string) ([]string, error) {
 	if len(platforms) == 0 {
@@ -37,6 +37,7 @@ func (s Source) Package(ctx context.Context, platforms []Platform, dist string) 
 		}
 		files = append(files, archive)
 	}
+	files = append(files, s.krewManifest(semantic, platforms, files[1:]))
 	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
 
 	var names []string

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
 
 	"github.com/unmoor-io/unmoor/test/cluster/repo"
 	"github.com/unmoor-io/unmoor/test/release"
@@ -20,6 +21,7 @@ import (
 
 const (
 	chartArchive  = "unmoor-1.2.3-rc.1.tgz"
+	krewManifest  = "unmoor.yaml"
 	binaryArchive = "unmoor_v1.2.3-rc.1_" + runtime.GOOS + "_" + runtime.GOARCH + ".tar.gz"
 )
 
@@ -30,7 +32,7 @@ func pack(t *testing.T, source release.Source) (dist string) {
 	dist = filepath.Join(source.Dir, "dist")
 	names, err := source.Package(t.Context(), native, dist)
 	must(t, err)
-	if diff := cmp.Diff([]string{chartArchive, binaryArchive, "SHA256SUMS"}, names); diff != "" {
+	if diff := cmp.Diff([]string{chartArchive, krewManifest, binaryArchive, "SHA256SUMS"}, names); diff != "" {
 		t.Fatalf("the files (-want +got):\n%s", diff)
 	}
 	return dist
@@ -55,7 +57,7 @@ func TestPackageIsTheSameInALitteredWorkspace(t *testing.T) {
 	}
 	littered := pack(t, source)
 
-	for _, name := range []string{chartArchive, binaryArchive, "SHA256SUMS"} {
+	for _, name := range []string{chartArchive, krewManifest, binaryArchive, "SHA256SUMS"} {
 		if !bytes.Equal(read(t, clean, name), read(t, littered, name)) {
 			t.Errorf("%s differs", name)
 		}
@@ -66,9 +68,23 @@ func TestPackageWorks(t *testing.T) {
 	source := checkout(t)
 	dist := pack(t, source)
 
+	t.Run("the Krew manifest names the archive", func(t *testing.T) {
+		var plugin struct {
+			Spec struct {
+				Version   string
+				Platforms []struct{ URI, SHA256, Bin string }
+			}
+		}
+		must(t, yaml.Unmarshal(read(t, dist, krewManifest), &plugin))
+		want := fmt.Sprintf("{v1.2.3-rc.1 [{https://github.com/unmoor-io/unmoor/releases/download/v1.2.3-rc.1/%s %x unmoor}]}", binaryArchive, sha256.Sum256(read(t, dist, binaryArchive)))
+		if got := fmt.Sprint(plugin.Spec); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+
 	t.Run("the checksums match", func(t *testing.T) {
 		var want string
-		for _, name := range []string{chartArchive, binaryArchive} {
+		for _, name := range []string{chartArchive, krewManifest, binaryArchive} {
 			want += fmt.Sprintf("%x  %s\n", sha256.Sum256(read(t, dist, name)), name)
 		}
 		if diff := cmp.Diff(want, string(read(t, dist, "SHA256SUMS"))); diff != "" {
