@@ -36,7 +36,9 @@ var usual = values{
 	settings.NameControllerOwned:     "true",
 	settings.NameControllerBlacklist: "kubevirt.io/VirtualMachineInstance",
 	settings.NameDriverFencing:       detachDriver + "=detach, " + nodeOffDriver + "=node-off, " + noneDriver + "=none",
-	settings.NameNodeDownDelay:       "1s",
+	// No test of failover may see a remount.
+	settings.NameRemount:       "true",
+	settings.NameNodeDownDelay: "1s",
 	// This is longer than auto, so that a simulated kubelet on a busy machine is not taken for silent.
 	settings.NameHeartbeatTimeout: "5s",
 	settings.NameMaxDownNodes:     "100%",
