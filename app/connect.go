@@ -135,7 +135,10 @@ func (k console) connect(namespace string) (*datastore.Client, error) {
 	defer k.err.Progress("Connecting to the API server")()
 	ctx, cancel := context.WithTimeout(k.ctx(), connectTimeout)
 	defer cancel()
-	if err := client.CheckInstalled(ctx); err != nil || namespace != "" {
+	switch err := client.CheckInstalled(ctx); {
+	case isNotInstalled(err):
+		return client, fmt.Errorf("not installed: %w", err)
+	case err != nil || namespace != "":
 		return client, err
 	}
 	return clientIn(k.Context, cmp.Or(client.LiveNamespace(ctx), podNamespace(k.Context)))

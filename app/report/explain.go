@@ -131,7 +131,7 @@ func (e Explanation) Problem() bool {
 func (e Explanation) Write(s *screen.Screen, voice Voice) {
 	pod, d := types.Key(e.Namespace, e.Name), e.Decision
 	switch {
-	case e.Relation == WaitsFor && d.key() == pod:
+	case (e.Relation == WaitsFor || e.Relation == Replaces) && d.key() == pod:
 		pod += ", which replaces an earlier pod of that name. The rest is about that one."
 	case e.Relation == WaitsFor:
 		pod += fmt.Sprintf(", which needs a volume of %s. The rest is about that one.", d.key())

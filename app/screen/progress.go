@@ -28,14 +28,16 @@ func (s *Screen) Progress(format string, args ...any) (done func()) {
 			return
 		}
 		const erase = "\r\x1b[K"
-		for {
+		for drawn := false; ; drawn = true {
 			select {
 			case <-time.After(frameInterval):
 				// A line that wraps could not be erased.
 				line := []rune(fmt.Sprintf("%.0fs %s...", time.Since(began).Seconds(), Harmless(what)))
 				s.raw(erase + string(line[:min(len(line), s.Width-1)]))
 			case <-over:
-				s.raw(erase)
+				if drawn {
+					s.raw(erase)
+				}
 				return
 			}
 		}

@@ -139,7 +139,7 @@ func (o *outage) nodeVerdict() types.Verdict {
 	case o.stillRenewing():
 		return verdict(reason.NodeStillRenewing, "The node is not Ready, but its kubelet still renews its Lease, so nothing is forced. Repair or drain the node.")
 	default:
-		return verdict(reason.NodeNotDown, fmt.Sprintf("The node counts as down once this manager has seen it silent and not Ready for %s (%s).",
+		return verdict(reason.NodeNotDown, fmt.Sprintf("The node counts as down once the manager has seen it silent and not Ready for %s (%s).",
 			settings.FormatDuration(o.cfg.NodeDownDelay), settings.NameNodeDownDelay))
 	}
 }

@@ -88,7 +88,7 @@ func (f *fixture) age(pods ...*corev1.Pod) {
 }
 
 func TestRemountAfterADetach(t *testing.T) {
-	f := alone(t, 0, remountOn)
+	f := alone(t, 0, nil)
 	// No decision may rest on a time of the node's.
 	f.dying = f.AddNodesWithClockOffset(1, -24*time.Hour)[0]
 	pod, volume := f.database("db", detachDriver)
@@ -128,7 +128,7 @@ func TestRemountAfterADetachThatNoManagerSaw(t *testing.T) {
 }
 
 func TestRemountOnRequestOnceForEachValue(t *testing.T) {
-	f := alone(t, 1, remountOn)
+	f := alone(t, 1, nil)
 	pod, volume := f.database("db", detachDriver)
 	f.requestRemount(volume, "2030-02-30 10:00")
 	f.Eventually("the warning", oneEvent(f.Namespace, volume.Name, reason.RemountTimeUnreadable), f.manager.logged("day out of range"))
@@ -173,7 +173,7 @@ func TestRemountDoesNotRepeatWhenItsReceiptIsRemoved(t *testing.T) {
 }
 
 func TestRemountObeysVetoesAndBrakes(t *testing.T) {
-	f := alone(t, 1, values{settings.NameDryRun: "true"})
+	f := alone(t, 1, values{settings.NameDryRun: "true", settings.NameRemount: "false"})
 	volume := f.Volume(objects.Volume{Name: "data"})
 	pod := f.run(f.Workload("db", volume).StatefulSet())
 	daemon := f.run(f.Workload("daemon", volume).DaemonSet())
@@ -221,7 +221,7 @@ func TestRemountObeysVetoesAndBrakes(t *testing.T) {
 }
 
 func TestRemountSparesAPodThatChangedAfterItWasRead(t *testing.T) {
-	f := alone(t, 1, remountOn)
+	f := alone(t, 1, nil)
 	pod, volume := f.database("db", detachDriver)
 	f.manager.before(http.MethodDelete, "/pods/"+pod.Name, sync.OnceValue(func() error {
 		_, err := shared.Client.CoreV1().Pods(f.Namespace).Patch(t.Context(), pod.Name, k8stypes.MergePatchType,
@@ -233,7 +233,7 @@ func TestRemountSparesAPodThatChangedAfterItWasRead(t *testing.T) {
 }
 
 func TestRemountReadsTheNodeLive(t *testing.T) {
-	f := alone(t, 1, remountOn)
+	f := alone(t, 1, nil)
 	pod, volume := f.database("db", detachDriver)
 	f.manager.before(http.MethodGet, "/nodes/"+f.dying.Name, sync.OnceValue(func() error {
 		_, err := shared.Client.CoreV1().Nodes().Patch(t.Context(), f.dying.Name, k8stypes.MergePatchType,
@@ -248,7 +248,7 @@ func TestRemountReadsTheNodeLive(t *testing.T) {
 }
 
 func TestRemountLeavesAFailoverAlone(t *testing.T) {
-	f := alone(t, 2, values{settings.NameRemount: "true", settings.NameTrigger: string(settings.NodeNotReady)})
+	f := alone(t, 2, values{settings.NameTrigger: string(settings.NodeNotReady)})
 	volume := f.Volume(objects.Volume{Name: "db"})
 	set := f.Workload("db", volume).StatefulSet()
 	tolerant(&set.Spec.Template.Spec)
