@@ -12,6 +12,7 @@ import (
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/cri"
 	"github.com/unmoor-io/unmoor/internal/loop"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/types"
 )
 
@@ -35,7 +36,7 @@ func agentCommand() *cli.Command {
 			if c.String(flagNodeName) == "" {
 				return usageError(c, fmt.Errorf("name this node with --%s", flagNodeName), true)
 			}
-			return runDaemon(c, func(ctx context.Context, d *Daemon) error { return runAgent(ctx, c, d) })
+			return runDaemon(c, telemetry.NewAgentMetrics(versionName()), func(ctx context.Context, d *Daemon) error { return runAgent(ctx, c, d) })
 		},
 	}
 }

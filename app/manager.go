@@ -9,6 +9,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/failover"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 )
 
@@ -16,7 +17,7 @@ func managerCommand() *cli.Command {
 	return &cli.Command{
 		Name: "manager", Usage: "run the controllers", Before: noArguments, Flags: daemonFlags(),
 		Action: func(c *cli.Context) error {
-			return runDaemon(c, func(ctx context.Context, d *Daemon) error { return d.RunManager(ctx) })
+			return runDaemon(c, telemetry.NewManagerMetrics(versionName()), func(ctx context.Context, d *Daemon) error { return d.RunManager(ctx) })
 		},
 	}
 }
@@ -61,6 +62,7 @@ func (d *Daemon) manage(ctx context.Context, background *sync.WaitGroup) error {
 }
 
 func (d *Daemon) act(term context.Context, loops []func(context.Context)) {
+	telemetry.MetricsFrom(term).Lead(term)
 	d.Log.Info("Leading")
 	var running sync.WaitGroup
 	for _, run := range loops {

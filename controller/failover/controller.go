@@ -10,6 +10,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/loop"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 )
@@ -27,6 +28,7 @@ type Controller struct {
 	store   *datastore.Store
 	tracker *Tracker
 	log     logrus.FieldLogger
+	metrics *telemetry.Metrics
 	// warnBlindAt belongs to Observe.
 	warnBlindAt time.Time
 
@@ -36,9 +38,10 @@ type Controller struct {
 
 // New wires a controller to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
-	c := &Controller{store: store, log: log, cfg: settings.Load(store.CachedSettings())}
+	c := &Controller{store: store, log: log, metrics: telemetry.MetricsFrom(ctx), cfg: settings.Load(store.CachedSettings())}
 	c.tracker = NewTracker(c.settings, store.CachedHasLivePods)
-	reconciler := &Reconciler{Cluster: store, Tracker: c.tracker, CachedSettings: c.settings, Emit: emit, Log: log}
+	reconciler := &Reconciler{Cluster: store, Tracker: c.tracker, CachedSettings: c.settings, Emit: emit, Count: c.metrics.CountFailover, Log: log}
+	c.metrics.ExportOutages(c.outages)
 	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: reconciler.Reconcile, Routine: datastore.IsStale, Log: log})
 
 	store.OnNodeChange(func(change datastore.Change[types.Node]) {
@@ -139,9 +142,11 @@ func (c *Controller) checkSight(ctx context.Context) {
 	ping, cancel := context.WithTimeout(ctx, sightGap)
 	defer cancel()
 	err := c.store.Ping(ping)
+	inSight := err == nil && c.store.Watching()
+	c.metrics.SetSight(inSight)
 	switch {
 	case ctx.Err() != nil:
-	case err == nil && c.store.Watching():
+	case inSight:
 		if c.tracker.ConfirmSight(time.Now()) {
 			c.log.Info("The API server is in sight; all waits count from now")
 			c.wakeAll()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/policy"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -42,15 +43,20 @@ type Reconciler struct {
 	Tracker        *Tracker
 	CachedSettings func() settings.Settings
 	Emit           func(datastore.Event)
+	Count          func(telemetry.Failover)
 	Log            logrus.FieldLogger
 
 	reminders reminders
+	endings   endings
 }
 
 // Reconcile lets the caches say whether there is anything to do, and a live read say what.
 func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
 	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
 	r.remind(decision.Reminders)
+	if decision.Record == nil {
+		r.endings.forget(node)
+	}
 	if !recordChanged(decision) && decision.Actions.Empty() && len(decision.Expired) == 0 {
 		return decision.NextCheck, nil
 	}
@@ -106,6 +112,9 @@ func (r *Reconciler) carryOut(ctx context.Context, snapshot types.Snapshot, deci
 			return err
 		}
 		r.announce(decision.Stored, decision.Record)
+		for _, ended := range r.endings.added(decision.Stored, decision.Record) {
+			r.Count(ended)
+		}
 	}
 	errs := []error{Apply(ctx, r.Cluster, snapshot.Node, decision.Actions)}
 	for _, record := range decision.Expired {

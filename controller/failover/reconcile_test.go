@@ -15,6 +15,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/failover"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -28,7 +29,7 @@ type cluster struct {
 	cached, live types.Snapshot
 	// cachedSettings and liveSettings hold values by name.
 	cachedSettings, liveSettings map[settings.Name]string
-	events                       []string
+	events, counted              []string
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -101,6 +102,7 @@ func (c *cluster) reconcile(wantErr error, want ...string) time.Duration {
 	log, _ := test.NewNullLogger()
 	r := &failover.Reconciler{
 		Cluster: c, Tracker: c.Tracker, Log: log,
+		Count:          func(f telemetry.Failover) { c.counted = append(c.counted, string(f.Result)) },
 		CachedSettings: func() settings.Settings { return settings.Load(c.stored(c.cachedSettings)) },
 		Emit:           func(e datastore.Event) { c.events = append(c.events, e.About.Kind+" "+e.Reason) },
 	}
@@ -128,6 +130,19 @@ func TestReconcilerReadsThenRecordsThenActs(t *testing.T) {
 	c.events = nil
 	c.reconcile(nil, slices.Concat(reads, fencing)...)
 	same(t, "events", nil, c.events)
+}
+
+func TestAResultIsCountedOnlyWhenItIsStored(t *testing.T) {
+	c := newCluster(t)
+	c.cachedSettings[settings.NameDryRun], c.liveSettings[settings.NameDryRun] = "true", "true"
+	c.faults = map[string]error{"save record+": errRefused}
+	c.reconcile(errRefused, recording...)
+	same(t, "results", nil, c.counted)
+
+	c.faults = nil
+	c.reconcile(nil, recording...)
+	c.reconcile(nil, reads...)
+	same(t, "results", []string{"DryRun"}, c.counted)
 }
 
 func TestNothingFollowsAFailedReadOrRecordWrite(t *testing.T) {

@@ -172,6 +172,14 @@ func (t *Tracker) Brake(now time.Time) (on, moved bool) {
 	return t.braking, moved
 }
 
+// DownNodes returns how many nodes count as down, and how many max-down-nodes allows.
+func (t *Tracker) DownNodes(now time.Time) (down, limit int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	down, all := t.census(now)
+	return down, t.settings().MaxDownNodes.Of(all)
+}
+
 // census counts the nodes, and restarts the waits when the brake comes off: nodes come
 // back one by one, and the last must not look like a lone failure.
 func (t *Tracker) census(now time.Time) (down, all int) {

@@ -15,6 +15,7 @@ import (
 	"github.com/unmoor-io/unmoor/controller/policy/recreation"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/loop"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -27,7 +28,9 @@ const (
 
 // New wires the loop to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *loop.Loop[types.PodName] {
-	r := &Reconciler{Cluster: store, Emit: emit, Log: log}
+	metrics := telemetry.MetricsFrom(ctx)
+	metrics.ExportOpenRequests(store.CachedOpenRequestCount)
+	r := &Reconciler{Cluster: counting{store, metrics}, Emit: emit, Log: log}
 	l := loop.New(ctx, loop.Config[types.PodName]{Name: "recreate", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log})
 	store.OnRequestInputChange(l.Wake)
 	return l

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/loop"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
@@ -43,6 +44,7 @@ type Controller struct {
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
 	c := &Controller{store: store, emit: emit, log: log}
 	c.Loop = loop.New(ctx, loop.Config[string]{Name: "setting", Workers: 1, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log})
+	telemetry.MetricsFrom(ctx).ExportInvalidSettings(func() int { return len(settings.Load(store.CachedSettings()).Problems) })
 	wake := func() { c.Wake(all) }
 	store.OnSettingsChange(wake)
 	store.OnVolumeSamplesChange(wake)

@@ -4,10 +4,13 @@ package loop
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 )
 
 // Reconcile works on one key, and returns how long until time alone could give it more
@@ -39,14 +42,18 @@ type Loop[K comparable] struct {
 	Config[K]
 	queue workqueue.TypedRateLimitingInterface[K]
 	ready chan K
+	// offered is 1 while a key has left the queue and no worker has taken it.
+	offered atomic.Int32
+	metrics *telemetry.LoopMetrics
 }
 
-// New returns a loop that lasts until the context ends.
+// New returns a loop that lasts until the context ends, and reports to the context's metrics.
 func New[K comparable](ctx context.Context, config Config[K]) *Loop[K] {
 	l := &Loop[K]{Config: config, ready: make(chan K), queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, slowestRetry),
 		workqueue.TypedRateLimitingQueueConfig[K]{Name: config.Name},
 	)}
+	l.metrics = telemetry.MetricsFrom(ctx).Loop(config.Name, func() int { return l.queue.Len() + int(l.offered.Load()) })
 	context.AfterFunc(ctx, l.queue.ShutDown)
 	go l.dispatch(ctx)
 	return l
@@ -59,8 +66,10 @@ func (l *Loop[K]) dispatch(ctx context.Context) {
 		if shutDown {
 			return
 		}
+		l.offered.Store(1)
 		select {
 		case l.ready <- key:
+			l.offered.Store(0)
 		case <-ctx.Done():
 			return
 		}
@@ -72,6 +81,7 @@ func (l *Loop[K]) Wake(key K) { l.queue.Add(key) }
 
 // Run works until the context ends and the calls in progress have returned. It may be run again.
 func (l *Loop[K]) Run(ctx context.Context) {
+	l.metrics.Run(ctx)
 	var workers sync.WaitGroup
 	for range l.Workers {
 		workers.Go(func() {
@@ -89,18 +99,22 @@ func (l *Loop[K]) Run(ctx context.Context) {
 
 func (l *Loop[K]) work(ctx context.Context, key K) {
 	defer l.queue.Done(key)
+	end := l.metrics.Begin()
 	next, err := l.Reconcile(ctx, key)
 	if next > 0 {
 		l.queue.AddAfter(key, next)
 	}
 	if err == nil {
+		end(telemetry.ReconcileSucceeded)
 		l.queue.Forget(key)
 		return
 	}
 	entry := l.Log.WithFields(logrus.Fields{"loop": l.Name, "key": key}).WithError(err)
 	if ctx.Err() != nil || l.Routine(err) && l.queue.NumRequeues(key) < routineRetries {
+		end(telemetry.ReconcileRetried)
 		entry.Debug("Trying again")
 	} else {
+		end(telemetry.ReconcileFailed)
 		entry.Warn("Trying again")
 	}
 	l.queue.AddRateLimited(key)

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"github.com/sirupsen/logrus/hooks/test"
+
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 )
 
 // The sleeps here are on synctest's clock, which moves only when all else is blocked.
@@ -66,5 +70,45 @@ func TestKeysWaitForTheNextTerm(t *testing.T) {
 		if len(seen) != 2 {
 			t.Errorf("the next term reconciled %d keys, want 2", len(seen))
 		}
+	})
+}
+
+func TestTheQueueIsMeasured(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		metrics, finish := telemetry.NewAgentMetrics(""), make(chan error)
+		log, _ := test.NewNullLogger()
+		routine := errors.New("lost a race")
+		l := New(telemetry.WithMetrics(t.Context(), metrics), Config[string]{
+			Workers: 1, Log: log, Routine: func(err error) bool { return errors.Is(err, routine) },
+			Reconcile: func(context.Context, string) (time.Duration, error) { return 0, <-finish },
+		})
+		// want is the errors, retries and successes so far, and then the keys being worked on and waiting.
+		check := func(want ...float64) {
+			t.Helper()
+			synctest.Wait()
+			families, err := metrics.Gatherer().Gather()
+			var got []float64
+			for _, family := range families {
+				if name := family.GetName(); name == "unmoor_reconciles_total" || strings.HasPrefix(name, "unmoor_work_queue_") {
+					for _, m := range family.GetMetric() {
+						got = append(got, m.GetCounter().GetValue()+m.GetGauge().GetValue())
+					}
+				}
+			}
+			if err != nil || !slices.Equal(got, want) {
+				t.Errorf("the metrics are %v (%v), want %v", got, err, want)
+			}
+		}
+		for _, key := range []string{"a", "b", "c"} {
+			l.Wake(key)
+		}
+		check(0, 0, 0)
+		go l.Run(t.Context())
+		check(0, 0, 0, 1, 2)
+		finish <- routine
+		check(0, 1, 0, 1, 1)
+		finish <- errors.New("failed")
+		finish <- nil
+		check(1, 1, 1, 0, 0)
 	})
 }

@@ -1,14 +1,134 @@
 package telemetry
 
 import (
+	"context"
 	"net/http"
+	"runtime"
+	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Metrics answers /metrics with the process's Prometheus metrics.
-func Metrics() http.Handler {
+// MetricsPath is where metrics are served, and what a reader needs the right to get.
+const MetricsPath = "/metrics"
+
+// Metrics are those of one manager or agent. Each has a registry of its own, since a process
+// may run several. Names and labels are a public promise, and every label is bounded.
+type Metrics struct {
+	registry *prometheus.Registry
+	loops    loopVectors
+	// term is the latest time as leader, or nil.
+	term atomic.Pointer[context.Context]
+
+	sight     prometheus.Gauge
+	failovers failoverVectors
+	requests  *prometheus.CounterVec
+}
+
+// NewAgentMetrics returns metrics that export only what every component has.
+func NewAgentMetrics(version string) *Metrics {
+	m := &Metrics{
+		registry: prometheus.NewRegistry(), loops: newLoopVectors(), failovers: newFailoverVectors(), requests: newRequestVector(),
+		sight: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "unmoor_api_server_in_sight",
+			Help: "1 while the API server answers this manager and all its watches work. At 0, it counts no node as down.",
+		}),
+	}
+	m.registry.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		m.loops.reconciles, m.loops.duration,
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "unmoor_build_info", Help: "Always 1. The labels say what is running.",
+			ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
+		}, func() float64 { return 1 }),
+	)
+	return m
+}
+
+// NewManagerMetrics returns the metrics of a manager that does not lead yet.
+func NewManagerMetrics(version string) *Metrics {
+	m := NewAgentMetrics(version)
+	m.registry.MustRegister(
+		m.sight, m.failovers.results, m.failovers.steps, m.failovers.duration, m.requests,
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "unmoor_leader", Help: "1 on the manager that acts, and 0 on a standby."},
+			func() float64 { return oneIf(m.leading()) }),
+	)
+	return m
+}
+
+type metricsKey struct{}
+
+// WithMetrics returns a context that hands the metrics to the loops made with it.
+func WithMetrics(ctx context.Context, m *Metrics) context.Context {
+	return context.WithValue(ctx, metricsKey{}, m)
+}
+
+// MetricsFrom returns the context's metrics, or else new ones that nobody reads.
+func MetricsFrom(ctx context.Context) *Metrics {
+	if m, _ := ctx.Value(metricsKey{}).(*Metrics); m != nil {
+		return m
+	}
+	return NewAgentMetrics("")
+}
+
+// Gatherer gives the present values.
+func (m *Metrics) Gatherer() prometheus.Gatherer { return m.registry }
+
+// Handler answers MetricsPath.
+func (m *Metrics) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/metrics", promhttp.Handler())
+	mux.Handle(MetricsPath, promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
 	return mux
+}
+
+// Lead exports the leader's gauges until the term ends. They go at that instant, and not
+// when the loops have wound down, by when another manager may be exporting them.
+func (m *Metrics) Lead(term context.Context) { m.term.Store(&term) }
+
+func (m *Metrics) leading() bool { return ongoing(&m.term) }
+
+func ongoing(latest *atomic.Pointer[context.Context]) bool {
+	ctx := latest.Load()
+	return ctx != nil && (*ctx).Err() == nil
+}
+
+// SetSight notes whether the API server is in sight.
+func (m *Metrics) SetSight(inSight bool) { m.sight.Set(oneIf(inSight)) }
+
+// ExportInvalidSettings has the leader call count at each scrape.
+func (m *Metrics) ExportInvalidSettings(count func() int) {
+	m.exportWhile(m.leading, countGauge(prometheus.GaugeOpts{
+		Name: "unmoor_settings_invalid",
+		Help: "Settings that are refused, plus 1 if the default-setting ConfigMap is refused or not fully applied. Above 0, no failover starts.",
+	}, count))
+}
+
+func countGauge(opts prometheus.GaugeOpts, count func() int) prometheus.Collector {
+	return prometheus.NewGaugeFunc(opts, func() float64 { return float64(count()) })
+}
+
+// exportWhile leaves a collector's series out unless the condition holds. A standby that
+// reported 0 would be wrong, and one that reported the truth would double every sum.
+func (m *Metrics) exportWhile(holds func() bool, collector prometheus.Collector) {
+	m.registry.MustRegister(conditional{collector, holds})
+}
+
+type conditional struct {
+	prometheus.Collector
+	holds func() bool
+}
+
+func (c conditional) Collect(out chan<- prometheus.Metric) {
+	if c.holds() {
+		c.Collector.Collect(out)
+	}
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }

@@ -1,0 +1,141 @@
+package failover
+
+import (
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unmoor-io/unmoor/internal/telemetry"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+func (c *Controller) outages() telemetry.Outages {
+	down, limit := c.tracker.DownNodes(time.Now())
+	return telemetry.Outages{DownNodes: down, DownNodesLimit: limit, Braking: down > limit, Held: heldPods(c.store.CachedOpenRecords())}
+}
+
+// heldPods counts each pod once, though one that waits for volumes on two nodes is in both their records.
+func heldPods(open []*v1alpha1.NodeFailover) map[telemetry.Hold]int {
+	held, seen := map[telemetry.Hold]int{}, sets.New[k8stypes.UID]()
+	for _, record := range open {
+		for _, pod := range record.Status.Pods {
+			if pod.Reason.Outcome() == reason.Held && !seen.Has(pod.UID) {
+				seen.Insert(pod.UID)
+				held[telemetry.Hold{Reason: pod.Reason, DryRun: record.Status.DryRun}]++
+			}
+		}
+	}
+	return held
+}
+
+// resultOf returns how the outage has ended for a pod, or "" if it has not. For a moved pod
+// it goes by the times, which stay, and not by the reason, which a finalizer changes.
+func resultOf(pod v1alpha1.PodRecord) reason.Reason {
+	switch {
+	case pod.FreedAt != nil && pod.RecoveredAt != nil:
+		return reason.Recovered
+	case pod.FreedAt != nil && pod.Owner == nil && !pod.Waiter:
+		return reason.Released
+	case pod.Reason.Outcome() == reason.Done:
+		return pod.Reason
+	default:
+		return ""
+	}
+}
+
+// ending is what is counted once. A move counts also after a dry run, or after an earlier
+// return of the node, but a replacement that comes late does not make it two.
+type ending struct {
+	pod           k8stypes.UID
+	moved, dryRun bool
+}
+
+func endingOf(pod v1alpha1.PodRecord) ending {
+	result := resultOf(pod)
+	return ending{pod: pod.UID, moved: result == reason.Recovered || result == reason.Released, dryRun: result == reason.DryRun}
+}
+
+// endings remembers those of each node's open outage. The record alone cannot: a dry run's
+// verdict gives way to any hold or wait, and comes back after it.
+type endings struct {
+	mu     sync.Mutex
+	byNode map[string]recordEndings
+}
+
+// recordEndings names its record, which another leader may have closed since.
+type recordEndings struct {
+	record  string
+	counted sets.Set[ending]
+}
+
+// added returns the failovers that a stored write has ended. What the record said before,
+// which may be nil, was counted by the leader that wrote it.
+func (e *endings) added(before, after *v1alpha1.NodeFailover) []telemetry.Failover {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.byNode == nil {
+		e.byNode = map[string]recordEndings{}
+	}
+	node := after.Spec.NodeName
+	if e.byNode[node].record != after.Name {
+		e.byNode[node] = recordEndings{after.Name, sets.New[ending]()}
+	}
+	counted := e.byNode[node].counted
+	isNew := func(pod v1alpha1.PodRecord) bool {
+		if resultOf(pod) == "" || counted.Has(endingOf(pod)) {
+			return false
+		}
+		counted.Insert(endingOf(pod))
+		return true
+	}
+	if before != nil {
+		for _, pod := range before.Status.Pods {
+			isNew(pod)
+		}
+	}
+	var ended []telemetry.Failover
+	for _, pod := range after.Status.Pods {
+		if isNew(pod) {
+			ended = append(ended, measure(pod, after.Status.DownAt))
+		}
+	}
+	if !after.Open() {
+		delete(e.byNode, node)
+	}
+	return ended
+}
+
+// forget is for a node whose record is gone without having been closed.
+func (e *endings) forget(node string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.byNode, node)
+}
+
+// measure leaves out a step that lacks a time or runs backwards, as when the node has failed again since.
+func measure(pod v1alpha1.PodRecord, downAt *metav1.MicroTime) telemetry.Failover {
+	f := telemetry.Failover{Result: resultOf(pod)}
+	if !endingOf(pod).moved {
+		return f
+	}
+	f.Steps = map[telemetry.Step]time.Duration{}
+	for step, span := range map[telemetry.Step]struct{ from, to *metav1.MicroTime }{
+		telemetry.StepWait:    {downAt, pod.StartedAt},
+		telemetry.StepFence:   {pod.StartedAt, pod.FencedAt},
+		telemetry.StepRelease: {pod.FencedAt, pod.ReleasedAt},
+		telemetry.StepFree:    {pod.ReleasedAt, pod.FreedAt},
+		telemetry.StepReplace: {pod.FreedAt, pod.RecoveredAt},
+	} {
+		if span.from != nil && span.to != nil && !span.to.Before(span.from) {
+			f.Steps[step] = span.to.Sub(span.from.Time)
+		}
+	}
+	if _, sameOutage := f.Steps[telemetry.StepWait]; sameOutage && pod.RecoveredAt != nil {
+		f.Total = pod.RecoveredAt.Sub(downAt.Time)
+	}
+	return f
+}

@@ -1,0 +1,117 @@
+package failover
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/internal/telemetry"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+type entry = v1alpha1.PodRecord
+
+func second(n int64) *metav1.MicroTime { return &metav1.MicroTime{Time: time.Unix(n, 0)} }
+
+func recordOf(pods ...entry) *v1alpha1.NodeFailover {
+	return &v1alpha1.NodeFailover{ObjectMeta: metav1.ObjectMeta{Name: "outage"}, Status: v1alpha1.NodeFailoverStatus{DownAt: second(0), Pods: pods}}
+}
+
+func staying(why reason.Reason) entry {
+	return entry{UID: "db", Owner: &v1alpha1.Owner{Kind: "StatefulSet"}, Reason: why}
+}
+
+func freed(why reason.Reason) entry {
+	pod := staying(why)
+	pod.StartedAt, pod.FencedAt, pod.ReleasedAt, pod.FreedAt = second(1), second(3), second(6), second(10)
+	return pod
+}
+
+func replaced(why reason.Reason) entry {
+	pod := freed(why)
+	pod.RecoveredAt = second(15)
+	return pod
+}
+
+func ownerless(pod entry) entry {
+	pod.Owner = nil
+	return pod
+}
+
+func TestAPodIsCountedOnce(t *testing.T) {
+	type results = []reason.Reason
+	for name, c := range map[string]struct {
+		writes []entry
+		want   results
+	}{
+		"not while it is held or moving": {[]entry{staying(reason.NoFencing), staying(reason.Detaching), freed(reason.AwaitingReplacement)}, nil},
+		"over repeated writes":           {[]entry{replaced(reason.Recovered), replaced(reason.Recovered)}, results{reason.Recovered}},
+		"when a finalizer blocks it for a while": {
+			[]entry{replaced(reason.Recovered), replaced(reason.BlockedByFinalizer), replaced(reason.Recovered)}, results{reason.Recovered},
+		},
+		"when a finalizer blocks it for good": {[]entry{freed(reason.BlockedByFinalizer), replaced(reason.BlockedByFinalizer)}, results{reason.Recovered}},
+		"with a finalizer and no owner": {
+			[]entry{ownerless(freed(reason.Released)), ownerless(freed(reason.BlockedByFinalizer)), ownerless(freed(reason.Released))}, results{reason.Released},
+		},
+		"when its replacement comes late": {[]entry{freed(reason.Released), replaced(reason.Recovered)}, results{reason.Released}},
+		"in a dry run that is paused":     {[]entry{staying(reason.DryRun), staying(reason.Paused), staying(reason.DryRun)}, results{reason.DryRun}},
+		"as a dry run, and then for real": {[]entry{staying(reason.DryRun), replaced(reason.Recovered)}, results{reason.DryRun, reason.Recovered}},
+		"for a return, and then a move":   {[]entry{staying(reason.NodeReturned), replaced(reason.Recovered)}, results{reason.NodeReturned, reason.Recovered}},
+	} {
+		// Each write in turn is the first of a new leader, and then none is.
+		for handover := range len(c.writes) + 1 {
+			var got results
+			var before *v1alpha1.NodeFailover
+			leader := &endings{}
+			for i, pod := range c.writes {
+				// A verdict that has left the record is the one thing that a new leader cannot know.
+				if i == handover && (i == 0 || c.writes[i-1].Reason != reason.Paused) {
+					leader = &endings{}
+				}
+				for _, f := range leader.added(before, recordOf(pod)) {
+					got = append(got, f.Result)
+				}
+				before = recordOf(pod)
+			}
+			if diff := cmp.Diff(c.want, got); diff != "" {
+				t.Errorf("%s, with a new leader at write %d (-want +got):\n%s", name, handover, diff)
+			}
+		}
+	}
+}
+
+func TestAnotherOutageCountsAgainAndAClosedOneIsForgotten(t *testing.T) {
+	var e endings
+	first, next := recordOf(staying(reason.DryRun)), recordOf(staying(reason.DryRun))
+	next.Name, next.Status.FinishedAt = "another", second(99)
+	if counted := len(e.added(nil, first)) + len(e.added(nil, next)); counted != 2 || len(e.byNode) != 0 {
+		t.Errorf("the pod was counted %d times, and %v is remembered", counted, e.byNode)
+	}
+}
+
+func TestStepsAreMeasuredBetweenTheRecordsTimes(t *testing.T) {
+	want := telemetry.Failover{Result: reason.Recovered, Total: 15 * time.Second, Steps: map[telemetry.Step]time.Duration{
+		telemetry.StepWait: time.Second, telemetry.StepFence: 2 * time.Second, telemetry.StepRelease: 3 * time.Second,
+		telemetry.StepFree: 4 * time.Second, telemetry.StepReplace: 5 * time.Second,
+	}}
+	if diff := cmp.Diff(want, measure(replaced(reason.Recovered), second(0))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	want.Total = 0
+	delete(want.Steps, telemetry.StepWait)
+	if diff := cmp.Diff(want, measure(replaced(reason.Recovered), second(12))); diff != "" {
+		t.Errorf("when the node has failed again (-want +got):\n%s", diff)
+	}
+}
+
+func TestAHeldPodInTwoRecordsIsOne(t *testing.T) {
+	dry := recordOf(entry{UID: "web", Reason: reason.Paused}, entry{UID: "cache", Reason: reason.WaitingForEviction})
+	dry.Status.DryRun = true
+	got := heldPods([]*v1alpha1.NodeFailover{recordOf(staying(reason.NoFencing)), recordOf(staying(reason.NoFencing)), dry})
+	if diff := cmp.Diff(map[telemetry.Hold]int{{Reason: reason.NoFencing}: 1, {Reason: reason.Paused, DryRun: true}: 1}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

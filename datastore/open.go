@@ -1,0 +1,17 @@
+package datastore
+
+import (
+	"slices"
+
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// CachedOpenRecords returns the NodeFailovers that are being worked on, oldest first.
+func (s *Store) CachedOpenRecords() []*v1alpha1.NodeFailover {
+	return oldestFirst(slices.DeleteFunc(s.records.all(), func(r *v1alpha1.NodeFailover) bool { return !r.Open() }))
+}
+
+// CachedOpenRequestCount counts the ContainerRecreateRequests that have not completed.
+func (s *Store) CachedOpenRequestCount() int {
+	return len(slices.DeleteFunc(s.requests.all(), func(q *queued) bool { return !q.open }))
+}

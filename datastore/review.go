@@ -1,0 +1,39 @@
+package datastore
+
+import (
+	"context"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ReviewPermissions lists what LiveReview needs. It is granted only where metrics ask for a token.
+var ReviewPermissions = []Permission{
+	{ClusterWide, authenticationv1.GroupName, "tokenreviews", "", []string{create}, "Learn whose token a scrape carries."},
+	{ClusterWide, authorizationv1.GroupName, "subjectaccessreviews", "", []string{create}, "Learn whether they may get `/metrics`."},
+}
+
+// LiveReview reports whether the cluster knows a bearer token, and whether its owner may get the non-resource path.
+func (c *Client) LiveReview(ctx context.Context, token, path string) (known, allowed bool, err error) {
+	identity, err := c.kube.AuthenticationV1().TokenReviews().Create(ctx,
+		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+	if err != nil || !identity.Status.Authenticated {
+		return false, false, wrap(err, "reviewing a token for", path)
+	}
+	user := identity.Status.User
+	extra := map[string]authorizationv1.ExtraValue{}
+	for key, values := range user.Extra {
+		extra[key] = authorizationv1.ExtraValue(values)
+	}
+	access, err := c.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra,
+			NonResourceAttributes: &authorizationv1.NonResourceAttributes{Path: path, Verb: get},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return true, false, wrap(err, "reviewing the access of", user.Username)
+	}
+	return true, access.Status.Allowed, nil
+}

@@ -1,0 +1,135 @@
+package telemetry
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// Step is the stretch between two of the times in a pod's record.
+type Step string
+
+// The steps, in their order.
+const (
+	StepWait    Step = "wait"
+	StepFence   Step = "fence"
+	StepRelease Step = "release"
+	StepFree    Step = "free"
+	StepReplace Step = "replace"
+)
+
+// Failover is how an outage ended for one pod.
+type Failover struct {
+	Result reason.Reason
+	// Steps holds those that the pod went through.
+	Steps map[Step]time.Duration
+	// Total is 0 unless the pod recovered.
+	Total time.Duration
+}
+
+// Hold is what held pods are grouped by.
+type Hold struct {
+	Reason reason.Reason
+	DryRun bool
+}
+
+// Outages is the state of the cluster at one scrape.
+type Outages struct {
+	DownNodes, DownNodesLimit int
+	Braking                   bool
+	Held                      map[Hold]int
+}
+
+type failoverVectors struct {
+	results  *prometheus.CounterVec
+	steps    *prometheus.HistogramVec
+	duration prometheus.Histogram
+}
+
+func newFailoverVectors() failoverVectors {
+	// A step can take milliseconds, the default toleration of five minutes, or until a person comes.
+	buckets := []float64{0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 240, 360, 600, 1800, 3600}
+	v := failoverVectors{
+		results: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "unmoor_pod_failovers_total",
+			Help: "Pods for which an outage has ended, by how. Only Recovered and Released pods were moved.",
+		}, []string{"result"}),
+		steps: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "unmoor_pod_failover_step_duration_seconds", Help: "Time that a moved pod spent in each step.", Buckets: buckets,
+		}, []string{"step"}),
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "unmoor_pod_failover_duration_seconds", Help: "Time from a node being judged down to a pod's replacement running.", Buckets: buckets,
+		}),
+	}
+	for _, result := range reasonsOf(reason.Done) {
+		v.results.WithLabelValues(string(result))
+	}
+	for _, step := range []Step{StepWait, StepFence, StepRelease, StepFree, StepReplace} {
+		v.steps.WithLabelValues(string(step))
+	}
+	return v
+}
+
+func reasonsOf(outcome reason.Outcome) []reason.Reason {
+	var reasons []reason.Reason
+	for _, entry := range reason.Catalog {
+		if entry.Outcome == outcome {
+			reasons = append(reasons, entry.Reason)
+		}
+	}
+	return reasons
+}
+
+// CountFailover counts one pod.
+func (m *Metrics) CountFailover(f Failover) {
+	for step, took := range f.Steps {
+		m.failovers.steps.WithLabelValues(string(step)).Observe(took.Seconds())
+	}
+	if f.Total > 0 {
+		m.failovers.duration.Observe(f.Total.Seconds())
+	}
+	m.failovers.results.WithLabelValues(string(f.Result)).Inc()
+}
+
+var (
+	downNodes = prometheus.NewDesc("unmoor_nodes_down",
+		"Nodes that count toward max-down-nodes: silent and not Ready, suspected, or deleted with pods left.", nil, nil)
+	downNodesLimit = prometheus.NewDesc("unmoor_nodes_down_limit", "How many down nodes max-down-nodes allows at the cluster's present size.", nil, nil)
+	braking        = prometheus.NewDesc("unmoor_brake_on", "1 while more nodes are down than max-down-nodes allows, so that no failover starts.", nil, nil)
+	heldPods       = prometheus.NewDesc("unmoor_pods_held", "Pods that stay where they are until something changes.", []string{"reason", "dry_run"}, nil)
+)
+
+// ExportOutages has the leader call state at each scrape. Nothing is remembered between
+// scrapes, so no gauge can outlast its outage.
+func (m *Metrics) ExportOutages(state func() Outages) {
+	m.exportWhile(m.leading, outageCollector(state))
+}
+
+type outageCollector func() Outages
+
+func (outageCollector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{downNodes, downNodesLimit, braking, heldPods} {
+		out <- desc
+	}
+}
+
+func (state outageCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	now := state()
+	gauge(downNodes, float64(now.DownNodes))
+	gauge(downNodesLimit, float64(now.DownNodesLimit))
+	gauge(braking, oneIf(now.Braking))
+	for _, why := range reasonsOf(reason.Held) {
+		if why == reason.StillFenced {
+			continue // Only a node has this one.
+		}
+		for _, dryRun := range []bool{false, true} {
+			gauge(heldPods, float64(now.Held[Hold{why, dryRun}]), string(why), strconv.FormatBool(dryRun))
+		}
+	}
+}
