@@ -15,7 +15,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE := go -C test run ./cmd/release
 
-.PHONY: help build image push package test test-unit test-integration e2e e2e-kind bench-failover bench-recreate control-plane lint generate verify demo
+.PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind bench-failover bench-recreate control-plane lint generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,10 +33,14 @@ push: ## Push the image to the registry that IMAGE names
 package: ## Write the archives of the binary and the chart, and their checksums, to dist/
 	@$(RELEASE) package --version '$(VERSION)' --platforms '$(PLATFORMS)' --dist '$(abspath $(DIST))'
 
-test: test-unit test-integration ## Run the unit and integration tests
+test: test-unit test-alerts test-integration ## Run the unit, alert and integration tests
 
 test-unit: ## Run the tests that need no cluster
 	go test $(RACE) -timeout 10m $(TESTFLAGS) ./...
+
+test-alerts: ## Check and test the alert rules with promtool
+	@promtool=$$(scripts/tool.sh promtool) && cd deploy/monitoring && \
+	"$$promtool" check rules --lint-fatal alerts.yaml && "$$promtool" test rules alerts_test.yaml
 
 # These tests mostly wait for Kubernetes, so more can run at once than there are
 # cores. Go's test cache cannot see the control plane, hence -count.

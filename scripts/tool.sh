@@ -7,6 +7,7 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/versions.env"
 
 name=${1:-}
+debian_package=
 case $name in
 actionlint)
 	version=$ACTIONLINT_VERSION
@@ -29,8 +30,15 @@ helm)
 	on_conda=true
 	conda_name=kubernetes-helm
 	;;
+promtool)
+	version=$PROMTOOL_VERSION
+	package=github.com/prometheus/prometheus/cmd/promtool
+	on_conda=false
+	debian_package=prometheus
+	debian_version=$DEBIAN_PROMTOOL_VERSION
+	;;
 *)
-	echo "usage: $0 actionlint|controller-gen|golangci-lint|helm" >&2
+	echo "usage: $0 actionlint|controller-gen|golangci-lint|helm|promtool" >&2
 	exit 2
 	;;
 esac
@@ -40,7 +48,7 @@ case $(uname -s) in
 Darwin) user_cache=$HOME/Library/Caches ;;
 *) user_cache=${XDG_CACHE_HOME:-$HOME/.cache} ;;
 esac
-dir=${UNMOOR_CACHE:-$user_cache/unmoor}/tools/$name-$version
+dir=${UNMOOR_CACHE:-$user_cache/unmoor}/tools/$name-$version${debian_package:+-$debian_version}
 mkdir -p "$dir"
 dir=$(cd "$dir" && pwd)
 
@@ -48,6 +56,18 @@ install_from_conda() {
 	$on_conda && command -v micromamba >/dev/null || return 1
 	echo "Installing $name $version from conda-forge" >&2
 	micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${conda_name:-$name}=$version" >&2
+}
+
+# The package is only unpacked, and apt works on lists of its own, so this needs no root and
+# starts no service.
+install_from_debian() {
+	[[ -n $debian_package ]] && command -v apt-get >/dev/null || return 1
+	echo "Looking for $name $debian_version among apt's packages" >&2
+	local work=$1.apt
+	local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
+	mkdir -p "$work/lists/partial" "$work/cache" "$1/bin"
+	(cd "$work" && "${apt[@]}" update && "${apt[@]}" download "$debian_package=$debian_version*" && dpkg-deb --extract ./*.deb root) >&2 &&
+		mv "$work/root/usr/bin/$name" "$1/bin/"
 }
 
 install_from_module() {
@@ -60,7 +80,7 @@ if [[ ! -x $dir/$name ]]; then
 	# at once can leave half of one behind.
 	staging=$(mktemp -d "$dir/staging.XXXXXX")
 	trap 'rm -rf "$staging"' EXIT
-	install_from_conda "$staging/prefix" || install_from_module "$staging/prefix"
+	install_from_conda "$staging/prefix" || install_from_debian "$staging/prefix" || install_from_module "$staging/prefix"
 	mv -f "$staging/prefix/bin/$name" "$dir/$name"
 fi
 echo "$dir/$name"

@@ -27,6 +27,24 @@ nodeSelector: {}
 tolerations: []
 podAnnotations: {}
 
+metrics:
+  # Serve /metrics over TLS, and only to tokens that the cluster allows to get it.
+  # The ClusterRole unmoor-metrics-reader then gives that right.
+  authentication: false
+  # A Secret with tls.crt, tls.key and ca.crt for unmoor-metrics.NAMESPACE.svc.
+  # Empty means plain HTTP, or with authentication a self-signed certificate.
+  tlsSecret: ""
+  # These two need the Prometheus Operator. Give them the labels that your Prometheus selects by.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+    # A Secret with the key token, for authentication. Empty means Prometheus's own token.
+    tokenSecret: ""
+  prometheusRule:
+    enabled: false
+    labels: {}
+
 # The agent is needed only for ContainerRecreateRequests.
 agent:
   enabled: false

@@ -7,11 +7,13 @@ import (
 	"github.com/unmoor-io/unmoor/settings"
 )
 
-// components maps each service account's name, less its prefix, to its permissions.
+// components maps each service account's name, less its prefix, to its permissions. The
+// reviewer is a role that they get only where metrics ask for a token.
 var components = map[string][]datastore.Permission{
-	"manager": datastore.ManagerPermissions,
-	"agent":   datastore.AgentPermissions,
-	"cleanup": datastore.CleanupPermissions,
+	"manager":  datastore.ManagerPermissions,
+	"agent":    datastore.AgentPermissions,
+	"cleanup":  datastore.CleanupPermissions,
+	"reviewer": datastore.ReviewPermissions,
 }
 
 type roleRules struct {

@@ -19,6 +19,7 @@ func main() {
 		writeSection("docs/settings.md", settingsReference()),
 		writeSection("docs/reasons.md", runbook()),
 		writeSection("docs/permissions.md", permissionsReference()),
+		writeMetricsReference("docs/monitoring.md"),
 	); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -422,3 +422,19 @@ manager:
     verbs:
     - get
     - update
+reviewer:
+  cluster:
+  - apiGroups:
+    - authentication.k8s.io
+    resources:
+    - tokenreviews
+    verbs:
+    - create
+  - apiGroups:
+    - authorization.k8s.io
+    resources:
+    - subjectaccessreviews
+    verbs:
+    - create
+  nodeLeases: null
+  own: null

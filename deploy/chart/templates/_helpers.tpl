@@ -6,6 +6,14 @@ app.kubernetes.io/name: unmoor
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{/* The metadata of an object for the Prometheus Operator. Takes the root context and more labels. */}}
+{{- define "unmoor.monitoringMetadata" -}}
+name: unmoor
+namespace: {{ quote (index . 0).Release.Namespace }}
+labels:
+  {{- merge (dict) (index . 1 | default dict) (include "unmoor.labels" "metrics" | fromYaml) | toYaml | nindent 2 }}
+{{- end }}
+
 {{/* What the manager's and the cleanup's pods have in common. */}}
 {{- define "unmoor.pod" -}}
 securityContext:

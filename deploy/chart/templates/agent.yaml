@@ -88,6 +88,9 @@ spec:
             {{- end }}
             {{- with .Values.agent.metricsAddress }}
             - --metrics-address={{ . }}
+            {{- if $.Values.metrics.authentication }}
+            - --metrics-authentication
+            {{- end }}
             {{- end }}
           env:
             - name: NODE_NAME

@@ -62,6 +62,13 @@ spec:
             - --log-format={{ .Values.logFormat }}
             - --health-address=:8081
             - --metrics-address=:8080
+            {{- if .Values.metrics.authentication }}
+            - --metrics-authentication
+            {{- end }}
+            {{- if .Values.metrics.tlsSecret }}
+            - --metrics-cert-file=/metrics-tls/tls.crt
+            - --metrics-key-file=/metrics-tls/tls.key
+            {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
@@ -78,6 +85,16 @@ spec:
               path: /healthz
               port: health
             timeoutSeconds: 5
+      {{- with .Values.metrics.tlsSecret }}
+          volumeMounts:
+            - name: metrics-tls
+              mountPath: /metrics-tls
+              readOnly: true
+      volumes:
+        - name: metrics-tls
+          secret:
+            secretName: {{ quote . }}
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

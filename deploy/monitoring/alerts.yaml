@@ -1,0 +1,67 @@
+# Alert rules for Prometheus. operator.yaml has the same for the Prometheus Operator.
+#
+# Only the leader exports the cluster's state. Dropping instance and pod, and looking back a
+# minute, keeps an alert from starting over when another manager takes the lead.
+groups:
+  - name: unmoor
+    rules:
+      - alert: UnmoorPodHeld
+        # The reasons that are left out have alerts of their own.
+        expr: |
+          max without (instance, pod, dry_run) (max_over_time(unmoor_pods_held{
+            dry_run="false", reason!~"DetachStuck|DetachUnconfirmed|FenceStuck|TooManyNodesDown|InvalidSetting"
+          }[1m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} pod(s) are held on a failed node ({{ $labels.reason }}). Run `unmoor status`, then `unmoor explain POD`."
+          runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}
+
+      - alert: UnmoorDetachHung
+        expr: |
+          max without (instance, pod, dry_run) (max_over_time(unmoor_pods_held{
+            dry_run="false", reason=~"DetachStuck|DetachUnconfirmed|FenceStuck"
+          }[1m])) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} pod(s) wait for a detach or fence that does not finish ({{ $labels.reason }}). Run `unmoor status`, then `unmoor explain POD`."
+          runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#{{ $labels.reason | toLower }}
+
+      - alert: UnmoorBrakeOn
+        expr: max without (instance, pod) (max_over_time(unmoor_brake_on[1m])) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: More nodes are down than max-down-nodes allows, so no failover starts. Run `unmoor status`.
+          runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#toomanynodesdown
+
+      - alert: UnmoorInvalidSetting
+        expr: max without (instance, pod) (max_over_time(unmoor_settings_invalid[1m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A setting is invalid, so no failover starts. Run `unmoor settings list`.
+          runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#invalidsetting
+
+      - alert: UnmoorNoLeader
+        expr: max without (instance, pod) (unmoor_leader) == 0 or absent(unmoor_leader)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No manager leads, or none can be scraped. Without a leader no pod fails over. Run `unmoor check`.
+          runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/monitoring.md#alerts
+
+      - alert: UnmoorAPIServerOutOfSight
+        expr: unmoor_api_server_in_sight == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The manager at {{ $labels.instance }} cannot see the API server, so it counts no node as down. Run `unmoor check`, and read its log.
+          runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/monitoring.md#alerts

@@ -1,0 +1,120 @@
+# `make test-alerts` runs these with promtool. A sample comes every 30 s.
+rule_files: [alerts.yaml]
+evaluation_interval: 30s
+
+tests:
+  - name: a held pod alerts across a change of leader, until it is let go
+    interval: 30s
+    input_series:
+      - series: unmoor_pods_held{instance="a", pod="a", reason="NoFencing", dry_run="false"}
+        values: 2+0x9 stale
+      - series: unmoor_pods_held{instance="b", pod="b", reason="NoFencing", dry_run="false"}
+        values: _x11 2+0x19 0+0x10
+    alert_rule_test:
+      - { eval_time: 9m, alertname: UnmoorPodHeld }
+      - eval_time: 11m
+        alertname: UnmoorPodHeld
+        exp_alerts:
+          - exp_labels: { severity: warning, reason: NoFencing }
+            exp_annotations:
+              summary: 2 pod(s) are held on a failed node (NoFencing). Run `unmoor status`, then `unmoor explain POD`.
+              runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#nofencing
+      - { eval_time: 11m, alertname: UnmoorDetachHung }
+      - { eval_time: 17m, alertname: UnmoorPodHeld }
+
+  - name: a dry run wakes nobody
+    interval: 30s
+    input_series:
+      - series: unmoor_pods_held{instance="a", reason="NoFencing", dry_run="true"}
+        values: 1+0x30
+      - series: unmoor_pods_held{instance="a", reason="DetachStuck", dry_run="true"}
+        values: 1+0x30
+    alert_rule_test:
+      - { eval_time: 15m, alertname: UnmoorPodHeld }
+      - { eval_time: 15m, alertname: UnmoorDetachHung }
+
+  - name: a hung detach alerts sooner, and only once
+    interval: 30s
+    input_series:
+      - series: unmoor_pods_held{instance="a", reason="DetachStuck", dry_run="false"}
+        values: 1+0x30
+    alert_rule_test:
+      - { eval_time: 1m, alertname: UnmoorDetachHung }
+      - eval_time: 3m
+        alertname: UnmoorDetachHung
+        exp_alerts:
+          - exp_labels: { severity: critical, reason: DetachStuck }
+            exp_annotations:
+              summary: 1 pod(s) wait for a detach or fence that does not finish (DetachStuck). Run `unmoor status`, then `unmoor explain POD`.
+              runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#detachstuck
+      - { eval_time: 15m, alertname: UnmoorPodHeld }
+
+  - name: the brake alerts if it stays on
+    interval: 30s
+    input_series:
+      - series: unmoor_brake_on{instance="a"}
+        values: 1 0+0x8 1+0x29 0+0x10
+      - series: unmoor_pods_held{instance="a", reason="TooManyNodesDown", dry_run="false"}
+        values: 0+0x9 5+0x29 0+0x10
+    alert_rule_test:
+      - { eval_time: 2m, alertname: UnmoorBrakeOn }
+      - eval_time: 8m
+        alertname: UnmoorBrakeOn
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: More nodes are down than max-down-nodes allows, so no failover starts. Run `unmoor status`.
+              runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#toomanynodesdown
+      - { eval_time: 18m, alertname: UnmoorPodHeld }
+      - { eval_time: 22m, alertname: UnmoorBrakeOn }
+
+  - name: an invalid setting alerts, but not a ConfigMap that is being applied
+    interval: 30s
+    input_series:
+      - series: unmoor_settings_invalid{instance="a"}
+        values: 1 0+0x18 2+0x20
+    alert_rule_test:
+      - { eval_time: 5m, alertname: UnmoorInvalidSetting }
+      - eval_time: 16m
+        alertname: UnmoorInvalidSetting
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: A setting is invalid, so no failover starts. Run `unmoor settings list`.
+              runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/reasons.md#invalidsetting
+
+  - name: a handover is quiet, but two standbys are not, nor is having no manager
+    interval: 30s
+    input_series:
+      - series: unmoor_leader{instance="a", pod="a"}
+        values: 1+0x3 0+0x25 stale
+      - series: unmoor_leader{instance="b", pod="b"}
+        values: 0+0x4 1+0x14 0+0x9 stale
+    alert_rule_test:
+      - { eval_time: 2m, alertname: UnmoorNoLeader }
+      - { eval_time: 9m, alertname: UnmoorNoLeader }
+      - eval_time: 13m
+        alertname: UnmoorNoLeader
+        exp_alerts: &no-leader
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No manager leads, or none can be scraped. Without a leader no pod fails over. Run `unmoor check`.
+              runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/monitoring.md#alerts
+      - { eval_time: 30m, alertname: UnmoorNoLeader, exp_alerts: *no-leader }
+
+  - name: the manager that has no sight is named
+    interval: 30s
+    input_series:
+      - series: unmoor_api_server_in_sight{instance="a"}
+        values: 0 1+0x20
+      - series: unmoor_api_server_in_sight{instance="b"}
+        values: 0+0x20
+    alert_rule_test:
+      - { eval_time: 4m, alertname: UnmoorAPIServerOutOfSight }
+      - eval_time: 6m
+        alertname: UnmoorAPIServerOutOfSight
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b }
+            exp_annotations:
+              summary: The manager at b cannot see the API server, so it counts no node as down. Run `unmoor check`, and read its log.
+              runbook_url: https://github.com/unmoor-io/unmoor/blob/main/docs/monitoring.md#alerts
