@@ -15,13 +15,15 @@ import (
 
 	"github.com/unmoor-io/unmoor/app"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/types"
 )
 
 // manager is the real manager in this process, behind a transport that tests can watch and disturb.
 type manager struct {
-	stop func() error
+	stop    func() error
+	metrics *telemetry.Metrics
 
 	mu       sync.Mutex
 	log      bytes.Buffer
@@ -43,7 +45,7 @@ type hook struct {
 }
 
 func startManager(ctx context.Context, hooks ...hook) (*manager, error) {
-	m := &manager{hooks: hooks}
+	m := &manager{hooks: hooks, metrics: telemetry.NewManagerMetrics("test")}
 	config := rest.CopyConfig(managerConfig)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{m, next} })
 	client, err := datastore.NewClient(config, types.DefaultNamespace)
@@ -52,7 +54,7 @@ func startManager(ctx context.Context, hooks ...hook) (*manager, error) {
 	}
 	log := logrus.New()
 	log.SetOutput(m)
-	running := &app.Daemon{Client: client, Log: log}
+	running := &app.Daemon{Client: client, Log: log, Metrics: m.metrics}
 	life, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- running.RunManager(life) }()
