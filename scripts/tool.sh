@@ -8,6 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/versions.env"
 
 name=${1:-}
 debian_package=
+build_tags=
 case $name in
 actionlint)
 	version=$ACTIONLINT_VERSION
@@ -34,6 +35,8 @@ promtool)
 	version=$PROMTOOL_VERSION
 	package=github.com/prometheus/prometheus/cmd/promtool
 	on_conda=false
+	# This leaves out the service discovery plugins, which are much of the build.
+	build_tags=remove_all_sd
 	debian_package=prometheus
 	debian_version=$DEBIAN_PROMTOOL_VERSION
 	;;
@@ -72,7 +75,7 @@ install_from_debian() {
 
 install_from_module() {
 	echo "Building $name $version; this happens once and can take a few minutes" >&2
-	GOBIN=$1/bin go install "$package@v$version" >&2
+	GOBIN=$1/bin go install -tags "$build_tags" "$package@v$version" >&2
 }
 
 if [[ ! -x $dir/$name ]]; then
