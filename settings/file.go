@@ -35,14 +35,14 @@ func ParseFile(content []byte) (File, error) {
 	}
 	content = unpaste(content)
 	r := fileReader{values: File{}, lines: map[Name]int{}, budget: MaxFileBytes}
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(content)); len(r.errs) < maxErrors; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, fmt.Errorf("not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(content))
+			return nil, fmt.Errorf("not valid YAML: %s%s", syntaxError(err), syntaxHint(content))
 		}
 		r.readDocument(document.Content[0])
 	}
@@ -65,6 +65,17 @@ func unpaste(content []byte) []byte {
 		return content
 	}
 	return codeFence.ReplaceAll(bytes.ReplaceAll(content, []byte("\u00a0"), []byte(" ")), nil)
+}
+
+// maxSyntaxError has room for any of YAML's own messages, but not for an anchor's name of any length.
+const maxSyntaxError = 200
+
+func syntaxError(err error) string {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	if len(text) > maxSyntaxError {
+		return text[:maxSyntaxError] + "..."
+	}
+	return text
 }
 
 // syntaxHint explains the YAML error that globs and "*=method" invite.

@@ -29,10 +29,16 @@ func (x Syntax) Apply(s *Settings, v Value) (string, error) {
 	if len(v.text) > MaxValueBytes {
 		return "", fmt.Errorf("the value is longer than %d KiB", MaxValueBytes>>10)
 	}
-	canonical, err := x.parse(s, v)
+	changed := *s
+	canonical, err := x.parse(&changed, v)
 	if err != nil {
 		return "", fmt.Errorf("%w (expected %s)", err, x.Expects)
 	}
+	// The canonical form is what gets stored, and it can be the longer one.
+	if len(canonical) > MaxValueBytes {
+		return "", fmt.Errorf("the value is longer than %d KiB once it is written out in full", MaxValueBytes>>10)
+	}
+	*s = changed
 	return canonical, nil
 }
 
@@ -40,7 +46,8 @@ func (x Syntax) Apply(s *Settings, v Value) (string, error) {
 func (x Syntax) Canonical(v Value) (string, error) { return x.Apply(&Settings{}, v) }
 
 // Pattern returns a regular expression for a whole value, with a sequence's entries one to
-// a line. It is for checks that cannot call the parser, and matches all that the parser accepts.
+// a line. It is for checks that cannot call the parser, and matches all that the parser accepts,
+// once each Turkish dotted I is replaced by i: Go lower-cases it so, but a pattern does not fold the two.
 func (x Syntax) Pattern() string {
 	if !x.List {
 		return `(?i)^` + paddingPattern + `(` + x.pattern + `)` + paddingPattern + `$`

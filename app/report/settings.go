@@ -235,8 +235,9 @@ func (r Values) Write(s *screen.Screen, _ Voice) {
 }
 
 // quoted makes a canonical value valid YAML. Such a value has no quote or backslash of its own.
+// A namespace may be named null, which YAML would read as an empty list.
 func quoted(value string) string {
-	if value == "" || value[0] == '*' {
+	if value == "" || value == "null" || value[0] == '*' {
 		return `"` + value + `"`
 	}
 	return value
