@@ -83,7 +83,9 @@ type crashMethod struct {
 	// proven judges from Kubernetes' own objects whether the old node can no longer write.
 	proven     func(moment) bool
 	proofFirst bool
-	fail       func(*trial)
+	// evicted makes the pod Terminating first. Its StatefulSet then does not make up for a lost deletion.
+	evicted bool
+	fail    func(*trial)
 	// cues are what the world does as the failover goes on, in their order.
 	cues []cue
 }
@@ -102,7 +104,7 @@ func onDetaching(tr *trial) await.Condition {
 }
 
 var byDetach = crashMethod{
-	proof: v1alpha1.ProofDetach, driver: detachDriver,
+	proof: v1alpha1.ProofDetach, driver: detachDriver, evicted: true,
 	proven: func(m moment) bool { return beingDetached(m.old) && !attached(m.old) },
 	fail: func(tr *trial) {
 		// The detach lasts until a manager has seen it unfinished, or an early release would go unnoticed.
@@ -163,7 +165,7 @@ func (f *fixture) failNodes(trials []*trial) {
 		workload := f.Workload(tr.volume.Name, tr.volume)
 		workload.Nodes = []string{node.Name, f.spare.Name}
 		set := workload.StatefulSet()
-		// With no eviction, whatever ends a pod is the manager's doing.
+		// Kubernetes' own eviction deletes by name alone, and could hit the replacement.
 		tolerant(&set.Spec.Template.Spec)
 		f.Create(tr.volume.PV(), tr.volume.Claim(), set)
 	}
@@ -175,6 +177,9 @@ func (f *fixture) failNodes(trials []*trial) {
 	}
 	for _, tr := range trials {
 		f.Eventually(tr.node.Name+" to be unreachable", f.NodeReady(tr.node, corev1.ConditionUnknown), f.tainted(tr.node, corev1.TaintNodeUnreachable, true))
+		if tr.method.evicted {
+			f.deletePod(tr.pod, 1)
+		}
 	}
 }
 

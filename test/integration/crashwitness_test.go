@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/types"
@@ -111,12 +112,12 @@ func (w *witness) replay(tr *trial) error {
 			}
 			fault = errors.Join(fault, expect(!attached(now.old) || !attached(now.new), "the volume was attached to two nodes"))
 		case *corev1.Pod:
-			ended := v.gone || object.DeletionTimestamp != nil || object.Status.Phase == corev1.PodFailed
+			ended := v.gone || object.Status.Phase == corev1.PodFailed || ptr.Deref(object.DeletionGracePeriodSeconds, 1) == 0
 			switch {
-			case !ended || object.Namespace != tr.pod.Namespace || object.Name != tr.pod.Name:
+			case object.Namespace != tr.pod.Namespace || object.Name != tr.pod.Name:
 			case object.UID != tr.pod.UID:
-				fault = errors.New("the replacement was deleted")
-			case !released:
+				fault = expect(!ended && object.DeletionTimestamp == nil, "the replacement was deleted")
+			case ended && !released:
 				released = true
 				fault = errors.Join(expect(proven, "the pod was released before its proof"),
 					expect(hasTaintKey(now.node, types.FailedOverTaint), "the pod was released from a node without our taint"),
