@@ -95,7 +95,7 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 	if err := c.run(binaries.Etcd); err != nil {
 		return err
 	}
-	if err := c.StartAPIServer(ctx); err != nil {
+	if err := c.StartAPIServer(ctx); err != nil || c.options.NoControllers {
 		return err
 	}
 	return c.awaitProgram(ctx, binaries.ControllerManager, c.hasDefaultServiceAccount(corev1.NamespaceDefault))
@@ -110,7 +110,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 	err := c.awaitProgram(ctx, binaries.APIServer, func(ctx context.Context) error {
 		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
-	if err != nil {
+	if err != nil || c.options.NoControllers {
 		return err
 	}
 	return errors.Join(c.run(binaries.ControllerManager), c.run(binaries.Scheduler))

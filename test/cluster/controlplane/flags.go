@@ -39,8 +39,13 @@ func freePorts() (ports, error) {
 
 func (c *ControlPlane) file(name string) string { return filepath.Join(c.dir, name) }
 
+// EtcdURL is where etcd listens for clients.
+func (c *ControlPlane) EtcdURL() string {
+	return "http://" + netip.AddrPortFrom(loopback, c.ports.etcdClient).String()
+}
+
 func (c *ControlPlane) flags(program binaries.Program) []string {
-	etcdURL := "http://" + netip.AddrPortFrom(loopback, c.ports.etcdClient).String()
+	etcdURL := c.EtcdURL()
 	peerURL := "http://" + netip.AddrPortFrom(loopback, c.ports.etcdPeer).String()
 	controller := []string{"--kubeconfig=" + c.file(kubeconfigFile), "--leader-elect=false", "--secure-port=0"}
 

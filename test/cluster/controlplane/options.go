@@ -19,6 +19,9 @@ type Options struct {
 	// stays on loopback.
 	Address netip.Addr
 
+	// NoControllers leaves out the controller manager and the scheduler.
+	NoControllers bool
+
 	// Flags are added to a program's command line, and override its other flags.
 	Flags map[binaries.Program][]string
 
