@@ -4,6 +4,7 @@ package failover
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -31,6 +32,7 @@ type Controller struct {
 	metrics *telemetry.Metrics
 	// warnBlindAt belongs to Observe.
 	warnBlindAt time.Time
+	inSight     atomic.Bool
 
 	mu  sync.Mutex
 	cfg settings.Settings
@@ -72,8 +74,8 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 		c.mu.Unlock()
 		for _, node := range store.CachedNodeNames() {
 			c.tracker.PodsChanged(node)
+			c.wakeIfConcerned(node)
 		}
-		c.wakeAll()
 	})
 	return c
 }
@@ -95,12 +97,16 @@ func (c *Controller) wakeIfTroubled(node string) {
 	}
 }
 
-// wakeAll also wakes healthy nodes that have a record to expire.
+// wakeIfConcerned also wakes a healthy node that has a record to expire.
+func (c *Controller) wakeIfConcerned(node string) {
+	if marks := c.store.CachedNodeMarks(node); c.troubled(node, marks) || marks.AnyRecord {
+		c.Wake(node)
+	}
+}
+
 func (c *Controller) wakeAll() {
 	for _, node := range c.store.CachedNodeNames() {
-		if marks := c.store.CachedNodeMarks(node); c.troubled(node, marks) || marks.AnyRecord {
-			c.Wake(node)
-		}
+		c.wakeIfConcerned(node)
 	}
 }
 
@@ -143,6 +149,7 @@ func (c *Controller) checkSight(ctx context.Context) {
 	defer cancel()
 	err := c.store.Ping(ping)
 	inSight := err == nil && c.store.Watching()
+	c.inSight.Store(inSight)
 	c.metrics.SetSight(inSight)
 	switch {
 	case ctx.Err() != nil:
@@ -156,6 +163,9 @@ func (c *Controller) checkSight(ctx context.Context) {
 		c.log.WithField("cause", cause(err)).Warn("Lost sight of the API server; no node counts as down meanwhile")
 	}
 }
+
+// InSight reports whether the API server last answered, with every watch working.
+func (c *Controller) InSight() bool { return c.inSight.Load() }
 
 func cause(pingError error) string {
 	if pingError == nil {

@@ -173,3 +173,13 @@ func TestAManagerThatNeverGetsSightSaysSo(t *testing.T) {
 	t.Cleanup(func() { must(t, m.stop()) })
 	f.Eventually("the warning", m.logged("Lost sight"), m.logged("the read fails"))
 }
+
+func TestABlindLeaderGivesWayToAStandby(t *testing.T) {
+	f := alone(t, 0, nil)
+	blinded := f.manager
+	f.Eventually("the first to lead", blinded.logged("Leading"))
+	standby := f.start()
+	// A renewal is a plain update, so the Lease can be kept without this read.
+	blinded.before(http.MethodGet, "/leases/"+types.LeaderLease, func() error { return errors.New("no answer") })
+	f.Eventually("the standby to lead", standby.logged("Leading"), blinded.logged("Giving up the lead"))
+}
