@@ -30,6 +30,7 @@ func TestWhatCountsAsDetachedUnderThePod(t *testing.T) {
 		"a normal attach":                            {nil, false},
 		"a normal attach, by a server a little fast": {[]edit{attachedAt(reported.Add(time.Second))}, false},
 		"a slow attach, before the pod ran":          {[]edit{reattached, reportedSince}, false},
+		"a failover's own detach":                    {[]edit{deleting, notAttached, func(w *world) { w.volume().Attachment.Held = true }}, false},
 		"the detach is not done":                     {[]edit{deleting}, false},
 		"a new one that is not attached":             {[]edit{reattached, notAttached}, false},
 		"a pod that does not run":                    {[]edit{gone, func(w *world) { w.Pod.Pod = nil }}, false},

@@ -20,8 +20,9 @@ func detached(s types.RemountSnapshot, v types.ClaimedVolume) bool {
 	if a := v.Attachment; a != nil && a.Attached {
 		return attachedAgain(s, v)
 	}
-	// That there is no attachment shows nothing, unless Kubernetes remembers one.
-	return (v.Attachment == nil || v.Attachment.Deleting) && slices.Contains(s.Node.VolumesAttached, v.Volume.Name)
+	// That there is no attachment shows nothing, unless Kubernetes remembers one. A detach
+	// of one that we hold is a failover's own, which sees to the pod too.
+	return (v.Attachment == nil || v.Attachment.Deleting && !v.Attachment.Held) && slices.Contains(s.Node.VolumesAttached, v.Volume.Name)
 }
 
 // attachedAgain reports an attachment that was made when the pod already ran, and so is
