@@ -36,7 +36,7 @@ const maxDriverError = 200
 // TrimAttachment keeps what decisions read.
 func TrimAttachment(va *storagev1.VolumeAttachment) *types.Attachment {
 	a := &types.Attachment{
-		Meta: metaOf(va), Node: va.Spec.NodeName, PersistentVolume: ptr.Deref(va.Spec.Source.PersistentVolumeName, ""),
+		Meta: metaOf(va), Node: intern(va.Spec.NodeName), PersistentVolume: ptr.Deref(va.Spec.Source.PersistentVolumeName, ""),
 		Created: va.CreationTimestamp.Time, Attached: va.Status.Attached, Deleting: va.DeletionTimestamp != nil,
 		Held:              slices.Contains(va.Finalizers, types.HoldFinalizer),
 		AttacherFinalizer: slices.Contains(va.Finalizers, attacherFinalizer(va.Spec.Attacher)),

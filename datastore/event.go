@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/flowcontrol"
 )
 
 // Event is something to tell an administrator about an object.
@@ -28,8 +29,15 @@ func (e Event) Log(log logrus.FieldLogger) {
 	}
 }
 
-// maxEventNote is the API server's limit.
-const maxEventNote = 1024
+const (
+	// maxEventNote is the API server's limit.
+	maxEventNote = 1024
+	// A mass failover has more Events than writes. They get a small share of the request rate,
+	// so that they delay no pod, and those that would be minutes late are left to the log.
+	eventsPerSecond = 25
+	eventBurst      = 50
+	eventBacklog    = 4000
+)
 
 // StartEvents returns a function that sends Events in the background until the context ends.
 func (c *Client) StartEvents(ctx context.Context) (func(Event), error) {
@@ -38,13 +46,35 @@ func (c *Client) StartEvents(ctx context.Context) (func(Event), error) {
 		return nil, err
 	}
 	recorder := broadcaster.NewRecorder(scheme.Scheme, "unmoor.io/manager")
-	return func(e Event) {
+	return paced(ctx, flowcontrol.NewTokenBucketRateLimiter(eventsPerSecond, eventBurst), func(e Event) {
 		kind := corev1.EventTypeNormal
 		if e.Warning {
 			kind = corev1.EventTypeWarning
 		}
 		recorder.Eventf(&e.About, nil, kind, e.Reason, e.Action, "%s", truncate(e.Message, maxEventNote))
-	}, nil
+	}), nil
+}
+
+// paced never blocks its caller. The second half of the backlog is kept for warnings.
+func paced(ctx context.Context, limit flowcontrol.RateLimiter, send func(Event)) func(Event) {
+	backlog := make(chan Event, eventBacklog)
+	go func() {
+		for ctx.Err() == nil && limit.Wait(ctx) == nil {
+			select {
+			case e := <-backlog:
+				send(e)
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return func(e Event) {
+		if e.Warning || len(backlog) < eventBacklog/2 {
+			select {
+			case backlog <- e:
+			default:
+			}
+		}
+	}
 }
 
 func truncate(text string, limit int) string {

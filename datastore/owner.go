@@ -31,7 +31,7 @@ func controllerOf(object metav1.Object) *v1alpha1.Owner {
 	if ref == nil {
 		return nil
 	}
-	return &v1alpha1.Owner{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
+	return sharedOwners.of(v1alpha1.Owner{Group: intern(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group), Kind: intern(ref.Kind), Name: ref.Name, UID: ref.UID})
 }
 
 // cachedParent returns the controller of the pod's ReplicaSet or Job.

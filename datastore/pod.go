@@ -53,7 +53,7 @@ func claimKeys(pod *types.Pod) []string {
 func TrimPod(pod *corev1.Pod) *types.Pod {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	p := &types.Pod{
-		Meta: metaOf(pod), Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time, Phase: pod.Status.Phase,
+		Meta: metaOf(pod), Node: intern(pod.Spec.NodeName), Created: pod.CreationTimestamp.Time, Phase: intern(pod.Status.Phase),
 		Controller: controllerOf(pod), Mirror: mirror, Consent: consentOf(pod.Annotations),
 		Started:      pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
 		WantsVolumes: WantsVolumes(pod), ContainerDigest: containerDigest(pod), Gate: gateOf(pod),

@@ -52,7 +52,7 @@ var volumeResource = resource[*corev1.PersistentVolume, types.PersistentVolume]{
 // TrimPersistentVolume keeps what decisions read.
 func TrimPersistentVolume(pv *corev1.PersistentVolume) *types.PersistentVolume {
 	volume := persistentVolumeSource(pv)
-	volume.PersistentVolume = pv.Name
+	volume.PersistentVolume, volume.Driver = pv.Name, intern(volume.Driver)
 	volume.MultiNode = slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(pv.Spec.AccessModes, corev1.ReadOnlyMany)
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		volume.Confined = confinement(affinity.Required.NodeSelectorTerms)
@@ -69,7 +69,7 @@ func confinement(terms []corev1.NodeSelectorTerm) []types.Label {
 			if r.Operator != corev1.NodeSelectorOpIn || len(r.Values) != 1 {
 				continue
 			}
-			if label := (types.Label{Key: r.Key, Value: r.Values[0]}); i == 0 || slices.Contains(common, label) {
+			if label := (types.Label{Key: intern(r.Key), Value: intern(r.Values[0])}); i == 0 || slices.Contains(common, label) {
 				demanded = append(demanded, label)
 			}
 		}

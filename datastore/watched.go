@@ -47,9 +47,8 @@ func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resou
 	broken := &atomic.Bool{}
 	follow := follower(broken)
 	lister := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector, options.LabelSelector = r.fieldSelector, r.labelSelector
-			return untilAnswered(ctx, broken, func() (L, error) { return client.List(ctx, options) })
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return untilAnswered(ctx, broken, func() (runtime.Object, error) { return listTrimmed(ctx, client, r) })
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.FieldSelector, options.LabelSelector = r.fieldSelector, r.labelSelector
@@ -67,10 +66,14 @@ func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resou
 	informer := cache.NewSharedIndexInformerWithOptions(lister, r.example, cache.SharedIndexInformerOptions{Indexers: indexers})
 	// This fails only on an informer that has been started.
 	_ = informer.SetTransform(func(object any) (any, error) {
-		if full, ok := object.(O); ok {
-			return r.trim(full), nil
+		switch object := object.(type) {
+		case O:
+			return r.trim(object), nil
+		case listed[T]:
+			return object.trimmed, nil
+		default:
+			return object, nil
 		}
-		return object, nil
 	})
 	s.informers = append(s.informers, informer)
 	s.broken = append(s.broken, broken)
@@ -88,7 +91,7 @@ func follower(broken *atomic.Bool) func(watch.Interface) watch.Interface {
 		defer mu.Unlock()
 		latest = w
 		broken.Store(false)
-		return watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
+		return drained{watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
 			mu.Lock()
 			defer mu.Unlock()
 			if w == latest {
@@ -96,8 +99,19 @@ func follower(broken *atomic.Bool) func(watch.Interface) watch.Interface {
 				broken.Store(event.Type == watch.Error)
 			}
 			return event, true
-		})
+		})}
 	}
+}
+
+// drained lets a filter's goroutine end, which would otherwise wait for ever to deliver a last event.
+type drained struct{ watch.Interface }
+
+func (d drained) Stop() {
+	d.Interface.Stop()
+	go func() {
+		for range d.ResultChan() {
+		}
+	}()
 }
 
 const reconnectInterval = time.Second
@@ -198,7 +212,7 @@ func handler[T any](same func(a, b *T) bool, fn func(Change[T])) cache.ResourceE
 }
 
 func metaOf(object metav1.Object) types.Meta {
-	return types.Meta{Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
+	return types.Meta{Namespace: intern(object.GetNamespace()), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
 }
 
 func nonEmpty(key string) []string {
