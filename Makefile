@@ -15,7 +15,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE := go -C test run ./cmd/release
 
-.PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind bench-failover bench-recreate control-plane lint generate verify demo
+.PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind bench-failover bench-recreate bench-scale simulate fuzz control-plane lint vulncheck generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -59,6 +59,10 @@ bench-recreate: ## Measure container recreation on real kubelets in namespaces, 
 bench-failover: ## Measure failovers on real kubelets in namespaces, as root
 	@exec scripts/bench-failover.sh $(BENCHFLAGS)
 
+# The downloaded control plane's etcd is too old to let the API server answer from its cache.
+bench-scale: build ## Measure the manager with up to 5,000 nodes and 150,000 pods, on Linux
+	UNMOOR_CONTROL_PLANE=modules go -C test run ./bench/scale -unmoor $(CURDIR)/bin/unmoor $(BENCHFLAGS)
+
 control-plane: ## Download or build the test control plane, once
 	@cd test && go run ./cmd/fetch-control-plane
 
@@ -72,6 +76,10 @@ lint: ## Run go vet and golangci-lint on both modules, and actionlint
 	echo "Linting the workflows"; \
 	actionlint=$$(scripts/tool.sh actionlint) && "$$actionlint" || status=1; \
 	exit $$status
+
+# Not part of the gate: its result changes with the database, not with the code.
+vulncheck: ## Look for known vulnerabilities in what the binary calls; VULNDB names another database
+	@"$$(scripts/tool.sh govulncheck)" $(if $(VULNDB),-db '$(VULNDB)') ./...
 
 generate: ## Regenerate code and manifests
 	scripts/generate.sh

@@ -25,6 +25,11 @@ golangci-lint)
 	package=github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 	on_conda=true
 	;;
+govulncheck)
+	version=$GOVULNCHECK_VERSION
+	package=golang.org/x/vuln/cmd/govulncheck
+	on_conda=false
+	;;
 helm)
 	version=$HELM_VERSION
 	package=helm.sh/helm/v4/cmd/helm
@@ -41,7 +46,7 @@ promtool)
 	debian_version=$DEBIAN_PROMTOOL_VERSION
 	;;
 *)
-	echo "usage: $0 actionlint|controller-gen|golangci-lint|helm|promtool" >&2
+	echo "usage: $0 actionlint|controller-gen|golangci-lint|govulncheck|helm|promtool" >&2
 	exit 2
 	;;
 esac

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +54,7 @@ func withCluster(ctx context.Context, dir string, nodes int, serverFlags []strin
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Stop()) }()
-	if c.etcd.Client, err = clientv3.New(clientv3.Config{Endpoints: []string{c.EtcdURL()}}); err != nil {
+	if c.etcd.Client, err = clientv3.New(clientv3.Config{Endpoints: []string{c.EtcdURL()}, Logger: zap.NewNop()}); err != nil {
 		return err
 	}
 	defer c.etcd.Close()
@@ -117,11 +118,13 @@ func (c *cluster) populate(ctx context.Context, nodes int) error {
 	if err := c.StopAPIServer(); err != nil {
 		return err
 	}
+	c.batch = mostOperations
 	for i := range nodes {
 		if err := c.add(ctx, fmt.Sprintf("worker-%04d.region.compute.internal", i), statelessPerNode, statefulPerNode); err != nil {
 			return err
 		}
 	}
+	c.batch = 1
 	if err := c.StartAPIServer(ctx); err != nil {
 		return err
 	}

@@ -19,7 +19,12 @@ import (
 
 // etcd stores objects as the API server would, at a small part of the cost. The API server
 // cannot tell the difference, and its watchers get the same events.
-type etcd struct{ *clientv3.Client }
+type etcd struct {
+	*clientv3.Client
+	// batch is how many objects share a transaction, and so a resourceVersion. That confuses a
+	// watch, so it must be 1 while the API server runs.
+	batch int
+}
 
 // mostOperations is etcd's limit for one transaction.
 const mostOperations = 128
@@ -62,7 +67,7 @@ func (e etcd) put(ctx context.Context, objects ...controlplane.Object) error {
 		if err := encoder.Encode(object, &value); err != nil {
 			return err
 		}
-		if puts = append(puts, clientv3.OpPut(keyOf(object), value.String())); len(puts) == mostOperations || i == len(objects)-1 {
+		if puts = append(puts, clientv3.OpPut(keyOf(object), value.String())); len(puts) >= e.batch || i == len(objects)-1 {
 			if _, err := e.Txn(ctx).Then(puts...).Commit(); err != nil {
 				return err
 			}

@@ -97,7 +97,7 @@ func measure(ctx context.Context, c *cluster) error {
 			continue
 		}
 		if err := part.run(ctx, c, manager); err != nil {
-			return fmt.Errorf("%w\nThe manager's log ends with:\n%s", err, manager.LogTail())
+			return fmt.Errorf("%s: %w", part.name, errors.Join(err, manager.Err()))
 		}
 	}
 	peak, err := manager.peakMiB()

@@ -19,7 +19,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-const workers = 4
+// workers is enough for the attacher not to be what a mass failover waits for.
+const workers = 64
 
 // Mode is how the attacher treats a volume.
 type Mode int
