@@ -22,8 +22,8 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/process"
 )
 
-// startTimeout is far above the few seconds that a start takes on an idle machine.
-const startTimeout = 2 * time.Minute
+// startTimeout allows for an API server that has 150,000 pods to read. An empty one takes seconds.
+const startTimeout = 10 * time.Minute
 
 // ControlPlane is a running control plane.
 type ControlPlane struct {
