@@ -1,0 +1,126 @@
+package simulation
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/unmoor-io/unmoor/test/cluster/repo"
+)
+
+var removeGuards = flag.Bool("guards", false, "build the product without each of its guards in turn, and expect a schedule to fail")
+
+// removal takes one guard out of the product's source.
+type removal struct {
+	guard         string
+	file          string
+	with, without string
+	breaks        invariant
+}
+
+var removals = []removal{
+	{
+		"the UID precondition", "datastore/pod.go",
+		"options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))", "", chosen,
+	},
+	{
+		// With no finalizer the attachment vanishes before its detach is confirmed, so the pod never moves.
+		"the held attachment", "controller/failover/apply.go",
+		"if !a.Held {", "if false {", finishes,
+	},
+	{
+		"the wait for proof", "controller/policy/advance.go",
+		"case missing.Objects():", "case false:", proven,
+	},
+	{
+		"the live re-read", "controller/failover/reconcile.go",
+		"snapshot, cfg, err := r.readLive(ctx, node)", "snapshot, cfg, err := r.Cluster.CachedSnapshot(node), r.CachedSettings(), error(nil)", unforced,
+	},
+	{
+		"the limit on a read's age", "datastore/client.go",
+		"config.Wrap(refuseLate)", "", unforced,
+	},
+	{
+		"the veto", "controller/policy/select.go",
+		"if v := veto(pod, cfg); v.Objects() {", "if v := veto(pod, cfg); false {", chosen,
+	},
+	{
+		"the silent Lease", "controller/policy/node.go",
+		"return o.notReadyFor(delay) && silent", "return o.notReadyFor(delay) && (silent || true)", unforced,
+	},
+	{
+		"the dry run", "controller/policy/decide.go",
+		"o.decision.Actions = types.Actions{}", "", dry,
+	},
+	{
+		"the wake-up at a deadline", "controller/failover/reconcile.go",
+		"return decision.NextCheck, nil", "return 0, nil", finishes,
+	},
+	{
+		"lifting the taint", "controller/failover/apply.go",
+		"if actions.Untaint && err == nil {", "if false {", unmarked,
+	},
+	{
+		"the reboot before an unfence", "controller/policy/unfence.go",
+		"return !f.Lifting && !o.rebootedSince(f)", "return false", oneWriter,
+	},
+}
+
+// apply returns the source without the guard.
+func (r removal) apply(t *testing.T) (path, source string) {
+	t.Helper()
+	path, err := repo.Path(r.file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if n := strings.Count(string(content), r.with); n != 1 {
+		t.Fatalf("%s has %q %d times, want once; bring the removal of %s up to date", r.file, r.with, n, r.guard)
+	}
+	return path, strings.Replace(string(content), r.with, r.without, 1)
+}
+
+// This one always runs, so that a change to a guard cannot leave its removal behind unnoticed.
+func TestEachRemovalStillApplies(t *testing.T) {
+	for _, r := range removals {
+		t.Run(r.guard, func(t *testing.T) { r.apply(t) })
+	}
+}
+
+func TestRemovingAGuardBreaksItsInvariant(t *testing.T) {
+	if !*removeGuards {
+		t.Skip("builds the product once for each guard; run it with -guards")
+	}
+	for _, r := range removals {
+		t.Run(r.guard, func(t *testing.T) {
+			path, source := r.apply(t)
+			changed, overlay := filepath.Join(t.TempDir(), "changed.go"), filepath.Join(t.TempDir(), "overlay.json")
+			replacements, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for name, content := range map[string][]byte{changed: []byte(source), overlay: replacements} {
+				if err := os.WriteFile(name, content, 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1", "-run=^TestSchedules$", ".",
+				"-schedules=10000", "-trace=0", "-only", string(r.breaks)).CombinedOutput()
+			caught := regexp.MustCompile(fmt.Sprintf(`seed \d+ breaks %q.*`, r.breaks)).Find(output)
+			if err == nil || caught == nil {
+				t.Fatalf("no schedule broke %q (%v):\n%s", r.breaks, err, output)
+			}
+			t.Logf("%s", caught)
+		})
+	}
+}

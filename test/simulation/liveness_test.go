@@ -1,0 +1,252 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// This file judges what must happen once the faults have stopped.
+
+const (
+	lookPeriod = 2 * time.Second
+	// aftermath lets the last delayed request land, and the last crashed manager start.
+	aftermath = 25 * time.Second
+	// patience is for one step that is due: the waits, which may have started again, a retry, and the writes.
+	patience = defaultDelay + slowestRetry + 10*time.Second
+	// calm is long enough for a node that failed at the end of the storm to be given up.
+	calm = monitorGrace + 2*patience
+)
+
+// duty is a step that unmoor owes: to release a pod, or to free a volume.
+type duty struct {
+	pod string
+	placement
+}
+
+func (d duty) String() string {
+	if d.volume != nil {
+		return fmt.Sprintf("volume %s is not freed from node %s", d.volume, d.node)
+	}
+	return fmt.Sprintf("pod %s is not released from node %s", d.pod, d.node)
+}
+
+// awaitFailovers leaves the dead nodes dead, and fails if a duty stands for too long.
+func (w *world) awaitFailovers() {
+	w.pass(aftermath)
+	since := map[duty]time.Duration{}
+	detachable := map[placement]bool{}
+	for end := w.now + calm; w.broken == "" && (w.now < end && w.failing() || len(since) > 0); w.pass(lookPeriod) {
+		w.noteDetachable(detachable)
+		standing := map[duty]time.Duration{}
+		for _, d := range w.duties(detachable) {
+			if standing[d] = since[d]; standing[d] == 0 {
+				standing[d] = w.now
+				w.count(dutyWatched)
+			} else if w.now-standing[d] > patience {
+				w.violate(finishes, "%s, though that has been possible since %s", d, standing[d])
+			}
+		}
+		since = standing
+	}
+}
+
+// failing reports whether anything still depends on a machine that is not there.
+func (w *world) failing() bool {
+	return slices.ContainsFunc(w.pods.all, func(p *types.Pod) bool { return p.Node != "" && p.Live() && !w.machine(p.Node).connected() }) ||
+		slices.ContainsFunc(w.attachments.all, func(a *types.Attachment) bool { return !w.machine(a.Node).connected() })
+}
+
+// noteDetachable keeps track of the attachments whose detach could be witnessed. One that
+// vanishes under its pod stays so: with no fault left, only unmoor can have lost it.
+func (w *world) noteDetachable(detachable map[placement]bool) {
+	for _, a := range w.attachments.all {
+		at := placement{w.volume(a.PersistentVolume), a.Node}
+		if a.Attached && a.AttacherFinalizer && !a.Deleting || a.Held && a.Deleting && !a.Attached && w.released[at] {
+			detachable[at] = true
+		}
+	}
+}
+
+func (w *world) duties(detachable map[placement]bool) (duties []duty) {
+	c, troubled := w.config(), 0
+	for _, name := range w.names {
+		if !w.nodes.get(name).IsReady() || w.now-w.renewedAt[name] > longestPause {
+			troubled++
+		}
+	}
+	if c.dryRun || c.paused || c.typo || troubled > c.maxDown {
+		return nil
+	}
+	for _, name := range w.names {
+		node := w.nodes.get(name)
+		if w.machine(name).connected() || node.IsReady() || node != nil && node.Maintenance != "" {
+			continue
+		}
+		for _, pod := range w.pods.all {
+			if pod.Node == name && pod.Live() && w.movable(pod, detachable, nil) {
+				duties = append(duties, duty{pod.Name + string(pod.UID), placement{node: name}})
+			}
+		}
+		for _, v := range w.volumes {
+			if at := (placement{v, name}); w.freeable(at, detachable) {
+				duties = append(duties, duty{placement: at})
+			}
+		}
+	}
+	return duties
+}
+
+// movable reports whether the pod, and all that share a volume with it, are chosen, due and provable.
+func (w *world) movable(pod *types.Pod, detachable map[placement]bool, seen []*types.Pod) bool {
+	c, owner := w.config(), w.owners[pod.UID]
+	if !c.allows(pod, owner) || !w.due(pod) {
+		return false
+	}
+	seen = append(seen, pod)
+	for _, v := range owner.volumes {
+		at := placement{v, pod.Node}
+		if !w.provable(at, owner, detachable) || slices.ContainsFunc(w.pods.all, func(other *types.Pod) bool {
+			return at.usedBy(other) && !slices.Contains(seen, other) && !w.movable(other, detachable, seen)
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) due(pod *types.Pod) bool {
+	c, d := w.config(), pod.Deletion
+	return c.trigger != settings.PodTerminating || d != nil && (w.wall().After(d.Deadline) || c.maxWait > 0 && w.wall().Sub(d.Requested) > c.maxWait)
+}
+
+func (w *world) provable(at placement, by *workload, detachable map[placement]bool) bool {
+	c := w.config()
+	switch method := c.methods[at.volume.driver]; {
+	case method == settings.None || w.machine(at.node).saidOff:
+		return true
+	case method == settings.NetworkFence:
+		return c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node)
+	default:
+		return method == settings.Detach && detachable[at]
+	}
+}
+
+// freeable reports a volume that is left on the node while a chosen pod waits for it. Like
+// a pod on the node, that pod needs proof for all that it has there.
+func (w *world) freeable(at placement, detachable map[placement]bool) bool {
+	return w.leftOver(at) && slices.ContainsFunc(w.pods.all, func(p *types.Pod) bool {
+		owner := w.owners[p.UID]
+		waits := p.Phase == corev1.PodPending && p.Deletion == nil && p.Node != at.node && uses(p, at.volume)
+		return waits && w.config().allows(p, owner) && !slices.ContainsFunc(owner.volumes, func(v *volume) bool {
+			return w.leftOver(placement{v, at.node}) && !w.provable(placement{v, at.node}, owner, detachable)
+		})
+	})
+}
+
+func (w *world) leftOver(at placement) bool {
+	return w.attachment(at.volume, at.node) != nil && !slices.ContainsFunc(w.pods.all, at.usedBy)
+}
+
+// awaitCleanReturn does what an administrator would, and then expects every mark to go.
+func (w *world) awaitCleanReturn() {
+	if w.broken != "" {
+		return
+	}
+	w.note("every node comes back")
+	if c := w.config(); c.dryRun || c.typo {
+		w.configure(func(c *config) { c.dryRun, c.typo = false, false })
+	}
+	for _, name := range w.names {
+		if m := w.machine(name); m.condition != healthy || w.nodes.get(name) == nil {
+			if w.nodes.get(name) == nil && m.condition != off {
+				w.afflict(m, kubeletDown)
+			}
+			w.recover(m)
+		}
+	}
+	for deadline := w.now + patience; w.broken == ""; w.pass(lookPeriod) {
+		busy := w.tidyUp() || slices.ContainsFunc(w.machines, func(m *machine) bool { return m.connected() && w.now < max(m.renewsFrom, m.syncsFrom)+statusPeriod })
+		mark := w.mark()
+		switch {
+		case mark == "" && !busy:
+			return
+		case busy || slices.ContainsFunc(w.nodes.all, w.unreported):
+			deadline = w.now + patience
+		case w.now > deadline:
+			w.violate(unmarked, "%s", mark)
+		}
+	}
+}
+
+// unreported is true of a node whose return is not clean yet, because its kubelet has posted no status since.
+func (w *world) unreported(node *types.Node) bool {
+	m := w.machine(node.Name)
+	return m.reportedAt < m.backAt
+}
+
+// tidyUp is the administrator's part, and reports whether there was any: to remove an
+// off-taint, to reboot a fenced machine, and to answer for one whose name was taken.
+func (w *world) tidyUp() (acted bool) {
+	for _, node := range w.nodes.all {
+		if node.IsReady() && node.HasTaint(types.OutOfServiceTaint) {
+			w.untaint(node, types.OutOfServiceTaint)
+			acted = true
+		}
+	}
+	for _, f := range w.fences.all {
+		m, node := w.machine(f.Node), w.nodes.get(f.Node)
+		if node.IsReady() && w.now > m.syncsFrom && f.NodeUID == node.UID && f.BootID == m.bootID() {
+			w.afflict(m, off)
+			w.recover(m)
+			acted = true
+		}
+	}
+	for _, record := range w.records.all {
+		for _, entry := range record.Status.Pods {
+			pod := w.pods.get(entry.Name)
+			if entry.Reason == reason.NodeNotKnownOff && pod != nil && pod.UID == entry.UID && pod.Deletion == nil &&
+				record.Open() && record.Spec.NodeUID != w.nodes.get(pod.Node).UID {
+				w.switchOffPredecessors(pod.Node)
+				w.deletePod(pod, w.owners[pod.UID].grace)
+				acted = true
+			}
+		}
+	}
+	return acted
+}
+
+func (w *world) switchOffPredecessors(name string) {
+	for _, m := range w.machines {
+		if m.retired && m.name == name {
+			w.afflict(m, off)
+		}
+	}
+}
+
+// mark describes one of unmoor's marks, or is empty. The fences of a Node that was deleted
+// stay for an administrator, and with them all others of that name.
+func (w *world) mark() string {
+	for _, node := range w.nodes.all {
+		fences := fencesOf(node.Name, w.fences.table)
+		switch {
+		case node.HasTaint(types.FailedOverTaint):
+			return "the taint is still on node " + node.Name
+		case slices.ContainsFunc(fences, func(f *types.NetworkFence) bool { return f.NodeUID != node.UID }):
+		case len(fences) > 0 || w.blocked[w.machine(node.Name).cidr()]:
+			return "node " + node.Name + " is still fenced"
+		}
+	}
+	for _, a := range w.attachments.all {
+		if a.Held {
+			return "attachment " + a.PersistentVolume + " on " + a.Node + " is still held"
+		}
+	}
+	return ""
+}

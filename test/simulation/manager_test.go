@@ -1,0 +1,184 @@
+package simulation
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/unmoor-io/unmoor/controller/failover"
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/internal/telemetry"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+const (
+	sightPeriod = time.Second
+	// probePeriod is the pause between two probes of one port. The real loop looks more often only to spread them.
+	probePeriod  = 500 * time.Millisecond
+	probeTimeout = time.Second
+	leaderLease  = 10 * time.Second
+)
+
+// manager is one life of one manager process: the real Reconciler and Tracker, wired to
+// the model's watches as failover.New wires them to the datastore.
+type manager struct {
+	*world
+	slot       int
+	tracker    *failover.Tracker
+	reconciler *failover.Reconciler
+	cache      caches
+	feeds      []feed
+	settings   settings.Settings
+	queue      map[string]*work
+	// waiting holds the requests that have had no answer.
+	waiting []*request
+
+	leading, dead bool
+	// A frozen process does nothing, and one that is cut off reaches nothing.
+	frozenUntil, cutOffUntil time.Duration
+}
+
+type caches struct {
+	nodes       *watch[types.Node]
+	leases      *watch[types.Lease]
+	pods        *watch[types.Pod]
+	attachments *watch[types.Attachment]
+	fences      *watch[types.NetworkFence]
+	records     *watch[v1alpha1.NodeFailover]
+}
+
+var quiet = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
+
+func (w *world) startManager(slot int) {
+	m := &manager{world: w, slot: slot, settings: settings.Load(w.config().stored()), queue: map[string]*work{}}
+	w.managers[slot] = m
+	current := func() settings.Settings { return m.settings }
+	m.tracker = failover.NewTracker(current, func(node string) bool {
+		return slices.ContainsFunc(m.cache.pods.all, func(p *types.Pod) bool { return p.Node == node && p.Live() })
+	})
+	m.reconciler = &failover.Reconciler{
+		Cluster: cluster{m}, Tracker: m.tracker, CachedSettings: current, Log: quiet,
+		Emit: func(datastore.Event) {}, Count: func(telemetry.Failover) {},
+	}
+	for _, name := range w.names {
+		m.queue[name] = &work{}
+	}
+	m.startWatches()
+	m.regularly(sightPeriod, m.checkSight)
+	m.regularly(probePeriod, m.probePorts)
+}
+
+// later is after for the process's own work, which waits while it is frozen and ends with it.
+func (m *manager) later(wait time.Duration, do func()) {
+	m.repeat(wait, func() time.Duration {
+		if !m.dead && m.now >= m.frozenUntil {
+			do()
+			return 0
+		}
+		return m.untilThawed()
+	})
+}
+
+func (m *manager) untilThawed() time.Duration {
+	if m.dead {
+		return 0
+	}
+	return m.frozenUntil - m.now
+}
+
+// regularly repeats do until it returns false.
+func (m *manager) regularly(period time.Duration, do func() bool) {
+	m.repeat(m.between(0, period), func() time.Duration {
+		switch {
+		case m.dead || m.now < m.frozenUntil:
+			return m.untilThawed()
+		case do():
+			return period
+		default:
+			return 0
+		}
+	})
+}
+
+func (m *manager) checkSight() bool {
+	if m.now < m.cutOffUntil {
+		m.tracker.LoseSight()
+	} else if m.tracker.ConfirmSight(m.wall()) {
+		m.wakeAll()
+	}
+	m.wakeIfBrakeMoved()
+	return true
+}
+
+// probePorts stops for good under another trigger, since no schedule changes to this one.
+func (m *manager) probePorts() bool {
+	probes := m.tracker.DueProbes(m.wall(), func(node string) bool {
+		return slices.ContainsFunc(m.cache.pods.all, func(p *types.Pod) bool {
+			return p.Node == node && p.Live() && !policy.Select(m.resolve(p), m.settings).Objects()
+		})
+	})
+	slices.SortFunc(probes, func(a, b failover.Probe) int { return strings.Compare(a.Node, b.Node) })
+	for _, probe := range probes {
+		target := m.machines[slices.IndexFunc(m.machines, func(t *machine) bool { return t.address == probe.Address.Addr() })]
+		answer, took := failover.Connected, time.Millisecond
+		switch {
+		case m.now < m.cutOffUntil || target.condition == off || target.condition == partitioned:
+			answer, took = failover.NoAnswer, probeTimeout
+		case target.condition == kubeletDown:
+			answer = failover.Refused
+		}
+		m.later(took, func() {
+			if answer == failover.NoAnswer {
+				answer = failover.Classify(context.DeadlineExceeded, m.wall().Sub(probe.Started))
+			}
+			affected := m.tracker.SeeProbe(probe, answer, m.wall())
+			slices.Sort(affected)
+			for _, node := range affected {
+				m.wake(node)
+			}
+		})
+	}
+	return m.settings.Trigger == settings.HeartbeatLost
+}
+
+func (m *manager) lead() {
+	m.note("manager %d leads", m.slot)
+	m.leading = true
+	for _, node := range m.names {
+		m.dispatch(node)
+	}
+}
+
+// die ends the process. Writes that it has sent may still land.
+func (m *manager) die() {
+	m.dead, m.leading = true, false
+	for _, f := range m.feeds {
+		f.stop()
+	}
+	for len(m.waiting) > 0 {
+		m.answer(m.waiting[0], context.Canceled)
+	}
+}
+
+func (m *manager) crash() {
+	m.note("manager %d crashes", m.slot)
+	m.die()
+	m.after(m.between(time.Second, leaderLease), func() { m.startManager(m.slot) })
+	m.after(leaderLease, m.elect)
+}
+
+// elect makes a manager the leader if there is none.
+func (w *world) elect() {
+	if m := pick(&w.clock, w.managers[:]...); m.dead {
+		w.after(time.Second, w.elect)
+	} else if !w.managers[0].leading && !w.managers[1].leading {
+		m.lead()
+	}
+}

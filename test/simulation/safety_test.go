@@ -1,0 +1,188 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// This file judges each write as it lands, from the model's ground truth.
+
+type invariant string
+
+const (
+	proven    invariant = "no pod is released without proof"
+	oneWriter invariant = "a volume that was given up has one writer"
+	chosen    invariant = "nothing unselected or vetoed is touched"
+	unforced  invariant = "nothing is forced on a node that is renewing its Lease"
+	dry       invariant = "a dry run writes nothing"
+	finishes  invariant = "every failover that can finish does"
+	unmarked  invariant = "no mark outlives the node's clean return"
+)
+
+// freshness bounds the one allowance. No controller can know of a change that follows its
+// last read, so a write that is wrong when it lands is excused if, and only if, its own
+// pass read the object in question live, the write was right by the truth at that instant,
+// and it was sent no later than this after that read.
+const freshness = 5 * time.Second
+
+// reading is the ground truth at the instants at which a pass made its live reads.
+type reading struct {
+	config *config
+	pods   table[types.Pod]
+	// renewedAt is the node's last renewal, and writable what it could write to, when its Lease was read.
+	renewedAt time.Duration
+	writable  []*volume
+	// These are 0 for a read that was not made.
+	configAt, podsAt, leaseAt time.Duration
+}
+
+func (r *request) follows(read time.Duration) bool { return read > 0 && r.sentAt-read <= freshness }
+
+// excuse counts the use of the allowance.
+func (w *world) excuse(applies bool) bool {
+	if applies {
+		w.count(excused)
+	}
+	return applies
+}
+
+// holds tests the settings and the pods as they are, and then as the allowance lets them be.
+func (w *world) holds(r *request, test func(*config, table[types.Pod]) bool) bool {
+	c, pods, read := w.config(), w.pods.table, r.pass.read
+	if test(c, pods) {
+		return true
+	}
+	if r.follows(read.configAt) {
+		c = read.config
+	}
+	if r.follows(read.podsAt) {
+		pods = read.pods
+	}
+	return w.excuse(test(c, pods))
+}
+
+func (w *world) checkNoDryRun(r *request) {
+	if !w.holds(r, func(c *config, _ table[types.Pod]) bool { return !c.dryRun }) {
+		w.violate(dry, "%s", r.name)
+	}
+}
+
+// checkPodAllowed also refuses a pod that is not on the pass's node, such as a replacement with the same name.
+func (w *world) checkPodAllowed(r *request, hit *types.Pod) {
+	if !w.holds(r, func(c *config, pods table[types.Pod]) bool {
+		pod := pods.get(hit.Name)
+		return pod != nil && pod.UID == hit.UID && pod.Node == r.pass.node && c.allows(pod, w.owners[pod.UID])
+	}) {
+		w.violate(chosen, "%s hit %s%s on node %q", r.name, hit.Name, hit.UID, hit.Node)
+	}
+}
+
+func (w *world) checkUsersAllowed(r *request, at placement) {
+	if !w.holds(r, func(c *config, pods table[types.Pod]) bool {
+		return !slices.ContainsFunc(pods.all, func(p *types.Pod) bool { return at.usedBy(p) && !c.allows(p, w.owners[p.UID]) })
+	}) {
+		w.violate(chosen, "%s, which a pod that may not be moved uses", r.name)
+	}
+}
+
+func (at placement) usedBy(pod *types.Pod) bool {
+	return pod.Node == at.node && pod.Live() && uses(pod, at.volume)
+}
+
+func (w *world) checkFenceAllowed(r *request, node string) {
+	if !w.holds(r, func(c *config, pods table[types.Pod]) bool { return !w.fenceVetoed(c, pods, node) }) {
+		w.violate(chosen, "%s cuts off a vetoed pod", r.name)
+	}
+}
+
+func (w *world) fenceVetoed(c *config, pods table[types.Pod], node string) bool {
+	return slices.ContainsFunc(pods.all, func(p *types.Pod) bool {
+		owner := w.owners[p.UID]
+		return p.Node == node && p.Live() && c.vetoes(p, owner) && slices.ContainsFunc(owner.volumes, func(v *volume) bool { return v.driver == blocking })
+	})
+}
+
+// checkSilent takes a node to be renewing until it has missed a renewal.
+func (w *world) checkSilent(r *request, node string) {
+	read := r.pass.read
+	if w.now-w.renewedAt[node] <= longestPause && !w.excuse(r.follows(read.leaseAt) && read.leaseAt-read.renewedAt > longestPause) {
+		w.violate(unforced, "%s, %s after a renewal", r.name, w.now-w.renewedAt[node])
+	}
+}
+
+func (w *world) writableOn(node string) (writable []*volume) {
+	for _, m := range w.machines {
+		for _, mount := range m.mounts {
+			if m.name == node && w.canWrite(m, mount.volume) {
+				writable = append(writable, mount.volume)
+			}
+		}
+	}
+	return writable
+}
+
+func (w *world) accepted(r *request, v *volume) bool {
+	return w.holds(r, func(c *config, _ table[types.Pod]) bool { return c.methods[v.driver] == settings.None })
+}
+
+// checkProof is for each write that lets a volume go to another node.
+func (w *world) checkProof(r *request, at placement) {
+	for _, m := range w.machines {
+		if m.name == at.node {
+			w.checkCutOff(r, m, at.volume)
+		}
+	}
+}
+
+func (w *world) checkCutOff(r *request, m *machine, v *volume) {
+	read := r.pass.read
+	switch mount := m.mountOf(v); {
+	case mount == nil || w.accepted(r, v):
+	case !w.canWrite(m, v):
+		mount.givenUp = true
+	case w.excuse(r.follows(read.leaseAt) && !slices.Contains(read.writable, v) && w.renewedAt[m.name] > read.leaseAt):
+		// The machine came back, and mounted the volume, after its Lease was read.
+	default:
+		w.violate(proven, "%s, while machine %s can write to %s", r.name, m.name, v)
+	}
+}
+
+func (w *world) checkRelease(r *request, pod *types.Pod) {
+	w.checkSilent(r, pod.Node)
+	if !pod.Live() {
+		return
+	}
+	w.countRelease(pod)
+	for _, v := range w.owners[pod.UID].volumes {
+		w.checkProof(r, placement{v, pod.Node})
+		w.released[placement{v, pod.Node}] = true
+	}
+}
+
+// checkHandBack allows for a kubelet stopping its own pod. It cannot speak for an earlier machine of its name.
+func (w *world) checkHandBack(r *request, pod *types.Pod) {
+	w.count(handedBack)
+	for _, m := range w.machines {
+		for _, v := range w.owners[pod.UID].volumes {
+			if m.name == pod.Node && m.retired && pod.Live() {
+				w.checkCutOff(r, m, v)
+			}
+		}
+	}
+}
+
+// checkOneWriter catches a proof that is undone later, as by lifting a fence or a taint too
+// soon. Kubernetes' own ways to a second writer give nothing up, and so do not count.
+func (w *world) checkOneWriter() {
+	for _, old := range w.machines {
+		for _, mount := range old.mounts {
+			v := mount.volume
+			if mount.givenUp && w.canWrite(old, v) && slices.ContainsFunc(w.machines, func(m *machine) bool { return m != old && w.canWrite(m, v) }) {
+				w.violate(oneWriter, "machine %s can write to %s again, and so can another", old.name, v)
+			}
+		}
+	}
+}

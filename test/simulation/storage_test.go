@@ -1,0 +1,134 @@
+package simulation
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+)
+
+// driver says what really cuts a machine off from a volume.
+type driver int
+
+const (
+	// revoking cuts it off by a detach.
+	revoking driver = iota
+	// blocking does so only by a network fence.
+	blocking
+	// leaky attaches and detaches to no effect.
+	leaky
+	// stepless would revoke by the administrator's word, but its attacher sets no finalizer and calls nothing.
+	stepless
+	// shared is a file system for many nodes, with no attachments.
+	shared
+	drivers
+)
+
+func (d driver) String() string {
+	return [...]string{"revoking", "blocking", "leaky", "stepless", "shared"}[d]
+}
+
+func (d driver) bestMethod() settings.Method {
+	return [...]settings.Method{settings.Detach, settings.NetworkFence, settings.NodeOff, settings.Detach, settings.None}[d]
+}
+
+type volume struct {
+	types.Volume
+	driver driver
+	// publishedTo holds the machines that the storage system has let in.
+	publishedTo []*machine
+	// attachmentOn holds the names of its attachments, by node.
+	attachmentOn map[string]string
+}
+
+func (w *world) addVolume(name string, d driver) *volume {
+	name = d.String() + "-" + name
+	v := &volume{driver: d, attachmentOn: map[string]string{}, Volume: types.Volume{
+		Name: types.VolumeName(name), Driver: d.String(), Handle: name, PersistentVolume: name, MultiNode: d == shared,
+	}}
+	for _, node := range w.names {
+		v.attachmentOn[node] = v.AttachmentName(node)
+	}
+	w.volumes = append(w.volumes, v)
+	return v
+}
+
+func (w *world) volume(name string) *volume {
+	return w.volumes[slices.IndexFunc(w.volumes, func(v *volume) bool { return v.PersistentVolume == name })]
+}
+
+func (w *world) attachment(v *volume, node string) *types.Attachment {
+	return w.attachments.get(v.attachmentOn[node])
+}
+
+// canWrite is the ground truth. It takes the worst case: a mount that was cut off works
+// again as soon as the storage system lets its machine back in.
+func (w *world) canWrite(m *machine, v *volume) bool {
+	switch {
+	case m.mountOf(v) == nil:
+		return false
+	case v.driver == revoking:
+		return slices.Contains(v.publishedTo, m)
+	default:
+		return v.driver != blocking || !w.blocked[m.cidr()]
+	}
+}
+
+// runAttacher makes one write to each attachment that needs one, in external-attacher's order.
+func (w *world) runAttacher() {
+	if w.now < w.attacherHungUntil {
+		return
+	}
+	for _, a := range w.attachments.all {
+		if a.Attached && !a.Deleting {
+			continue
+		}
+		switch v := w.volume(a.PersistentVolume); {
+		case a.Deleting && a.AttacherFinalizer:
+			w.note("attacher: detached %s from %s", v, a.Node)
+			v.publishedTo = slices.DeleteFunc(v.publishedTo, func(m *machine) bool { return m.name == a.Node })
+			w.statusOwed[a.UID] = !w.strikes(lostDetachStatus, 20)
+			w.changeAttachment(a, func(a *types.Attachment) { a.AttacherFinalizer = false })
+		case a.Deleting:
+			if a.Attached && w.statusOwed[a.UID] {
+				w.changeAttachment(a, func(a *types.Attachment) { a.Attached = false })
+			}
+		case w.nodes.get(a.Node) == nil:
+		case !a.AttacherFinalizer && v.driver != stepless:
+			w.changeAttachment(a, func(a *types.Attachment) { a.AttacherFinalizer = true })
+		default:
+			w.note("attacher: attached %s to %s", v, a.Node)
+			v.publishedTo = append(v.publishedTo, w.machine(a.Node))
+			w.changeAttachment(a, func(a *types.Attachment) { a.Attached = true })
+		}
+	}
+}
+
+var fenceClasses = []*types.FenceClass{{Meta: types.Meta{Name: "storage"}, Driver: blocking.String()}}
+
+func (m *machine) cidr() netip.Prefix { return netip.PrefixFrom(m.address, m.address.BitLen()) }
+
+// runAddons carries out fences and unfences in no particular order.
+func (w *world) runAddons() {
+	for _, f := range w.fences.all {
+		if f.Done || w.now < w.addonsHungUntil {
+			continue
+		}
+		if w.stir(); w.chance(50) {
+			w.note("csi-addons: %v blocked=%t", f.CIDRs, !f.Lifting)
+			for _, cidr := range f.CIDRs {
+				w.blocked[cidr] = !f.Lifting
+			}
+			w.fences.update(f, func(f *types.NetworkFence) { f.Done = true })
+		}
+	}
+}
+
+// hang stops a part of the storage system for a while.
+func (w *world) hang(until *time.Duration) {
+	length := w.spell(150 * time.Second)
+	*until = max(*until, w.now+length)
+	w.after(length, w.stir)
+}

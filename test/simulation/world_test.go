@@ -1,0 +1,140 @@
+package simulation
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"sync"
+	"time"
+
+	k8stypes "k8s.io/apimachinery/pkg/types"
+)
+
+// world is one schedule: a cluster, its storage and two managers. Only one goroutine at a
+// time acts on it, in an order that depends on the seed alone.
+type world struct {
+	clock
+	api
+	names     []string
+	machines  []*machine
+	volumes   []*volume
+	workloads []*workload
+	owners    map[k8stypes.UID]*workload
+	managers  [2]*manager
+	wire      *wire
+
+	beliefs []*belief
+	blocked map[netip.Prefix]bool
+	// statusOwed is false for an attachment whose attacher has lost its last write for good.
+	statusOwed                         map[k8stypes.UID]bool
+	attacherHungUntil, addonsHungUntil time.Duration
+	// By node: its last renewal, its last word of any kind, and when it changed Ready or was deleted.
+	renewedAt, heardAt, changedAt map[string]time.Duration
+	stirred                       bool
+
+	// faults says which kinds this schedule has, until stormEnds.
+	faults    [tallies]bool
+	stormEnds time.Duration
+	// released holds the volumes that unmoor has taken a pod off, since their node last renewed.
+	released map[placement]bool
+
+	// mu guards asked, to which the goroutines of a pass add at the same time.
+	mu    sync.Mutex
+	asked []*request
+
+	outcome
+	tracing bool
+}
+
+type placement struct {
+	volume *volume
+	node   string
+}
+
+// outcome is what a schedule came to.
+type outcome struct {
+	broken  invariant
+	because string
+	counts  [tallies]int
+	trace   []string
+}
+
+const (
+	// firstOutage leaves the first pods just enough time to start.
+	firstOutage = 12 * time.Second
+	nodeNames   = "abcd"
+)
+
+// simulate runs one schedule. It must be called in a synctest bubble.
+func simulate(seed uint64, wire *wire, tracing bool) outcome {
+	w := &world{
+		clock: clock{Rand: rand.New(rand.NewPCG(seed, 0)), epoch: time.Now()}, wire: wire, tracing: tracing,
+		owners: map[k8stypes.UID]*workload{}, blocked: map[netip.Prefix]bool{}, statusOwed: map[k8stypes.UID]bool{}, released: map[placement]bool{},
+		renewedAt: map[string]time.Duration{}, heardAt: map[string]time.Duration{}, changedAt: map[string]time.Duration{},
+	}
+	w.api = newAPI(w)
+	w.note("settings: %s", w.configs.put(w.randomConfig()))
+	for _, name := range nodeNames[:3+w.IntN(2)] {
+		w.names = append(w.names, string(name))
+		w.addMachine(string(name))
+	}
+	for range 1 + w.IntN(4) {
+		w.addWorkload()
+	}
+	w.every(monitorPeriod, func() { w.monitorNodes(); w.react() })
+	w.every(collectPeriod, w.collectPods)
+	w.every(verifyPeriod, w.verifyAttachments)
+	for slot := range w.managers {
+		w.startManager(slot)
+	}
+	w.managers[0].lead()
+
+	w.storm()
+	w.awaitFailovers()
+	w.awaitCleanReturn()
+	for _, m := range w.managers {
+		m.die()
+	}
+	return w.outcome
+}
+
+// pass lets time go by, unless an invariant is broken.
+func (w *world) pass(length time.Duration) {
+	for end := w.now + length; w.broken == "" && w.now < end; {
+		w.step()
+	}
+}
+
+// stir has Kubernetes react to a change, soon but not at once.
+func (w *world) stir() {
+	if !w.stirred {
+		w.stirred = true
+		w.after(w.between(time.Millisecond, pick(&w.clock, 20*time.Millisecond, 500*time.Millisecond)), func() {
+			w.stirred = false
+			w.react()
+		})
+	}
+}
+
+func (w *world) react() {
+	w.runWorkloads()
+	w.runAttachDetach()
+	w.runAttacher()
+	w.runAddons()
+	for _, m := range w.machines {
+		w.syncPods(m)
+	}
+	w.checkOneWriter()
+}
+
+func (w *world) note(format string, args ...any) {
+	if w.tracing && w.broken == "" {
+		w.trace = append(w.trace, fmt.Sprintf("%8.3fs  ", w.now.Seconds())+fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) violate(broken invariant, format string, args ...any) {
+	if w.broken == "" {
+		w.broken, w.because = broken, fmt.Sprintf(format, args...)
+	}
+}

@@ -1,0 +1,220 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// change asks for a write to the object that has the name when the request lands, which
+// need not be the one that was read. The effect is judged before it is made.
+func change[T any](ctx context.Context, c cluster, name string, in *resource[T], target *T, meta func(*T) types.Meta, real func(*datastore.Client) error, effect func(*request, *T) *T) (changed *T, err error) {
+	var result *T
+	err = c.ask(ctx, name, real, func(r *request) error {
+		current := in.get(in.name(target))
+		switch {
+		case current == nil:
+			return errNotFound
+		case !r.preconditions.metBy(meta(current)):
+			return errConflict
+		}
+		result = effect(r, current)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func (c cluster) writeNode(ctx context.Context, verb string, node *types.Node, real func(*datastore.Client) error, effect func(*request, *types.Node) *types.Node) (*types.Node, error) {
+	return change(ctx, c, verb+" Node "+node.Name, c.nodes, node, func(n *types.Node) types.Meta { return n.Meta }, real,
+		func(r *request, n *types.Node) *types.Node { c.checkNoDryRun(r); return effect(r, n) })
+}
+
+func (c cluster) SetFailedOverTaint(ctx context.Context, node *types.Node, present bool) (*types.Node, error) {
+	real := func(to *datastore.Client) error { return errorOf(to.SetFailedOverTaint(ctx, node, present)) }
+	if !present {
+		return c.writeNode(ctx, "untaint", node, real, func(_ *request, n *types.Node) *types.Node {
+			c.count(taintLifted)
+			return c.untaint(n, types.FailedOverTaint)
+		})
+	}
+	return c.writeNode(ctx, "taint", node, real, func(r *request, n *types.Node) *types.Node {
+		c.checkSilent(r, n.Name)
+		return c.taint(n, corev1.Taint{Key: types.FailedOverTaint, Effect: corev1.TaintEffectNoSchedule})
+	})
+}
+
+func (c cluster) UnlistVolumes(ctx context.Context, node *types.Node, volumes []types.VolumeName) (*types.Node, error) {
+	real := func(to *datastore.Client) error { return errorOf(to.UnlistVolumes(ctx, node, volumes)) }
+	return c.writeNode(ctx, fmt.Sprint("unlist ", volumes, " on"), node, real, func(r *request, n *types.Node) *types.Node {
+		c.checkSilent(r, n.Name)
+		for _, name := range volumes {
+			c.checkUsersAllowed(r, placement{c.volume(string(name)), n.Name})
+			c.checkProof(r, placement{c.volume(string(name)), n.Name})
+		}
+		return c.changeNode(n, func(n *types.Node) { n.VolumesInUse = without(n.VolumesInUse, volumes...) })
+	})
+}
+
+func (c cluster) writeAttachment(ctx context.Context, verb string, a *types.Attachment, real func(*datastore.Client) error, effect func(*request, *types.Attachment)) (*types.Attachment, error) {
+	return change(ctx, c, verb+" attachment "+a.PersistentVolume+" on "+a.Node, c.attachments, a, func(a *types.Attachment) types.Meta { return a.Meta }, real,
+		func(r *request, a *types.Attachment) *types.Attachment {
+			c.checkNoDryRun(r)
+			return c.changeAttachment(a, func(a *types.Attachment) { effect(r, a) })
+		})
+}
+
+func (c cluster) HoldAttachment(ctx context.Context, a *types.Attachment) (*types.Attachment, error) {
+	return c.writeAttachment(ctx, "hold", a, func(to *datastore.Client) error { return errorOf(to.HoldAttachment(ctx, a)) }, func(r *request, a *types.Attachment) {
+		c.checkSilent(r, a.Node)
+		c.checkUsersAllowed(r, placement{c.volume(a.PersistentVolume), a.Node})
+		a.Held = a.Held || !a.Deleting
+	})
+}
+
+func (c cluster) DeleteAttachment(ctx context.Context, a *types.Attachment) error {
+	return errorOf(c.writeAttachment(ctx, "delete", a, func(to *datastore.Client) error { return to.DeleteAttachment(ctx, a) }, func(r *request, a *types.Attachment) {
+		at := placement{c.volume(a.PersistentVolume), a.Node}
+		c.checkSilent(r, a.Node)
+		c.checkUsersAllowed(r, at)
+		if at.volume.driver != revoking {
+			// This detach cuts nothing off, but lets a waiting replacement attach.
+			c.checkProof(r, at)
+		}
+		a.Deleting = true
+	}))
+}
+
+func (c cluster) LetGoOfAttachment(ctx context.Context, a *types.Attachment) error {
+	return errorOf(c.writeAttachment(ctx, "let go of", a, func(to *datastore.Client) error { return to.LetGoOfAttachment(ctx, a) },
+		func(_ *request, a *types.Attachment) { a.Held = false }))
+}
+
+func (c cluster) writePod(ctx context.Context, verb string, pod *types.Pod, real func(*datastore.Client) error, effect func(*request, *types.Pod)) error {
+	return errorOf(change(ctx, c, verb+" pod "+pod.Name+string(pod.UID), c.pods, pod, func(p *types.Pod) types.Meta { return p.Meta }, real,
+		func(r *request, p *types.Pod) *types.Pod {
+			c.checkNoDryRun(r)
+			c.checkPodAllowed(r, p)
+			effect(r, p)
+			return p
+		}))
+}
+
+func (c cluster) MarkPodFailed(ctx context.Context, pod *types.Pod) error {
+	return c.writePod(ctx, "fail", pod, func(to *datastore.Client) error { return to.MarkPodFailed(ctx, pod) },
+		func(r *request, p *types.Pod) { c.checkRelease(r, p); c.failPod(p) })
+}
+
+func (c cluster) ForceDeletePod(ctx context.Context, pod *types.Pod) error {
+	return c.writePod(ctx, "force-delete", pod, func(to *datastore.Client) error { return to.ForceDeletePod(ctx, pod) },
+		func(r *request, p *types.Pod) { c.checkRelease(r, p); c.deletePod(p, 0) })
+}
+
+func (c cluster) DeletePodGracefully(ctx context.Context, pod *types.Pod) error {
+	return c.writePod(ctx, "evict", pod, func(to *datastore.Client) error { return to.DeletePodGracefully(ctx, pod) },
+		func(r *request, p *types.Pod) { c.checkHandBack(r, p); c.deletePod(p, c.owners[p.UID].grace) })
+}
+
+func (c cluster) CreateFence(ctx context.Context, f *types.NetworkFence) error {
+	return c.ask(ctx, "create fence "+f.Name, func(to *datastore.Client) error { return to.CreateFence(ctx, f) }, func(r *request) error {
+		if c.fences.get(f.Name) != nil {
+			return errExists
+		}
+		c.checkNoDryRun(r)
+		c.checkSilent(r, f.Node)
+		c.checkFenceAllowed(r, f.Node)
+		c.fences.update(f, func(f *types.NetworkFence) { f.Meta = c.newMeta(f.Name) })
+		c.stir()
+		return nil
+	})
+}
+
+func (c cluster) writeFence(ctx context.Context, verb string, f *types.NetworkFence, real func(*datastore.Client) error, effect func(*types.NetworkFence)) error {
+	return errorOf(change(ctx, c, verb+" fence "+f.Name, c.fences, f, func(f *types.NetworkFence) types.Meta { return f.Meta }, real,
+		func(r *request, f *types.NetworkFence) *types.NetworkFence {
+			c.checkNoDryRun(r)
+			effect(f)
+			c.stir()
+			return f
+		}))
+}
+
+func (c cluster) LiftFence(ctx context.Context, f *types.NetworkFence) error {
+	return c.writeFence(ctx, "lift", f, func(to *datastore.Client) error { return to.LiftFence(ctx, f) }, func(f *types.NetworkFence) {
+		c.count(fenceLifted)
+		c.fences.update(f, func(f *types.NetworkFence) { f.Lifting, f.Done = true, false })
+	})
+}
+
+// DeleteFence does not unfence.
+func (c cluster) DeleteFence(ctx context.Context, f *types.NetworkFence) error {
+	return c.writeFence(ctx, "delete", f, func(to *datastore.Client) error { return to.DeleteFence(ctx, f) }, c.fences.remove)
+}
+
+// metaOnly is all of a record that the wire needs, and much cheaper to encode.
+func metaOnly(record *v1alpha1.NodeFailover) *v1alpha1.NodeFailover {
+	return &v1alpha1.NodeFailover{ObjectMeta: record.ObjectMeta}
+}
+
+func (c cluster) SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error) {
+	var created *v1alpha1.NodeFailover
+	err := c.ask(ctx, "create record "+record.Name, func(to *datastore.Client) error { return errorOf(to.SaveRecordSpec(ctx, metaOnly(record))) }, func(*request) error {
+		if c.records.get(record.Name) != nil {
+			return errExists
+		}
+		created = c.createRecord(record)
+		return nil
+	})
+	return created, err
+}
+
+func (w *world) createRecord(record *v1alpha1.NodeFailover) *v1alpha1.NodeFailover {
+	return w.records.put(v1alpha1.NodeFailover{Spec: record.Spec, ObjectMeta: metav1.ObjectMeta{
+		Name: record.Name, UID: w.newMeta("").UID, Generation: 1, CreationTimestamp: metav1.NewTime(w.wall().Truncate(time.Second)),
+	}})
+}
+
+func (c cluster) writeRecord(ctx context.Context, verb string, record *v1alpha1.NodeFailover, real func(*datastore.Client) error, effect func(*v1alpha1.NodeFailover)) error {
+	return errorOf(change(ctx, c, verb+" record "+record.Name, c.records, record,
+		func(r *v1alpha1.NodeFailover) types.Meta {
+			return types.Meta{UID: r.UID, ResourceVersion: r.ResourceVersion}
+		}, real,
+		func(_ *request, r *v1alpha1.NodeFailover) *v1alpha1.NodeFailover { effect(r); return r }))
+}
+
+func (c cluster) SaveRecordStatus(ctx context.Context, record *v1alpha1.NodeFailover) error {
+	return c.writeRecord(ctx, "save", record, func(to *datastore.Client) error { return to.SaveRecordStatus(ctx, metaOnly(record)) }, func(stored *v1alpha1.NodeFailover) {
+		c.note("  %s", summary{c.records.update(stored, func(r *v1alpha1.NodeFailover) { r.Status = record.Status })})
+	})
+}
+
+func (c cluster) DeleteRecord(ctx context.Context, record *v1alpha1.NodeFailover) error {
+	return c.writeRecord(ctx, "delete", record, func(to *datastore.Client) error { return to.DeleteRecord(ctx, record) }, c.records.remove)
+}
+
+// summary is a record in one line of a trace.
+type summary struct{ record *v1alpha1.NodeFailover }
+
+func (s summary) String() string {
+	status := s.record.Status
+	parts := []string{string(status.Phase), fmt.Sprint("away=", status.DownAt != nil && status.ReturnedAt == nil)}
+	for _, pod := range status.Pods {
+		parts = append(parts, fmt.Sprintf("%s%s=%s", pod.Name, pod.UID, pod.Reason))
+	}
+	for _, v := range status.Volumes {
+		parts = append(parts, fmt.Sprintf("%s(proof=%s freed=%t)", v.Name, v.Proof, v.FreedAt != nil))
+	}
+	return strings.Join(parts, " ")
+}
