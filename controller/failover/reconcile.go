@@ -61,12 +61,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 		return decision.NextCheck, nil
 	}
 
+	// A read ages from when it was asked for: its first answer is not made newer by a slow last one.
+	asked := r.Cluster.Now().Local
 	snapshot, cfg, err := r.readLive(ctx, node)
 	if err != nil {
 		return 0, err
 	}
 	began := r.Cluster.Now().Local
-	ctx, cancel := context.WithTimeout(datastore.StartBy(ctx, began.Add(freshness)), writeTimeout)
+	ctx, cancel := context.WithTimeout(datastore.StartBy(ctx, asked.Add(freshness)), writeTimeout)
 	defer cancel()
 	decision = r.decide(snapshot, cfg)
 	err = r.carryOut(ctx, snapshot, decision)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
 	"github.com/unmoor-io/unmoor/datastore"
@@ -178,6 +180,48 @@ func TestReconcilerActsOnTheLiveReadAlone(t *testing.T) {
 			cluster := newCluster(t)
 			c.change(cluster)
 			cluster.reconcile(nil, c.want...)
+		})
+	}
+}
+
+// slowCluster takes seconds over its last read, and saves the record through a real client.
+type slowCluster struct {
+	*cluster
+	seconds int
+	client  *datastore.Client
+}
+
+func (c slowCluster) LiveSnapshot(ctx context.Context, node string) (types.Snapshot, error) {
+	c.pass(c.seconds)
+	time.Sleep(time.Until(c.now))
+	return c.cluster.LiveSnapshot(ctx, node)
+}
+
+func (c slowCluster) SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error) {
+	return c.client.SaveRecordSpec(ctx, record)
+}
+
+type refusingTransport struct{}
+
+func (refusingTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, errRefused }
+
+func TestAReadAgesFromItsFirstRequest(t *testing.T) {
+	for seconds, wantSent := range map[int]bool{4: true, 6: false} {
+		synctest.Test(t, func(t *testing.T) {
+			client, err := datastore.NewClient(&rest.Config{Host: "http://api.invalid", Transport: refusingTransport{}}, "")
+			if err != nil {
+				t.Fatal(err)
+			}
+			c := newCluster(t)
+			// The client goes by the bubble's clock.
+			time.Sleep(time.Until(c.now))
+			r := &failover.Reconciler{
+				Cluster: slowCluster{c, seconds, client}, Tracker: c.Tracker,
+				CachedSettings: func() settings.Settings { return settings.Load(c.stored(c.cachedSettings)) },
+			}
+			if _, err := r.Reconcile(t.Context(), "a"); errors.Is(err, errRefused) != wantSent || datastore.IsStale(err) == wantSent {
+				t.Errorf("after a read of %d s the first write gave %v, want sent=%t", seconds, err, wantSent)
+			}
 		})
 	}
 }
