@@ -58,6 +58,36 @@ func TestLeftoverAttachment(t *testing.T) {
 	})
 }
 
+func TestWaiterIsNotDeletedWhenTheNodeReturns(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)), pod("other", using(logs), annotated(types.ConsentRefused)))
+	w.removePod("db")
+	w.Elsewhere = []types.Workload{successor("db", using(data, logs), pending)}
+	w.hung = []string{"data"}
+	w.expectWrites("taint", "hold data", "detach data")
+	w.comeBack()
+	// This leaves a second volume on the node for the same pod to wait for.
+	w.removePod("other")
+	w.expectWrites()
+	w.expectReason("db", reason.FreeingVolumes)
+}
+
+func TestConfirmOffOutlastsThePodsOfADeletedNode(t *testing.T) {
+	w := downWorld(t, pod("db", using(unfenced)))
+	w.Node, w.Lease = nil, nil
+	w.set(values{settings.NamePaused: "true"})
+	w.confirmOff()
+	w.expectWrites()
+	// Kubernetes collects the pod, and only then can a StatefulSet create its replacement.
+	w.removePod("db")
+	w.set(values{settings.NamePaused: "false"})
+	w.expectWrites()
+	w.Elsewhere = []types.Workload{successor("db", using(unfenced), pending)}
+	w.expectWrites("hold unfenced", "detach unfenced", "let go unfenced")
+	w.Elsewhere[0].Phase = corev1.PodRunning
+	w.expectWrites()
+	w.expectPhase(v1alpha1.PhaseCompleted)
+}
+
 func TestVolumeOfAPodDeletedByHandDuringTheDetachStillNeedsProof(t *testing.T) {
 	w := detachingWorld(t)
 	w.removePod("db")

@@ -27,7 +27,14 @@ func (o *outage) members() []member {
 			members = append(members, member{Workload: pod})
 		}
 	}
-	return append(members, o.waiters()...)
+	for _, waiter := range o.waiters() {
+		// Once the node is back, what has begun for a waiter ends with the kubelet's unmount.
+		// Handing it back would delete a pod on another node.
+		if o.away() || !o.underway(waiter) {
+			members = append(members, waiter)
+		}
+	}
+	return members
 }
 
 // waiters finds the pods elsewhere that cannot start because a pod that is already gone

@@ -105,6 +105,7 @@ func (o *outage) trackNode() {
 	case o.replaced:
 		o.stamp(&s.ReturnedAt)
 	case o.down && (s.DownAt == nil || s.ReturnedAt != nil || alive):
+		o.forgetUnlisting()
 		s.DownAt, s.ReturnedAt = nil, nil
 		o.stamp(&s.DownAt)
 		s.LeaseRenewTime, s.StatusHeartbeatTime, s.LastHeardAt = o.heartbeat(), nil, nil
@@ -119,6 +120,18 @@ func (o *outage) trackNode() {
 		}
 	case alive:
 		o.stamp(&s.ReturnedAt)
+	}
+}
+
+// forgetUnlisting is for a node that fails again after a clean return. Its volumesInUse is
+// then the kubelet's own word, and the edit of the earlier outage no longer casts doubt on it.
+func (o *outage) forgetUnlisting() {
+	last := o.status.StatusHeartbeatTime
+	if o.Node == nil || o.Node.HasTaint(types.FailedOverTaint) || last == nil || last.Time.Equal(o.Node.StatusHeartbeat) {
+		return
+	}
+	for i := range o.status.Volumes {
+		o.status.Volumes[i].Unlisted = false
 	}
 }
 

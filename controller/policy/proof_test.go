@@ -166,6 +166,24 @@ func TestPodScheduledToANodeThatWasAlreadyDead(t *testing.T) {
 		w.expectWrites("taint", "fail db", "force-delete db")
 		w.expectProofs("db", v1alpha1.ProofNeverMounted)
 	})
+	t.Run("after an earlier outage in the same record", func(t *testing.T) {
+		for _, clean := range []bool{true, false} {
+			w := downWorld(t, pod("old", using(data)))
+			w.expectWrites(fullMove("old", "data")...)
+			want := reason.NoAttachment
+			if w.renew(); clean {
+				w.comeBack()
+				want = reason.AwaitingReplacement
+			}
+			w.settle()
+			w.schedule(pod("db", using(data), pending, terminating(time.Second)))
+			w.pod("db").WantsVolumes = false
+			w.removeAttachment(data)
+			w.goDown()
+			w.settle()
+			w.expectReason("db", want)
+		}
+	})
 	t.Run("but the kubelet lists the volume", func(t *testing.T) {
 		w := downWorld(t, pod("db", using(data), pending))
 		w.attachment(data).Attached = false

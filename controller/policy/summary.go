@@ -99,9 +99,15 @@ func (o *outage) over(t tally) bool {
 		return false
 	}
 	if o.Node == nil {
-		return o.down && !o.hasStake()
+		return o.down && !o.hasStake() && !o.keepsWord()
 	}
 	return o.replaced || o.backClean() && !o.hasVoidTaint()
+}
+
+// keepsWord reports that confirm-off, which only this record holds, may yet be needed. A
+// replacement is created after its pod has gone, and then waits for a volume left attached.
+func (o *outage) keepsWord() bool {
+	return o.off && slices.ContainsFunc(o.Attachments, func(a *types.Attachment) bool { return !a.Deleting })
 }
 
 func (o *outage) setCondition(kind string, holds bool, v types.Verdict) {
