@@ -165,10 +165,10 @@ func checkSettings(cfg settings.Settings, mode Mode, unknownKinds []string) (fin
 	}
 	if mode.selecting() {
 		add(found(OK, PolicyTopic, "%s", mode.policyText()))
-	} else {
+	} else if mode.selectsNothing() {
 		add(found(Warning, PolicyTopic, "No pod is selected").because("To see what a policy would do, without storing it:", tryPolicy("check")))
 	}
-	if cfg.DryRun {
+	if cfg.DryRun && !cfg.Invalid(settings.NameDryRun) {
 		add(found(Warning, Topic(reason.DryRun), "Dry run is on").because("Nothing is moved. To act:", cfg.SetCommand(settings.NameDryRun, "false")))
 	}
 	if cfg.Paused {

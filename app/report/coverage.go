@@ -16,6 +16,10 @@ import (
 // check only through the workloads that it holds.
 func checkDrivers(c Cluster) (findings []Finding) {
 	cfg, samples := c.Settings, c.CachedVolumeSamples()
+	if cfg.Invalid(settings.NameDriverFencing) {
+		// Every driver would seem to have no entry, and the command that adds one would drop the rest.
+		return []Finding{found(Warning, UnreadTopic, "Not checked, since %s is invalid", settings.NameDriverFencing)}
+	}
 	unlisted := policy.DriversWithoutFencing(samples, cfg)
 	classless := policy.DriversWithoutFenceClass(samples, c.CachedFenceClasses(), cfg)
 	for _, volume := range samples {

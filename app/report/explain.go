@@ -96,7 +96,9 @@ func searchesFor(pod types.Workload) []search {
 	blocks := func(a policy.Answer) bool {
 		linked := a.Namespace == pod.Namespace && a.Name == pod.Name ||
 			slices.ContainsFunc(pod.Mounts, func(m types.Mount) bool { return slices.Contains(a.Volumes, m.Name) })
-		return pod.Phase == corev1.PodPending && linked && !a.Waiter && (a.Reason.Outcome() != reason.Done || a.Reason == reason.DryRun)
+		// A pod that was left alone keeps its reason in the record after it has gone.
+		over := a.Reason.Outcome() == reason.Done && a.Reason != reason.DryRun || a.Reason.Outcome() == reason.Ignored && a.Pod.Pod == nil
+		return pod.Phase == corev1.PodPending && linked && !a.Waiter && !over
 	}
 	return []search{
 		{Itself, func(a policy.Answer) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/app/screen"
@@ -29,6 +30,8 @@ type Outage struct {
 	// Began is the node's last heartbeat, or else when the outage was first recorded.
 	Began    time.Time `json:"began"`
 	Returned time.Time `json:"returned,omitzero"`
+	// Replaced is true if what returned is a new Node of the same name.
+	Replaced bool `json:"replaced,omitempty"`
 	// ConfirmedOffBy is who ran confirm-off.
 	ConfirmedOffBy string       `json:"confirmedOffBy,omitempty"`
 	Pods           []PodHistory `json:"pods"`
@@ -81,6 +84,9 @@ func NewHistory(records []*v1alpha1.NodeFailover, limit int) History {
 		outage := Outage{
 			Failover: record.Name, Node: record.Spec.NodeName, Phase: status.Phase, DryRun: status.DryRun, Pods: []PodHistory{},
 			Began: cmp.Or(timeOf(status.LastHeardAt), timeOf(status.DownAt), record.CreationTimestamp.UTC()), Returned: timeOf(status.ReturnedAt),
+		}
+		if down := meta.FindStatusCondition(status.Conditions, v1alpha1.FailoverNodeDown); down != nil {
+			outage.Replaced = down.Reason == string(reason.NodeReplaced)
 		}
 		if word := record.Spec.ConfirmedOff; word != nil {
 			outage.ConfirmedOffBy = word.By
@@ -170,7 +176,9 @@ func (o Outage) write(s *screen.Screen) {
 	if o.ConfirmedOffBy != "" {
 		s.Say("  Confirmed off by %s.", o.ConfirmedOffBy)
 	}
-	if !o.Returned.IsZero() {
+	if o.Replaced {
+		s.Say("  A new Node has taken the name.")
+	} else if !o.Returned.IsZero() {
 		s.Say("  The node was back after %s.", age(o.Began, o.Returned))
 	}
 	if len(o.Pods) == 0 {

@@ -122,7 +122,7 @@ func (r Plan) Write(s *screen.Screen, voice Voice) {
 		s.Line(screen.Red.Text("Nowhere to go"), screen.Text(": %s", some(stranded, fewNames)))
 		s.Paragraph(screen.Text("  "), nowhereToGo)
 	}
-	if !r.Mode.selecting() {
+	if r.Mode.selectsNothing() {
 		s.Line()
 		voice.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:", tryPolicy("plan", r.Node))
 	}

@@ -78,6 +78,9 @@ func (c Cluster) mode() Mode {
 
 func (m Mode) selecting() bool { return m.Policy != settings.DoNothing || m.ControllerOwned }
 
+// selectsNothing does not take a policy that cannot be read for the default.
+func (m Mode) selectsNothing() bool { return !m.selecting() && len(m.InvalidSettings) == 0 }
+
 // troubledNode is a node that is not simply up.
 type troubledNode struct {
 	types.Snapshot

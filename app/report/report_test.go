@@ -11,7 +11,6 @@ import (
 
 	"github.com/unmoor-io/unmoor/app/report"
 	"github.com/unmoor-io/unmoor/app/screen"
-	"github.com/unmoor-io/unmoor/controller/policy"
 	"github.com/unmoor-io/unmoor/internal/golden"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -120,12 +119,9 @@ func TestExplain(t *testing.T) {
 func TestExplainTakesTheManagersWordForWhatOnlyItHasSeen(t *testing.T) {
 	w := newWorld()
 	w.lose("worker-1", time.Hour)
-	node := w.nodes["worker-1"]
-	record := policy.RecordFor(*node)
-	record.Status.Pods = []v1alpha1.PodRecord{{Namespace: "shop", Name: "db-0", UID: "db-0", Reason: reason.NodeNotDown}}
-	node.Records = append(node.Records, record)
+	w.record(v1alpha1.PodRecord{Namespace: "shop", Name: "db-0", UID: "db-0", Reason: reason.NodeNotDown})
 	for _, want := range []reason.Reason{reason.NodeNotDown, reason.Detaching} {
-		if got := must(report.NewExplanation(w.cluster(), types.PodName{Namespace: "shop", Name: "db-0"})).Decision.Reason; got != want {
+		if got := w.explain("db-0").Decision.Reason; got != want {
 			t.Errorf("with the leader %q the reason is %s, want %s", w.leader.Identity, got, want)
 		}
 		w.leader = types.Leader{}

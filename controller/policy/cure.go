@@ -44,7 +44,9 @@ func (o *outage) cures(pod types.Workload, why reason.Reason) []types.Command {
 	case reason.DryRun:
 		return one(cfg.SetCommand(settings.NameDryRun, "false"))
 	case reason.TooManyNodesDown:
-		return one(cfg.SetCommand(settings.NameMaxDownNodes, strconv.Itoa(o.Seen.DownNodes)))
+		// The reason may be the word of a manager, which counts more nodes than a command can see.
+		down := max(o.Seen.DownNodes, cfg.MaxDownNodes.Of(o.Seen.AllNodes)+1)
+		return one(cfg.SetCommand(settings.NameMaxDownNodes, strconv.Itoa(down)))
 	case reason.Maintenance:
 		return one(endMaintenance(o.Node))
 	case reason.NodeStillRenewing:

@@ -23,11 +23,15 @@ func TakeCensus(pulses []types.Pulse, cfg settings.Settings, now types.Now) (cen
 			continue
 		}
 		census.All++
-		if p.Node == nil || !p.Node.IsReady() && CountsAsDown(p.Node.Ready, silence(p.Lease, now), HeartbeatTimeout(p.Lease, cfg)) {
+		if countedDown(p.Node, p.Lease, cfg, now) {
 			census.Down++
 		}
 	}
 	return census
+}
+
+func countedDown(node *types.Node, lease *types.Lease, cfg settings.Settings, now types.Now) bool {
+	return node == nil || !node.IsReady() && CountsAsDown(node.Ready, silence(lease, now), HeartbeatTimeout(lease, cfg))
 }
 
 func silence(lease *types.Lease, now types.Now) time.Duration {

@@ -82,8 +82,12 @@ func Inquire(snapshot types.Snapshot, census Census, managed bool, cfg settings.
 // every wait had passed. It shows what a dry run stands for, so it takes dry-run for off.
 func Forecast(snapshot types.Snapshot, census Census, cfg settings.Settings, now types.Now) []Answer {
 	cfg.DryRun = false
-	if snapshot.Node.IsReady() {
+	if !countedDown(snapshot.Node, snapshot.Lease, cfg, now) {
 		census.Down++
+	}
+	if stored := snapshot.OpenRecord(); stored != nil && snapshot.Node != nil && snapshot.Node.UID != stored.Spec.NodeUID {
+		// The record of an earlier Node of this name closes when this one fails.
+		snapshot.Records = slices.DeleteFunc(slices.Clone(snapshot.Records), (*v1alpha1.NodeFailover).Open)
 	}
 	past := now.Local.Add(-longAgo)
 	snapshot.Node = unreachable(snapshot.Node)
