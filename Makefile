@@ -4,6 +4,7 @@ MODULES := . test
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 # More flags for go test, such as TESTFLAGS='-v -run TestName'.
 TESTFLAGS ?=
+FUZZTIME ?= 60s
 # Flags for the benchmark, such as BENCHFLAGS='-scenario tuned -count 3'.
 BENCHFLAGS ?=
 
@@ -18,7 +19,7 @@ RELEASE := go -C test run ./cmd/release
 .PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind bench-failover bench-recreate bench-scale simulate fuzz control-plane lint vulncheck generate verify demo
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/unmoor
 	go build -o bin/unmoor .
@@ -46,6 +47,11 @@ test-alerts: ## Check and test the alert rules with promtool
 # cores. Go's test cache cannot see the control plane, hence -count.
 test-integration: control-plane ## Run the tests in test/, on a real control plane
 	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) ./...
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	@for package in ./settings ./app/report; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
+		echo "Fuzzing $$target"; go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit; \
+	done; done
 
 e2e: ## Test the installed chart on real kubelets in namespaces, as root
 	@exec scripts/e2e.sh $(TESTFLAGS)
