@@ -80,7 +80,7 @@ func measure(ctx context.Context, c *cluster) error {
 		if baseline.Kill(); err != nil {
 			return err
 		}
-		fmt.Printf("  baseline: ready in %.1f s, peak %d MiB\n", baseline.readyAfter.Seconds(), peak)
+		fmt.Printf("  baseline: ready in %.1f s (%.1f s of processor time), peak %d MiB\n", baseline.readyAfter.Seconds(), baseline.readyCPU.Seconds(), peak)
 	}
 
 	manager, err := startSubject(ctx, c.file("manager.log"), exec.Command(*binary, "manager", "--kubeconfig", c.file("manager.kubeconfig")))
@@ -88,7 +88,7 @@ func measure(ctx context.Context, c *cluster) error {
 		return err
 	}
 	defer manager.Kill()
-	fmt.Printf("  manager: ready in %.1f s\n", manager.readyAfter.Seconds())
+	fmt.Printf("  manager: ready in %.1f s (%.1f s of processor time)\n", manager.readyAfter.Seconds(), manager.readyCPU.Seconds())
 	for _, part := range []struct {
 		name string
 		run  func(context.Context, *cluster, *subject) error

@@ -25,8 +25,8 @@ const readyLine = "Watching the cluster"
 // subject is a program under measurement.
 type subject struct {
 	*process.Process
-	logPath    string
-	readyAfter time.Duration
+	logPath              string
+	readyAfter, readyCPU time.Duration
 }
 
 func startSubject(ctx context.Context, logPath string, cmd *exec.Cmd) (*subject, error) {
@@ -46,7 +46,8 @@ func startSubject(ctx context.Context, logPath string, cmd *exec.Cmd) (*subject,
 		return nil, err
 	}
 	s.readyAfter = time.Since(began)
-	return s, nil
+	s.readyCPU, err = s.cpuTime()
+	return s, err
 }
 
 func (s *subject) logged(text string) int {
