@@ -42,6 +42,12 @@ func Exposed(pod types.Workload, cfg settings.Settings) (types.Mount, bool) {
 	if !slices.Contains([]string{kindReplicaSet, "ReplicationController", "Job"}, controllerKind(pod)) || pod.Eviction.Never {
 		return types.Mount{}, false
 	}
+	return Unguarded(pod, cfg)
+}
+
+// Unguarded returns a volume that the pod writes to, and that a replacement could mount on another
+// node at the same time. Those on which the administrator accepts two writers do not count.
+func Unguarded(pod types.Workload, cfg settings.Settings) (types.Mount, bool) {
 	for _, mount := range pod.Mounts {
 		unguarded := mount.MultiNode || mount.SkipsAttach || mount.Driver == "nfs" || mount.PersistentVolume == "" && mount.Handle == ""
 		method, _ := cfg.Fencing.MethodFor(mount.Driver, mount.MultiNode)

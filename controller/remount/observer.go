@@ -23,7 +23,8 @@ type observer struct {
 func (o *observer) podChanged(before, after *types.Pod) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if before != nil && (after == nil || after.UID != before.UID) {
+	// A pod that has stopped running, as in a reboot, may start again on a new attachment.
+	if before != nil && (after == nil || after.UID != before.UID || after.Run == nil) {
 		delete(o.firstReported, before.UID)
 	}
 	if after == nil || after.Run == nil || !o.firstReported[after.UID].IsZero() {

@@ -29,7 +29,15 @@ func TestTheObserverKeepsWhatLaterVersionsErase(t *testing.T) {
 		t.Errorf("after a reboot and a new pod: %+v", got)
 	}
 
-	o.podChanged(pod("second", 6), nil)
+	stopped := pod("second", 0)
+	stopped.Run = nil
+	o.podChanged(pod("second", 6), stopped)
+	o.podChanged(stopped, pod("second", 9))
+	if got := o.of(stopped).FirstReported; got != time.Unix(9, 0) {
+		t.Errorf("after a new start it was first reported at %s", got)
+	}
+
+	o.podChanged(pod("second", 9), nil)
 	o.nodeChanged(node("b"), nil, time.Unix(7, 0))
 	if len(o.firstReported)+len(o.rebooted) > 0 {
 		t.Errorf("%v and %v are left", o.firstReported, o.rebooted)

@@ -32,7 +32,7 @@ func Decide(s types.RemountSnapshot, pace Pace, cfg settings.Settings, now time.
 		return Decision{}
 	}
 	var d Decision
-	hold := cmp.Or(irreplaceable(s.Pod), policy.Protect(s.Pod, cfg), nodeHold(s, cfg, now, &d.NextCheck), brake(cfg))
+	hold := cmp.Or(irreplaceable(s.Pod), policy.Protect(s.Pod, cfg), nodeHold(s, cfg, now, &d.NextCheck), overlap(s, cfg), brake(cfg))
 	if !hold.Objects() {
 		if !settled {
 			// The claim's receipt comes first, and brings the pod here again.

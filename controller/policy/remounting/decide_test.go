@@ -88,3 +88,25 @@ func TestWhatKeepsARemountBack(t *testing.T) {
 		}
 	}
 }
+
+func TestARemountNeverLetsTwoNodesWrite(t *testing.T) {
+	deployment := func(w *world) { w.Pod.Controller.Kind = "ReplicaSet" }
+	operator := func(w *world) { w.Pod.Controller.Kind = "Cluster" }
+	shared := func(w *world) { w.Pod.Mounts = []types.Mount{{Volume: types.Volume{Driver: "d", MultiNode: true}}} }
+	for name, c := range map[string]struct {
+		edits []edit
+		held  bool
+	}{
+		"a Deployment on a shared volume":      {[]edit{reattached, deployment, shared}, true},
+		"an operator's pod on a shared volume": {[]edit{requested(future), accepted, operator, shared}, true},
+		"a Deployment with no attachment":      {[]edit{gone, deployment}, true},
+		"a Deployment that has it again":       {[]edit{reattached, deployment}, false},
+		"a detach that revokes":                {[]edit{gone, deployment, set(settings.NameDriverFencing, "d=detach")}, false},
+		"two writers are accepted":             {[]edit{gone, deployment, shared, set(settings.NameDriverFencing, "d=none")}, false},
+		"a StatefulSet on a shared volume":     {[]edit{gone, shared}, false},
+	} {
+		if d := newWorld(c.edits...).decide(); d.Delete == c.held || c.held != (d.Reason == reason.RemountWouldOverlap) {
+			t.Errorf("%s: the decision is %+v", name, d)
+		}
+	}
+}

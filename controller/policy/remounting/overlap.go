@@ -1,0 +1,29 @@
+package remounting
+
+import (
+	"github.com/unmoor-io/unmoor/controller/policy"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// overlap objects if a replacement could write from another node while the old pod is still
+// stopping. Only a StatefulSet and a DaemonSet are known to wait until it is gone.
+func overlap(s types.RemountSnapshot, cfg settings.Settings) types.Verdict {
+	if owner := s.Pod.Controller; owner == nil || owner.Kind == "StatefulSet" || owner.Kind == "DaemonSet" {
+		return types.Verdict{}
+	}
+	if mount, found := policy.Unguarded(s.Pod, cfg); found {
+		return verdict(reason.RemountWouldOverlap, "Nothing keeps volume %s to one node, so a replacement could write to it while this pod stops. Replace the pod yourself, or give %s the method none if that is harmless.",
+			mount, mount.Driver)
+	}
+	for _, v := range s.Volumes {
+		method, _ := cfg.Fencing.MethodFor(v.Volume.Driver, v.Volume.MultiNode)
+		// Without its attachment a volume is free for another node, and the detach may have revoked nothing.
+		lost := s.Node.Uses(v.Volume.Name) && v.Volume.Handle != "" && (v.Attachment == nil || v.Attachment.Deleting || !v.Attachment.Attached)
+		if lost && method != settings.Detach && method != settings.None {
+			return verdict(reason.RemountWouldOverlap, "Until Kubernetes has attached volume %s there again, a replacement could write to it from another node while this pod stops.", v.Volume)
+		}
+	}
+	return types.Verdict{}
+}
