@@ -24,6 +24,11 @@ func Writes(stored types.StoredSettings, values File) (writes []Write) {
 		return writes
 	}
 	writes = slices.DeleteFunc(writes, func(w Write) bool { return w.Name == NamePaused })
+	// The pause does not stop a failover that has begun. The Table has the vetoes before the
+	// fencing, which could release its pod; a dry run must come before that too, and end after it.
+	if i := slices.Index(writes, Write{NameDryRun, "true"}); i > 0 {
+		writes = slices.Insert(slices.Delete(writes, i, i+1), 0, Write{NameDryRun, "true"})
+	}
 	paused, valid := valueOf(stored, NamePaused)
 	wanted, named := values[NamePaused]
 	switch {

@@ -18,6 +18,7 @@ func TestSeveralValuesAreWrittenUnderAPause(t *testing.T) {
 		{"no", "dry-run: off\nnamespace-blacklist: a\npaused: on", "[{paused true} " + both + "]"},
 		{"yes", "dry-run: off\nnamespace-blacklist: a", "[" + both + "]"},
 		{"yes", "paused: off\ndry-run: off\nnamespace-blacklist: a", "[" + both + " {paused false}]"},
+		{"yes", "driver-fencing: a=none\ndry-run: off", "[{driver-fencing a=none} {dry-run false}]"},
 		{"maybe", "dry-run: off\nnamespace-blacklist: a", "[" + both + "]"},
 	} {
 		var stored types.StoredSettings
@@ -29,5 +30,13 @@ func TestSeveralValuesAreWrittenUnderAPause(t *testing.T) {
 		if got := fmt.Sprint(settings.Writes(stored, file)); err != nil || got != c.want {
 			t.Errorf("with paused %s, %q writes %s (%v), want %s", c.paused, c.file, got, err, c.want)
 		}
+	}
+}
+
+func TestWhatForbidsIsWrittenBeforeAFencingEntry(t *testing.T) {
+	file := settings.File{settings.NameDriverFencing: "a=none", settings.NameDryRun: "true", settings.NameNamespaceBlacklist: "b", settings.NamePaused: "true"}
+	const want = "[{paused true} {dry-run true} {namespace-blacklist b} {driver-fencing a=none}]"
+	if got := fmt.Sprint(settings.Writes(types.StoredSettings{}, file)); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
