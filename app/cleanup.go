@@ -49,6 +49,8 @@ type cleaner struct {
 	force    bool
 	out, err *screen.Screen
 	done     *report.Cleanup
+	// scope ends the sentence that says where nothing is left.
+	scope string
 }
 
 func runCleanup(k console) error {
@@ -66,6 +68,7 @@ func runCleanup(k console) error {
 	case !k.IsSet(flagNode):
 		err = cl.cleanAll(k.ctx())
 	case slices.Contains(cl.store.CachedNodeNames(), node):
+		cl.scope = " for node " + node
 		err = cl.clean(k.ctx(), []string{node})
 	default:
 		return fmt.Errorf("there is no node %q, and nothing that names one; see: kubectl get nodes,nodefailovers", node)
@@ -150,7 +153,7 @@ func (cl cleaner) clean(ctx context.Context, nodes []string) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	cl.out.Say("No finalizer, taint or fence of unmoor's is left.")
+	cl.out.Say("No finalizer, taint or fence of unmoor's is left%s.", cl.scope)
 	return nil
 }
 

@@ -102,6 +102,8 @@ func clientIn(c *cli.Context, namespace string) (*datastore.Client, error) {
 	var client *datastore.Client
 	if err == nil {
 		config.UserAgent = "unmoor/" + versionName()
+		// The manager is near its API server, where compressing every pod takes longer than sending it.
+		config.DisableCompression = config.DisableCompression || c.Command != nil && c.Command.Name == managerName
 		client, err = datastore.NewClient(config, cmp.Or(namespace, types.DefaultNamespace))
 	}
 	if err != nil {

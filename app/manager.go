@@ -15,9 +15,11 @@ import (
 	"github.com/unmoor-io/unmoor/settings"
 )
 
+const managerName = "manager"
+
 func managerCommand() *cli.Command {
 	return &cli.Command{
-		Name: "manager", Usage: "run the controllers", Before: noArguments, Flags: daemonFlags(),
+		Name: managerName, Usage: "run the controllers", Before: noArguments, Flags: daemonFlags(),
 		Action: func(c *cli.Context) error {
 			return runDaemon(c, telemetry.NewManagerMetrics(versionName()), func(ctx context.Context, d *Daemon) error { return d.RunManager(ctx) })
 		},

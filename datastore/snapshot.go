@@ -1,6 +1,7 @@
 package datastore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -71,8 +72,12 @@ func (s *Store) CachedPodsOn(node string) []types.Workload {
 	return s.resolveAll(s.pods.by(byNode, node))
 }
 
-func byName[T interface{ Key() string }](objects []T) []T {
-	slices.SortFunc(objects, func(a, b T) int { return strings.Compare(a.Key(), b.Key()) })
+func byName[T interface{ Names() (string, string) }](objects []T) []T {
+	slices.SortFunc(objects, func(a, b T) int {
+		aNamespace, aName := a.Names()
+		bNamespace, bName := b.Names()
+		return cmp.Or(strings.Compare(aNamespace, bNamespace), strings.Compare(aName, bName))
+	})
 	return objects
 }
 
@@ -154,7 +159,7 @@ func (s *Store) cachedUsers(pv *types.PersistentVolume) []*types.Pod {
 	return pods
 }
 
-// resolveAll returns each pod once, in the order of their keys.
+// resolveAll returns each pod once, by namespace and name.
 func (s *Store) resolveAll(pods []*types.Pod) []types.Workload {
 	pods = slices.CompactFunc(byName(pods), func(a, b *types.Pod) bool { return a.UID == b.UID })
 	workloads := make([]types.Workload, len(pods))

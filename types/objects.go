@@ -33,6 +33,9 @@ func (m *Meta) GetObjectMeta() metav1.Object {
 // ClearVersion prepares a copy for comparison with another version.
 func (m *Meta) ClearVersion() { m.ResourceVersion = "" }
 
+// Names returns the parts of the Key, for sorting without joining them.
+func (m *Meta) Names() (namespace, name string) { return m.Namespace, m.Name }
+
 // Key is "namespace/name", or the name of a cluster-scoped object.
 func (m *Meta) Key() string { return Key(m.Namespace, m.Name) }
 

@@ -13,7 +13,7 @@ type Snapshot struct {
 	Node  *Node
 	Lease *Lease
 	Seen  Observation
-	// Pods are bound to the node, in the order of their keys.
+	// Pods are bound to the node, in the order of their namespaces and names.
 	Pods []Workload
 	// Elsewhere holds other pods that may wait for a volume on the node, or replace a pod of it.
 	Elsewhere   []Workload

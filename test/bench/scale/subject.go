@@ -85,7 +85,7 @@ func runBaseline(ctx context.Context, kubeconfig string) error {
 	if err != nil {
 		return err
 	}
-	config.ContentType, config.QPS = runtime.ContentTypeProtobuf, -1
+	config.ContentType, config.QPS, config.DisableCompression = runtime.ContentTypeProtobuf, -1, true
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
