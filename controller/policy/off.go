@@ -14,10 +14,12 @@ const confirmOffSource = "confirm-off"
 // the heartbeat at which it was first seen, and is void for good after any other: a power
 // fence may be a reboot, and its taint can outlast it.
 func (o *outage) weighOffEvidence() {
+	taints := o.Node.OffTaints()
 	if o.replaced {
-		return
+		// They speak of the new Node.
+		taints = nil
 	}
-	for _, taint := range o.Node.OffTaints() {
+	for _, taint := range taints {
 		sign := v1alpha1.OffEvidence{Source: taint.Key, LeaseRenewTime: o.heartbeat()}
 		sign.Void = slices.Contains(o.Seen.OutlivedTaints, taint.Key)
 		if taint.TimeAdded != nil {
@@ -29,7 +31,9 @@ func (o *outage) weighOffEvidence() {
 	}
 	if stored := o.decision.Stored; stored != nil && stored.Spec.ConfirmedOff != nil {
 		word := stored.Spec.ConfirmedOff.DeepCopy()
-		o.addEvidence(v1alpha1.OffEvidence{Source: confirmOffSource, Since: &word.At, LeaseRenewTime: word.LeaseRenewTime})
+		// A new Node may be the same machine, booted. That must be remembered, or deleting
+		// this Node too, and its Lease with it, would bring the word back.
+		o.addEvidence(v1alpha1.OffEvidence{Source: confirmOffSource, Since: &word.At, LeaseRenewTime: word.LeaseRenewTime, Void: o.replaced})
 	}
 }
 

@@ -79,6 +79,19 @@ func TestOffTaintThatTheNodeOutlivedBeforeAnyRecord(t *testing.T) {
 	}
 }
 
+func TestConfirmOffStaysVoidWhenTheNextNodeOfTheNameIsDeleted(t *testing.T) {
+	w := downWorld(t, pod("db", using(unfenced)))
+	w.confirmOff()
+	w.runUntil("detach unfenced")
+	w.replaceNode()
+	w.poweredOff = false
+	w.expectWrites()
+	w.goDown()
+	w.Node, w.Lease = nil, nil
+	w.expectWrites()
+	w.expectReason("db", reason.NoFencing)
+}
+
 func TestVoidTaintIsRememberedAndNeverRemoved(t *testing.T) {
 	w := downWorld(t, pod("db", using(unfenced)))
 	w.powerOff(types.CloudShutdownTaint)
