@@ -39,8 +39,9 @@ var removals = []removal{
 		"case missing.Objects():", "case false:", proven,
 	},
 	{
+		// The read is still made and then ignored, so that the allowance still excuses the races that no read could prevent.
 		"the live re-read", "controller/failover/reconcile.go",
-		"snapshot, cfg, err := r.readLive(ctx, node)", "snapshot, cfg, err := r.Cluster.CachedSnapshot(node), r.CachedSettings(), error(nil)", unforced,
+		"return snapshot, settings.Load(stored), nil", "_ = stored; return r.Cluster.CachedSnapshot(node), r.CachedSettings(), nil", unforced,
 	},
 	{
 		"the limit on a read's age", "datastore/client.go",
