@@ -116,7 +116,7 @@ func TestRemovingAGuardBreaksItsInvariant(t *testing.T) {
 			}
 
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1", "-run=^TestSchedules$", ".",
-				"-schedules=10000", "-trace=0", "-only", string(r.breaks)).CombinedOutput()
+				"-schedules=10000", "-lines=0", "-only", string(r.breaks)).CombinedOutput()
 			caught := regexp.MustCompile(fmt.Sprintf(`seed \d+ breaks %q.*`, r.breaks)).Find(output)
 			if err == nil || caught == nil {
 				t.Fatalf("no schedule broke %q (%v):\n%s", r.breaks, err, output)

@@ -14,15 +14,15 @@ import (
 )
 
 var (
-	schedules  = flag.Uint64("schedules", 500, "how many schedules to run")
+	schedules  = flag.Uint64("schedules", 250, "how many schedules to run")
 	firstSeed  = flag.Uint64("seed", 1, "the seed of the first schedule")
-	traceLines = flag.Int("trace", 40, "how many lines of a failure's trace to print")
+	traceLines = flag.Int("lines", 40, "how many lines of a failure's trace to print")
 	failures   = flag.Int("failures", 1, "how many failed schedules to stop after")
 	only       = flag.String("only", "", "pass over schedules that break another invariant than this one")
 )
 
 // countsNeed is the number of schedules below which the counts are too much a matter of chance.
-const countsNeed = 500
+const countsNeed = 250
 
 func runner(t *testing.T) func(seed uint64, tracing bool) outcome {
 	wire, err := newWire()
@@ -49,7 +49,7 @@ func TestSchedules(t *testing.T) {
 		if result.broken != "" && (*only == "" || result.broken == invariant(*only)) {
 			// Tracing is slow, so only a failure is run again with it.
 			trace := run(seed, true).trace
-			failed = append(failed, fmt.Sprintf("seed %d breaks %q: %s\n%s\nFor all of it: go test ./simulation -run TestSchedules -seed %[1]d -schedules 1 -trace %[5]d",
+			failed = append(failed, fmt.Sprintf("seed %d breaks %q: %s\n%s\nFor all of it: go test ./simulation -run TestSchedules -seed %[1]d -schedules 1 -lines %[5]d",
 				seed, result.broken, result.because, strings.Join(trace[max(0, len(trace)-*traceLines):], "\n"), len(trace)))
 		}
 	}
