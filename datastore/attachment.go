@@ -30,6 +30,9 @@ var attachmentResource = resource[*storagev1.VolumeAttachment, types.Attachment]
 	},
 }
 
+// CachedAttachmentCount counts a node's attachments.
+func (s *Store) CachedAttachmentCount(node string) int { return len(s.attachments.by(byNode, node)) }
+
 // maxDriverError keeps a driver's error from filling the record.
 const maxDriverError = 200
 

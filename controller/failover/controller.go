@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/loop"
@@ -19,6 +20,9 @@ import (
 const (
 	// workers is how many nodes are worked on at once.
 	workers = 8
+	// attachmentsAtOnce bounds that further for full nodes. Each attachment costs requests, and
+	// eight such passes would share the request rate until none could write while its read was fresh.
+	attachmentsAtOnce = 256
 	// A manager without sight does nothing, so it keeps saying so, also if it never had any.
 	blindWarningInterval = 30 * time.Second
 )
@@ -44,7 +48,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	c.tracker = NewTracker(c.settings, store.CachedHasLivePods)
 	reconciler := &Reconciler{Cluster: store, Tracker: c.tracker, CachedSettings: c.settings, Emit: emit, Count: c.metrics.CountFailover, Log: log}
 	c.metrics.ExportOutages(c.outages)
-	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: reconciler.Reconcile, Routine: datastore.IsStale, Log: log})
+	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: inTurn(reconciler.Reconcile, store.CachedAttachmentCount), Routine: datastore.IsStale, Log: log})
 
 	store.OnNodeChange(func(change datastore.Change[types.Node]) {
 		name := change.Either().Name
@@ -78,6 +82,19 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 		}
 	})
 	return c
+}
+
+func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int) loop.Reconcile[string] {
+	room := semaphore.NewWeighted(attachmentsAtOnce)
+	return func(ctx context.Context, node string) (time.Duration, error) {
+		// No node takes more than half, so that one whose requests hang cannot stop all the others.
+		weight := int64(min(attachments(node), attachmentsAtOnce/2))
+		if err := room.Acquire(ctx, weight); err != nil {
+			return 0, err
+		}
+		defer room.Release(weight)
+		return reconcile(ctx, node)
+	}
 }
 
 func (c *Controller) settings() settings.Settings {
