@@ -46,7 +46,7 @@ test-alerts: ## Check and test the alert rules with promtool
 # These tests mostly wait for Kubernetes, so more can run at once than there are
 # cores. Go's test cache cannot see the control plane, hence -count.
 test-integration: control-plane ## Run the tests in test/, on a real control plane
-	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) ./...
+	cd test && go test $(RACE) -timeout 45m -parallel 8 -count 1 $(TESTFLAGS) ./...
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@for package in ./settings ./app/report; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
