@@ -57,7 +57,7 @@ func withCluster(ctx context.Context, dir string, nodes int, serverFlags []strin
 	if c.etcd.Client, err = clientv3.New(clientv3.Config{Endpoints: []string{c.EtcdURL()}, Logger: zap.NewNop()}); err != nil {
 		return err
 	}
-	defer c.etcd.Close()
+	defer c.Close()
 	kubelets, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
