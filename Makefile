@@ -48,6 +48,10 @@ test-alerts: ## Check and test the alert rules with promtool
 test-integration: control-plane ## Run the tests in test/, on a real control plane
 	cd test && go test $(RACE) -timeout 45m -parallel 8 -count 1 $(TESTFLAGS) ./...
 
+simulate: ## Run 100,000 simulated schedules, and then see each guard's removal fail
+	go -C test test ./simulation -run TestSchedules -schedules 100000 -cpu 1 -timeout 0
+	go -C test test ./simulation -run Removing -guards -timeout 0 -v
+
 fuzz: ## Run each fuzz target for FUZZTIME
 	@for package in ./settings ./app/report; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
 		echo "Fuzzing $$target"; go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit; \

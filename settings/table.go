@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -145,12 +146,14 @@ func definition(name Name) (Definition, bool) {
 
 // Spellings returns every key that Lookup accepts, in lower case and with no separators.
 func Spellings() map[string]Name {
-	spellings := map[string]Name{squash(longhornBlacklist): NameControllerBlacklist}
+	keys := map[string]Name{squash(longhornBlacklist): NameControllerBlacklist}
 	for _, d := range Table {
-		spellings[squash(string(d.Name))] = d.Name
+		keys[squash(string(d.Name))] = d.Name
 	}
-	return spellings
+	return keys
 }
+
+var spellings = sync.OnceValue(Spellings)
 
 // Names returns the settings' names, in the order of the Table.
 func Names() []Name {
@@ -163,7 +166,7 @@ func Names() []Name {
 
 // Lookup finds a setting by a key as typed: kebab-case, camelCase, snake_case, or Longhorn's name.
 func Lookup(key string) (Definition, error) {
-	if d, known := definition(Spellings()[squash(key)]); known {
+	if d, known := definition(spellings()[squash(key)]); known {
 		return d, nil
 	}
 	return Definition{}, fmt.Errorf("%s is not a setting; the nearest is %q", quote(key), nearest(key, Names()))

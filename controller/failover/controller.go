@@ -65,6 +65,9 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	})
 	store.OnLeaseChange(func(change datastore.Change[types.Lease]) {
 		c.tracker.SeeLease(change.New, time.Now())
+		if change.New == nil {
+			c.tracker.SeeNoLease(change.Old.Name, time.Now())
+		}
 		c.wakeIfTroubled(change.Either().Name)
 	})
 	store.OnSnapshotChange(func(node string) {

@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -68,6 +69,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 		return 0, err
 	}
 	began := r.Cluster.Now().Local
+	if took := began.Sub(asked); took > freshness {
+		// Each write would be refused as stale, which is logged quietly and names no cause.
+		return 0, fmt.Errorf("reading the node took the API server %s, and nothing is written on a read older than %s", took.Round(time.Millisecond), freshness)
+	}
 	ctx, cancel := context.WithTimeout(datastore.StartBy(ctx, asked.Add(freshness)), writeTimeout)
 	defer cancel()
 	decision = r.decide(snapshot, cfg)
@@ -99,6 +104,9 @@ func (r *Reconciler) readLive(ctx context.Context, node string) (types.Snapshot,
 	now := r.Cluster.Now().Local
 	r.Tracker.SeeNode(node, snapshot.Node, now)
 	r.Tracker.SeeLease(snapshot.Lease, now)
+	if snapshot.Lease == nil {
+		r.Tracker.SeeNoLease(node, now)
+	}
 	return snapshot, settings.Load(stored), nil
 }
 

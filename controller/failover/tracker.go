@@ -47,6 +47,7 @@ type history struct {
 	node          *types.Node
 	lease         *types.Lease
 	heard         time.Time
+	leaseGone     time.Time
 	notReadySince time.Time
 	renewed       bool
 	outlived      []string
@@ -90,7 +91,7 @@ func (t *Tracker) SeeNode(name string, node *types.Node, now time.Time) {
 		}
 		if h.node == nil || h.node.UID != node.UID {
 			// This is another node, whatever its name.
-			*h = history{lease: h.lease, leaseVersion: h.leaseVersion, heard: now}
+			*h = history{lease: h.lease, leaseVersion: h.leaseVersion, leaseGone: h.leaseGone, heard: now}
 		}
 		h.nodeVersion = node.ResourceVersion
 	}
@@ -106,7 +107,16 @@ func (t *Tracker) SeeNode(name string, node *types.Node, now time.Time) {
 	}
 }
 
-// SeeLease notes a node's Lease. A missing one says nothing.
+// SeeNoLease notes that a node's Lease is missing.
+func (t *Tracker) SeeNoLease(node string, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if h := t.nodes[node]; h != nil && h.lease != nil && h.leaseGone.IsZero() {
+		h.leaseGone = now
+	}
+}
+
+// SeeLease notes a node's Lease, unless that is nil.
 func (t *Tracker) SeeLease(lease *types.Lease, now time.Time) {
 	if lease == nil {
 		return
@@ -118,7 +128,7 @@ func (t *Tracker) SeeLease(lease *types.Lease, now time.Time) {
 		return
 	}
 	last := h.lease
-	h.lease, h.leaseVersion = lease, lease.ResourceVersion
+	h.lease, h.leaseVersion, h.leaseGone = lease, lease.ResourceVersion, time.Time{}
 	switch {
 	case last == nil:
 		// The first sight may or may not be a renewal, so it only starts the clock.
@@ -229,7 +239,7 @@ func (t *Tracker) Observation(name string, now time.Time) types.Observation {
 	if t.blind(now) {
 		from = now
 	}
-	seen.SilentSince = latest(h.heard, from)
+	seen.SilentSince, seen.LeaseGoneSince = latest(h.heard, from), h.leaseGone
 	if !h.notReadySince.IsZero() {
 		seen.NotReadySince = latest(h.notReadySince, from)
 	}

@@ -199,6 +199,15 @@ func TestDeletedNodeIsDownButNotOff(t *testing.T) {
 	same(t, "records", 1, len(w.Records))
 }
 
+func TestNothingIsForcedJustAfterTheLeaseIsDeleted(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)))
+	w.Node, w.Lease, w.Seen.LeaseGoneSince = nil, nil, w.clocks().Local
+	w.expectWrites()
+	same(t, "next check", missedRenewal, w.nextCheck)
+	w.wait(missedRenewal)
+	w.expectWrites("hold data", "detach data", "fail db", "force-delete db", "let go data")
+}
+
 func TestReplacedNode(t *testing.T) {
 	t.Run("ends the record, and its own outage gets another", func(t *testing.T) {
 		w := downWorld(t, pod("db", using(unfenced)))

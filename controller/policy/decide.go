@@ -41,7 +41,7 @@ func (o *outage) decide() {
 	o.tendFences()
 	o.expire()
 
-	if o.cfg.DryRun {
+	if o.cfg.DryRun || o.mayHaveRenewedUnseen() {
 		o.decision.Actions = types.Actions{}
 	}
 }

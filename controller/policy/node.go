@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -139,6 +140,16 @@ func (o *outage) forgetUnlisting() {
 // rests on the record and not on the clocks, so a new leader need not wait again to
 // finish what has begun. Nothing is ever forced unless the node is away.
 func (o *outage) away() bool { return o.status.DownAt != nil && o.status.ReturnedAt == nil }
+
+// mayHaveRenewedUnseen reports a node that is away, and whose Lease has only just been deleted,
+// as it is with the Node. The Lease may have taken the news of a last renewal with it.
+func (o *outage) mayHaveRenewedUnseen() bool {
+	if o.status == nil || !o.away() || o.Lease != nil {
+		return false
+	}
+	since := slices.MaxFunc([]time.Time{o.Seen.SilentSince, o.Seen.LeaseGoneSince}, time.Time.Compare)
+	return !o.passed(HeartbeatTimeout(nil, o.cfg) - o.now.Local.Sub(since))
+}
 
 // nodeVerdict objects unless the node is down.
 func (o *outage) nodeVerdict() types.Verdict {
