@@ -54,6 +54,8 @@ type Workload struct {
 type Observation struct {
 	// SilentSince is the last renewal of the Lease, or when watching began.
 	SilentSince time.Time
+	// LastRenewal is the last that was seen, or zero. It never starts again.
+	LastRenewal time.Time
 	// LeaseGoneSince is when the Lease was found to be deleted, or zero.
 	LeaseGoneSince time.Time
 	// NotReadySince is zero while the node is Ready.

@@ -90,12 +90,15 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int) loop.Reconcile[string] {
 	room := semaphore.NewWeighted(attachmentsAtOnce)
 	return func(ctx context.Context, node string) (time.Duration, error) {
-		// No node takes more than half, so that one whose requests hang cannot stop all the others.
-		weight := int64(min(attachments(node), attachmentsAtOnce/2))
-		if err := room.Acquire(ctx, weight); err != nil {
-			return 0, err
+		if weight := int64(min(attachments(node), attachmentsAtOnce/2)); weight > attachmentsAtOnce/workers {
+			if err := room.Acquire(ctx, weight); err != nil {
+				return 0, err
+			}
+			release := sync.OnceFunc(func() { room.Release(weight) })
+			defer release()
+			// By then the pass starts no more writes, so one that hangs delays no other node.
+			defer time.AfterFunc(freshness, release).Stop()
 		}
-		defer room.Release(weight)
 		return reconcile(ctx, node)
 	}
 }

@@ -23,6 +23,11 @@ func TestFullNodesTakeTurnsAndSmallOnesDoNot(t *testing.T) {
 			if len(started) != want {
 				t.Errorf("with %d attachments each, %d nodes are worked on at once, want %d", attachments, len(started), want)
 			}
+			// The clock is the test's own.
+			time.Sleep(workers * freshness)
+			if len(started) != workers {
+				t.Errorf("passes that hang have kept %d others from starting", workers-len(started))
+			}
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -187,8 +188,8 @@ func TestReconcilerActsOnTheLiveReadAlone(t *testing.T) {
 // slowCluster takes seconds over its last read, and saves the record through a real client.
 type slowCluster struct {
 	*cluster
-	seconds int
-	client  *datastore.Client
+	seconds, queued int
+	client          *datastore.Client
 }
 
 func (c slowCluster) LiveSnapshot(ctx context.Context, node string) (types.Snapshot, error) {
@@ -198,6 +199,7 @@ func (c slowCluster) LiveSnapshot(ctx context.Context, node string) (types.Snaps
 }
 
 func (c slowCluster) SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error) {
+	time.Sleep(time.Duration(c.queued) * time.Second)
 	return c.client.SaveRecordSpec(ctx, record)
 }
 
@@ -206,7 +208,7 @@ type refusingTransport struct{}
 func (refusingTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, errRefused }
 
 func TestAReadAgesFromItsFirstRequest(t *testing.T) {
-	for seconds, wantSent := range map[int]bool{4: true, 6: false} {
+	for want, took := range map[string]struct{ read, queued int }{errRefused.Error(): {4, 0}, "too old": {4, 2}, "took the API server 6s": {6, 0}} {
 		synctest.Test(t, func(t *testing.T) {
 			client, err := datastore.NewClient(&rest.Config{Host: "http://api.invalid", Transport: refusingTransport{}}, "")
 			if err != nil {
@@ -216,11 +218,11 @@ func TestAReadAgesFromItsFirstRequest(t *testing.T) {
 			// The client goes by the bubble's clock.
 			time.Sleep(time.Until(c.now))
 			r := &failover.Reconciler{
-				Cluster: slowCluster{c, seconds, client}, Tracker: c.Tracker,
+				Cluster: slowCluster{c, took.read, took.queued, client}, Tracker: c.Tracker,
 				CachedSettings: func() settings.Settings { return settings.Load(c.stored(c.cachedSettings)) },
 			}
-			if _, err := r.Reconcile(t.Context(), "a"); errors.Is(err, errRefused) != wantSent || datastore.IsStale(err) == wantSent {
-				t.Errorf("after a read of %d s the first write gave %v, want sent=%t", seconds, err, wantSent)
+			if _, err := r.Reconcile(t.Context(), "a"); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("after %+v seconds the first write gave %v, want %q", took, err, want)
 			}
 		})
 	}

@@ -239,7 +239,7 @@ func (t *Tracker) Observation(name string, now time.Time) types.Observation {
 	if t.blind(now) {
 		from = now
 	}
-	seen.SilentSince, seen.LeaseGoneSince = latest(h.heard, from), h.leaseGone
+	seen.SilentSince, seen.LastRenewal, seen.LeaseGoneSince = latest(h.heard, from), h.renewedAt, h.leaseGone
 	if !h.notReadySince.IsZero() {
 		seen.NotReadySince = latest(h.notReadySince, from)
 	}

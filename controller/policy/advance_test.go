@@ -203,9 +203,23 @@ func TestNothingIsForcedJustAfterTheLeaseIsDeleted(t *testing.T) {
 	w := downWorld(t, pod("db", using(data)))
 	w.Node, w.Lease, w.Seen.LeaseGoneSince = nil, nil, w.clocks().Local
 	w.expectWrites()
+	w.expectReason("db", reason.NodeNotDown)
 	same(t, "next check", missedRenewal, w.nextCheck)
 	w.wait(missedRenewal)
 	w.expectWrites("hold data", "detach data", "fail db", "force-delete db", "let go data")
+}
+
+func TestARenewalVoidsConfirmOffEvenIfItsLeaseIsGone(t *testing.T) {
+	w := downWorld(t, pod("db", using(unfenced)))
+	w.expectWrites()
+	w.confirmOff()
+	w.wait(time.Second)
+	w.Node, w.Lease, w.Seen.LastRenewal = nil, nil, w.clocks().Local
+	w.wait(time.Minute)
+	w.expectWrites()
+	w.expectReason("db", reason.NoFencing)
+	w.confirmOff()
+	w.expectWrites("hold unfenced", "detach unfenced", "fail db", "force-delete db", "let go unfenced")
 }
 
 func TestReplacedNode(t *testing.T) {

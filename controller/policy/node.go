@@ -156,6 +156,8 @@ func (o *outage) nodeVerdict() types.Verdict {
 	switch {
 	case o.replaced:
 		return verdict(reason.NodeReplaced, "A new Node has taken the name.")
+	case o.mayHaveRenewedUnseen():
+		return verdict(reason.NodeNotDown, "The node's Lease has just been deleted, and may have taken a last renewal with it. The wait for one starts again.")
 	case o.down:
 		return types.Verdict{}
 	case o.Node.IsReady() && !o.awaitingDown():

@@ -46,9 +46,15 @@ func (o *outage) addEvidence(sign v1alpha1.OffEvidence) {
 			}
 		}
 	}
-	sign.Void = sign.Void || o.renewedSince(sign.LeaseRenewTime)
+	sign.Void = sign.Void || o.renewedSince(sign.LeaseRenewTime) || o.renewedBeforeLeaseWent(sign.Since)
 	o.evidence = append(o.evidence, sign)
 	o.off = o.off || !sign.Void
+}
+
+// renewedBeforeLeaseWent reports a renewal after a sign, of which only the manager's memory is left.
+func (o *outage) renewedBeforeLeaseWent(since *metav1.MicroTime) bool {
+	last := o.Seen.LastRenewal
+	return o.Lease == nil && since != nil && !last.IsZero() && o.now.Local.Sub(last) < o.now.Server.Sub(since.Time)
 }
 
 // hasVoidTaint reports an off-taint that the node has outlived. The record stays open

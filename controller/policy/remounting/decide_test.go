@@ -101,7 +101,7 @@ func TestARemountNeverLetsTwoNodesWrite(t *testing.T) {
 		"an operator's pod on a shared volume": {[]edit{requested(future), accepted, operator, shared}, true},
 		"a Deployment with no attachment":      {[]edit{gone, deployment}, true},
 		"a Deployment that has it again":       {[]edit{reattached, deployment}, false},
-		"a detach that revokes":                {[]edit{gone, deployment, set(settings.NameDriverFencing, "d=detach")}, false},
+		"a detach that nobody witnessed":       {[]edit{gone, deployment, set(settings.NameDriverFencing, "d=detach")}, true},
 		"two writers are accepted":             {[]edit{gone, deployment, shared, set(settings.NameDriverFencing, "d=none")}, false},
 		"a StatefulSet on a shared volume":     {[]edit{gone, shared}, false},
 	} {

@@ -19,9 +19,9 @@ func overlap(s types.RemountSnapshot, cfg settings.Settings) types.Verdict {
 	}
 	for _, v := range s.Volumes {
 		method, _ := cfg.Fencing.MethodFor(v.Volume.Driver, v.Volume.MultiNode)
-		// Without its attachment a volume is free for another node, and the detach may have revoked nothing.
+		// Without its attachment a volume is free for another node, and nothing shows that the driver revoked anything.
 		lost := s.Node.Uses(v.Volume.Name) && v.Volume.Handle != "" && (v.Attachment == nil || v.Attachment.Deleting || !v.Attachment.Attached)
-		if lost && method != settings.Detach && method != settings.None {
+		if lost && method != settings.None {
 			return verdict(reason.RemountWouldOverlap, "Until Kubernetes has attached volume %s there again, a replacement could write to it from another node while this pod stops.", v.Volume)
 		}
 	}
