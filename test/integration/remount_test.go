@@ -270,12 +270,18 @@ func TestRemountLeavesAFailoverAlone(t *testing.T) {
 	f.dying.Heal()
 	f.Eventually("the return", because(pod, reason.DeletingGracefully), f.NodeReady(f.dying, corev1.ConditionTrue))
 	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.Normal)
-	f.Eventually("the remount to stand back", oneEvent(f.Namespace, pod.Name, reason.PodFailingOver))
+	f.Eventually("the detach to end", func(ctx context.Context) error {
+		va, err := shared.Client.StorageV1().VolumeAttachments().Get(ctx, volume.AttachmentName(f.dying.Name), metav1.GetOptions{})
+		return errors.Join(err, expect(err != nil || !va.Status.Attached, "it is still attached"))
+	})
+	noRemount := func(context.Context) error {
+		// A deletion that is cut off shows as the loop's retry.
+		lines := append(f.manager.logLines("loop=remount"), f.manager.logLines("reason="+string(reason.VolumeDetached))...)
+		return expect(len(lines) == 0, "the log has %q", lines)
+	}
+	f.Consistently(aWhile, "the remount to stand back", noRemount)
 
 	close(allowDeletion)
 	f.Eventually("a clean end", because(pod, reason.Recovered), completed(f.dying))
-	f.Consistently(aWhile, "no remount", f.deletions(pod, 1), func(context.Context) error {
-		lines := f.manager.logLines("reason=" + string(reason.VolumeDetached))
-		return expect(len(lines) == 0, "the log has %q", lines)
-	})
+	f.Consistently(aWhile, "no remount", f.deletions(pod, 1), noRemount)
 }

@@ -99,7 +99,7 @@ var expected = [tallies]struct {
 	lateEvent:               {"late event", 200},
 	droppedEvent:            {"dropped event", 1600},
 	lostRace:                {"write refused by the API server", 150},
-	refusedAsLate:           {"write refused as too late", 110},
+	refusedAsLate:           {"write refused as too late", 40},
 	releasedByDetach:        {"release by detach", 70},
 	releasedByFence:         {"release by network-fence", 40},
 	releasedAsOff:           {"release by node-off", 18},
