@@ -54,7 +54,8 @@ func tempFile(t *testing.T, content []byte) string {
 	return path
 }
 
-// serveMetrics runs the binary until the test ends, and returns the address of its metrics.
+// serveMetrics runs the binary until the test ends, and returns the address of its metrics. It waits
+// for the check at start-up too, which would end the manager if a permission went meanwhile.
 func serveMetrics(t *testing.T, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), binary, append(args, "--log-format=json")...)
@@ -63,11 +64,15 @@ func serveMetrics(t *testing.T, args ...string) string {
 	must(t, errors.Join(err, cmd.Start()))
 	// It ends with the context's error.
 	t.Cleanup(func() { _ = cmd.Wait() })
+	var address string
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		var line struct{ Msg, Address string }
 		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Msg == "Serving metrics" {
+			address = line.Address
+		}
+		if line.Msg == "Watching the cluster" {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return line.Address
+			return address
 		}
 		t.Log(lines.Text())
 	}
