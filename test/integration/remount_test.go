@@ -281,6 +281,8 @@ func TestRemountLeavesAFailoverAlone(t *testing.T) {
 	}
 	f.Consistently(aWhile, "the remount to stand back", noRemount)
 
+	// A replacement on the same node would wait for Kubernetes' check of attachments, once a minute.
+	f.editNode(f.dying, func(n *corev1.Node) { n.Spec.Unschedulable = true })
 	close(allowDeletion)
 	f.Eventually("a clean end", because(pod, reason.Recovered), completed(f.dying))
 	f.Consistently(aWhile, "no remount", f.deletions(pod, 1), noRemount)
