@@ -13,8 +13,12 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// finalizerPatience lets a controller that is at work remove its finalizer unreported.
-const finalizerPatience = 5 * time.Second
+const (
+	// finalizerPatience lets a controller that is at work remove its finalizer unreported.
+	finalizerPatience = 5 * time.Second
+	// attachPatience covers the half second after which Kubernetes first looks at an attach that it has begun.
+	attachPatience = 2 * time.Second
+)
 
 // followDeparted carries on for the recorded pods that no longer live on the node.
 func (o *outage) followDeparted() {
@@ -46,7 +50,7 @@ func (o *outage) follow(entry *v1alpha1.PodRecord) types.Verdict {
 	if !o.settled(entry) {
 		for _, name := range entry.Volumes {
 			if volume := o.findVolume(name); volume != nil {
-				pending = worse(pending, o.free(volume))
+				pending = worse(pending, o.free(volume, entry))
 			}
 		}
 	}
@@ -76,9 +80,13 @@ func (o *outage) remains(entry *v1alpha1.PodRecord) *types.Workload {
 }
 
 // free makes a departed pod's volume available to other nodes. It objects until it is.
-func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
+func (o *outage) free(volume *v1alpha1.VolumeRecord, departed *v1alpha1.PodRecord) types.Verdict {
 	if volume.FreedAt != nil {
 		return types.Verdict{}
+	}
+	freeing := verdict(reason.FreeingVolumes, "The volumes are being freed for another node.")
+	if o.mayBeAttachingAgain(volume) && !o.lasted(departed.ReleasedAt, attachPatience) {
+		return freeing
 	}
 	if !o.away() {
 		return o.awaitUnmount(volume)
@@ -98,7 +106,6 @@ func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
 	case o.cfg.DryRun:
 		return verdict(reason.FreeingVolumes, "the work that had begun goes on when dry-run is off.")
 	}
-	freeing := verdict(reason.FreeingVolumes, "The volumes are being freed for another node.")
 	if v := o.reprove(volume); v.Objects() {
 		return v
 	}
@@ -119,6 +126,14 @@ func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
 	}
 	o.freeing[volume.Name] = true
 	return freeing
+}
+
+// mayBeAttachingAgain reports that Kubernetes has noticed the detach, and so kept trying to
+// attach the volume to the node for as long as the pod was there. A try fails at once if it
+// finds the held attachment. If it finds none it waits two minutes, and so does the replacement.
+func (o *outage) mayBeAttachingAgain(volume *v1alpha1.VolumeRecord) bool {
+	a := o.attachments[volume.Attachment]
+	return a != nil && a.Held && a.Deleting && !a.Attached && !volume.Unlisted && o.Node != nil && !slices.Contains(o.Node.VolumesAttached, volume.Name)
 }
 
 // reprove objects unless a volume with no pod left has proof, and fences it if it can.

@@ -147,3 +147,31 @@ func TestRecordDoesNotWaitForeverForAReplacement(t *testing.T) {
 	w.expectReason("db", reason.Released)
 	w.expectPhase(v1alpha1.PhaseCompleted)
 }
+
+func TestHoldOutlastsAnAttachThatKubernetesMayHaveBegun(t *testing.T) {
+	detached := func(t *testing.T) *world {
+		w := downWorld(t, pod("db", using(data)))
+		w.runUntil("detach data")
+		for w.runAttacher() {
+		}
+		w.noticeDetach(data)
+		return w
+	}
+	t.Run("on a node that is away", func(t *testing.T) {
+		w := detached(t)
+		w.expectWrites("fail db", "force-delete db")
+		w.expectReason("db", reason.FreeingVolumes)
+		w.wait(w.nextCheck)
+		w.expectWrites("unlist data", "let go data")
+	})
+	t.Run("on one that is back", func(t *testing.T) {
+		w := detached(t)
+		w.comeBack()
+		w.expectWrites("evict db")
+		w.removePod("db")
+		w.listInUse()
+		w.expectWrites()
+		w.wait(w.nextCheck)
+		w.expectWrites("let go data", "untaint")
+	})
+}

@@ -26,12 +26,13 @@ func (networkFence) assess(o *outage, volume *v1alpha1.VolumeRecord) assessment 
 	var wanted []*types.NetworkFence
 	var pending types.Verdict
 	for _, class := range classesOf(volume.Driver, o.FenceClasses) {
-		f := o.fenceFor(class.Name)
-		wanted = append(wanted, f)
-		if v := o.fenceObstacle(f, volume); v.Objects() {
-			return assessment{verdict: v}
+		for _, f := range o.fencesFor(class.Name) {
+			wanted = append(wanted, f)
+			if v := o.fenceObstacle(f, volume); v.Objects() {
+				return assessment{verdict: v}
+			}
+			pending = worse(pending, o.fenceProgress(f, volume))
 		}
-		pending = worse(pending, o.fenceProgress(f, volume))
 	}
 	switch {
 	case len(wanted) == 0:
@@ -60,15 +61,24 @@ func classesOf(driver string, classes []*types.FenceClass) []*types.FenceClass {
 
 func isNew(f *types.NetworkFence) bool { return f.UID == "" }
 
-// fenceFor returns the fence for this boot of the node, or one that is yet to be created.
-// An object is never fenced twice, because its status would not say which time it speaks of.
-func (o *outage) fenceFor(class string) *types.NetworkFence {
+// fencesFor returns the fences for this boot of the node, and one that is yet to be created
+// for the addresses that they lack. An object is never fenced twice or given more addresses,
+// because its status would not say which time it speaks of.
+func (o *outage) fencesFor(class string) []*types.NetworkFence {
 	uid, boot := o.decision.Record.Spec.NodeUID, o.status.BootID
-	name := hashedName("unmoor-"+o.NodeName, fmt.Sprintf("%s/%s/%s", uid, boot, class))
-	if existing := o.findFence(name); existing != nil {
-		return existing
+	identity := fmt.Sprintf("%s/%s/%s", uid, boot, class)
+	existing := slices.DeleteFunc(slices.Clone(o.Fences), func(f *types.NetworkFence) bool { return f.NodeUID != uid || f.BootID != boot || f.Class != class })
+	lacking := slices.DeleteFunc(slices.Clone(o.fenceClient(class).CIDRs), func(cidr netip.Prefix) bool {
+		return slices.ContainsFunc(existing, func(f *types.NetworkFence) bool { return slices.Contains(f.CIDRs, cidr) })
+	})
+	if len(existing) > 0 {
+		if len(lacking) == 0 {
+			return existing
+		}
+		identity += fmt.Sprint(lacking)
 	}
-	return &types.NetworkFence{Meta: types.Meta{Name: name}, Node: o.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: o.fenceClient(class).CIDRs}
+	name := hashedName("unmoor-"+o.NodeName, identity)
+	return append(existing, &types.NetworkFence{Meta: types.Meta{Name: name}, Node: o.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: lacking})
 }
 
 func (o *outage) findFence(name string) *types.NetworkFence {
@@ -87,18 +97,17 @@ func (o *outage) fenceClient(class string) types.FenceClient {
 
 // fenceObstacle objects to a fence that must not be created, or that would prove nothing.
 func (o *outage) fenceObstacle(f *types.NetworkFence, volume *v1alpha1.VolumeRecord) types.Verdict {
-	client := o.fenceClient(f.Class)
-	if !isNew(f) {
-		uncovered := slices.ContainsFunc(client.CIDRs, func(cidr netip.Prefix) bool { return !slices.Contains(f.CIDRs, cidr) })
-		if uncovered || f.Deleting || len(f.CIDRs) == 0 {
-			return o.unproven(reason.FenceStuck, fmt.Sprintf("NetworkFence %s is being deleted, or no longer lists all of the node's addresses. To go on,", f.Name)).verdict
+	if o.findFence(f.Name) != nil {
+		// A fence that has the name of one that is yet to be created was edited.
+		if isNew(f) || f.Deleting || len(f.CIDRs) == 0 {
+			return o.unproven(reason.FenceStuck, fmt.Sprintf("NetworkFence %s is being deleted, or was changed. To go on,", f.Name)).verdict
 		}
 		return types.Verdict{}
 	}
 	if len(f.CIDRs) == 0 {
 		return o.unproven(reason.NoFenceAddress, fmt.Sprintf("No CSIAddonsNode gave the node's addresses for NetworkFenceClass %s while it was healthy. To go on,", f.Class)).verdict
 	}
-	if len(client.Neighbours) > 0 {
+	if client := o.fenceClient(f.Class); len(client.Neighbours) > 0 {
 		// Even one that is down: it may have a vetoed pod, and lifting either node's fence would undo the other's.
 		return o.unproven(reason.FenceOverlap, fmt.Sprintf("Fencing %v would also cut off node %s. Delete that Node if it is gone for good, or", f.CIDRs, client.Neighbours[0].Name)).verdict
 	}

@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -215,10 +216,10 @@ func TestPodThatIsDeletedByHandStillGetsItsNetworkFence(t *testing.T) {
 
 func TestNetworkFenceThatProvesNothing(t *testing.T) {
 	for name, spoil := range map[string]func(*world){
-		"lacks a new address": func(w *world) { w.addAddress("east", netip.MustParsePrefix("192.0.2.2/32")) },
-		"lists no address":    func(w *world) { w.Fences[0].CIDRs, w.FenceClients = nil, nil },
-		"is being deleted":    func(w *world) { w.Fences[0].Deleting = true },
-		"was lifted by hand":  func(w *world) { w.Fences[0].Lifting, w.Fences[0].Deleting = true, true },
+		"has another class":  func(w *world) { w.Fences[0].Class = "west" },
+		"lists no address":   func(w *world) { w.Fences[0].CIDRs, w.FenceClients = nil, nil },
+		"is being deleted":   func(w *world) { w.Fences[0].Deleting = true },
+		"was lifted by hand": func(w *world) { w.Fences[0].Lifting, w.Fences[0].Deleting = true, true },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := fencingWorld(t)
@@ -228,6 +229,26 @@ func TestNetworkFenceThatProvesNothing(t *testing.T) {
 			w.expectReason("db", reason.FenceStuck, w.Fences[0].Name)
 		})
 	}
+}
+
+func TestAddressThatTheFenceLacksGetsOneOfItsOwn(t *testing.T) {
+	added := netip.MustParsePrefix("192.0.2.2/32")
+	t.Run("and the pod waits for both", func(t *testing.T) {
+		w := fencingWorld(t)
+		w.addAddress("east", added)
+		w.expectWrites("fence east")
+		same(t, "the second fence's addresses", fmt.Sprint([]netip.Prefix{added}), fmt.Sprint(w.Fences[1].CIDRs))
+		w.storage.hung = nil
+		w.expectWrites(fullMove("db", "image")[1:]...)
+	})
+	t.Run("unless that would cut off another node", func(t *testing.T) {
+		w := fencingWorld(t)
+		w.addAddress("east", added)
+		w.FenceClients[0].Neighbours = []*types.Node{{Meta: types.Meta{Name: "neighbour"}}}
+		w.storage.hung = nil
+		w.expectWrites()
+		w.expectReason("db", reason.FenceOverlap, "neighbour")
+	})
 }
 
 func TestReturnAroundTheNetworkFence(t *testing.T) {

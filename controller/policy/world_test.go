@@ -97,6 +97,7 @@ func (w *world) schedule(p types.Workload) {
 
 func (w *world) attach(mount types.Mount) {
 	w.uids++
+	w.Node.VolumesAttached = append(w.Node.VolumesAttached, mount.Name)
 	w.Attachments = append(w.Attachments, &types.Attachment{
 		Meta: types.Meta{Name: mount.AttachmentName(nodeName), UID: k8stypes.UID(fmt.Sprint("attachment-", w.uids))},
 		Node: nodeName, PersistentVolume: mount.PersistentVolume, Attached: true, AttacherFinalizer: true,
@@ -112,7 +113,13 @@ func (w *world) attachment(mount types.Mount) *types.Attachment {
 
 func (w *world) removeAttachment(mount types.Mount) {
 	gone := w.attachment(mount)
+	w.noticeDetach(mount)
 	w.Attachments = slices.DeleteFunc(w.Attachments, func(a *types.Attachment) bool { return a == gone })
+}
+
+// noticeDetach is Kubernetes' check once a minute.
+func (w *world) noticeDetach(mount types.Mount) {
+	w.Node.VolumesAttached = slices.DeleteFunc(w.Node.VolumesAttached, func(name types.VolumeName) bool { return name == mount.Name })
 }
 
 func (w *world) pod(name string) *types.Pod {
@@ -196,7 +203,7 @@ func (w *world) reboot() {
 
 // replaceNode registers a healthy Node under the same name, which says nothing of the old machine.
 func (w *world) replaceNode() {
-	w.Node = &types.Node{Meta: types.Meta{Name: nodeName, UID: "second-node"}}
+	w.Node = &types.Node{Meta: types.Meta{Name: nodeName, UID: "second-node"}, VolumesAttached: w.Node.VolumesAttached}
 	w.comeBack()
 }
 
