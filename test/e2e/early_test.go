@@ -19,13 +19,6 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// override changes a setting until the test ends.
-func override(t *testing.T, name settings.Name, value, afterwards string) {
-	t.Helper()
-	must(t, cluster.Set(t.Context(), name, value))
-	t.Cleanup(func() { must(t, cluster.Set(context.Background(), name, afterwards)) })
-}
-
 // standInForCSIAddons gives each worker an address on the storage network, and has the storage refuse those that are fenced.
 func standInForCSIAddons(t *testing.T, s *scenario) {
 	t.Helper()
@@ -67,8 +60,8 @@ func TestNetworkFenceOnALostHeartbeat(t *testing.T) {
 	s := newScenario(t)
 	override(t, settings.NameTrigger, string(settings.HeartbeatLost), string(settings.PodTerminating))
 	// No other way to count as down is left.
-	override(t, settings.NameNodeDownDelay, "1h", "3s")
-	override(t, settings.NameDriverFencing, rig.SecondDriver+"=network-fence", rig.Driver+"=detach, "+rig.SecondDriver+"=none")
+	override(t, settings.NameNodeDownDelay, "1h", values[settings.NameNodeDownDelay])
+	override(t, settings.NameDriverFencing, rig.SecondDriver+"=network-fence", values[settings.NameDriverFencing])
 	db := &writer{name: "db", driver: rig.SecondDriver, detach: csidriver.DoesNotRevoke}
 	s.start(t, db)
 	standInForCSIAddons(t, s)

@@ -1,7 +1,7 @@
 //go:build e2e && linux
 
 // Package e2e tests the installed chart on real kubelets. Its tests share one
-// cluster and take turns: each has one outage, and its subtests are the stages.
+// cluster and take turns: most have one outage, and their subtests are its stages.
 package e2e
 
 import (

@@ -28,6 +28,15 @@ func (w *writer) moved(context.Context) error {
 	return nil
 }
 
+func (w *writer) writesSince(moment time.Time) await.Condition {
+	return func(context.Context) error {
+		if writes := w.history().Writes; len(writes.Since(moment)) == 0 {
+			return fmt.Errorf("its journal has: %s", writes)
+		}
+		return nil
+	}
+}
+
 // evicted holds while the first pod is Terminating, and nobody has declared it ended.
 func (w *writer) evicted(ctx context.Context) error {
 	pod, err := cluster.Client.CoreV1().Pods(w.pod.Namespace).Get(ctx, w.pod.Name, metav1.GetOptions{})
@@ -107,12 +116,7 @@ func awaitCleanReturn(t *testing.T, moved ...*writer) {
 	})
 	back := time.Now()
 	for _, w := range moved {
-		eventually(t, w.name+" to go on writing", func(context.Context) error {
-			if writes := w.history().Writes; len(writes.Since(back)) == 0 {
-				return fmt.Errorf("its journal has: %s", writes)
-			}
-			return nil
-		})
+		eventually(t, w.name+" to go on writing", w.writesSince(back))
 		w.checkHandOver(t)
 	}
 }

@@ -36,8 +36,7 @@ func TestRemount(t *testing.T) {
 	s.strike(t, cordon(true), cordon(false))
 	// When remounting is turned on, all that is left of this detach is a newer attachment.
 	reattached.detachAndAttach(t)
-	must(t, cluster.Set(t.Context(), settings.NameRemount, "true"))
-	t.Cleanup(func() { must(t, cluster.Set(context.Background(), settings.NameRemount, "false")) })
+	override(t, settings.NameRemount, "true", "false")
 	must(t, cluster.Client.StorageV1().VolumeAttachments().Delete(t.Context(), detached.volume.AttachmentName(s.victim), metav1.DeleteOptions{}))
 	for w, at := range map[*writer]string{asked: strconv.FormatInt(time.Now().Unix(), 10), future: "2099-01-01T00:00:00+02:00"} {
 		_, err := cluster.Client.CoreV1().PersistentVolumeClaims(namespace).Patch(t.Context(), w.name, k8stypes.MergePatchType,
@@ -85,15 +84,6 @@ func (w *writer) detachAndAttach(t *testing.T) {
 		}
 		return err
 	})
-}
-
-func (w *writer) writesSince(moment time.Time) await.Condition {
-	return func(context.Context) error {
-		if writes := w.history().Writes; len(writes.Since(moment)) == 0 {
-			return fmt.Errorf("its journal has: %s", writes)
-		}
-		return nil
-	}
 }
 
 func (w *writer) keepsPod(uid k8stypes.UID) await.Condition {

@@ -22,7 +22,7 @@ import (
 // 6 minutes after which Kubernetes frees a volume by itself.
 const patience = 2 * time.Minute
 
-// values leave the trigger at its default, so Kubernetes' eviction is part of each test.
+// values leave the trigger at its default, so Kubernetes' eviction is part of an outage unless a test overrides it.
 var values = rig.Settings{
 	settings.NamePolicy:              string(settings.DeleteBoth),
 	settings.NameControllerOwned:     "true",
@@ -101,6 +101,13 @@ func (s *scenario) restore(t *testing.T) {
 	undo := s.undo
 	s.undo = nil
 	must(t, undo(t.Context(), s.victim))
+}
+
+// override changes a setting until the test ends.
+func override(t *testing.T, name settings.Name, value, afterwards string) {
+	t.Helper()
+	must(t, cluster.Set(t.Context(), name, value))
+	t.Cleanup(func() { must(t, cluster.Set(context.Background(), name, afterwards)) })
 }
 
 // stage runs one step of a scenario. The later ones make no sense after a failure.
