@@ -41,8 +41,7 @@ func TestCluster(t *testing.T) {
 	must(t, err)
 	defer func() { must(t, c.Stop()) }()
 	first, second := c.Workers()[0], c.Workers()[1]
-	address, err := c.Address(second)
-	must(t, err)
+	address := c.nodes[1].link.address()
 	kubeletPort := netip.AddrPortFrom(address, 10250)
 	dialKubelet := func(context.Context) error {
 		conn, err := net.DialTimeout("tcp", kubeletPort.String(), time.Second)

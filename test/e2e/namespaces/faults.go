@@ -5,7 +5,6 @@ package namespaces
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"os/exec"
 )
 
@@ -91,15 +90,6 @@ func (c *Cluster) Command(ctx context.Context, name, program string, args ...str
 		return nil
 	})
 	return cmd, err
-}
-
-// Address returns the node's address, which never changes. This process can reach it.
-func (c *Cluster) Address(name string) (address netip.Addr, err error) {
-	err = c.on(name, func(n *node) error {
-		address = n.link.address()
-		return nil
-	})
-	return address, err
 }
 
 func (c *Cluster) onRunning(name string, do func(*node) error) error {
