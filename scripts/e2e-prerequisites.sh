@@ -8,7 +8,7 @@ packages=()
 for need in containerd:containerd runc:runc ip:iproute2 nft:nftables nsenter:util-linux tini:tini; do
 	command -v "${need%:*}" >/dev/null || packages+=("${need#*:}")
 done
-[[ -x /usr/lib/cni/ptp || -x /opt/cni/bin/ptp ]] || packages+=(containernetworking-plugins)
+[[ -x /usr/lib/cni/ptp || -x /usr/libexec/cni/ptp || -x /opt/cni/bin/ptp ]] || packages+=(containernetworking-plugins)
 ((${#packages[@]} > 0)) || exit 0
 
 if ! command -v apt-get >/dev/null; then
