@@ -25,7 +25,7 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 HEAD
-	"$helm" template unmoor deploy/chart --namespace unmoor-system --no-hooks --set cleanup.enabled=false
+	"$helm" template unmoor deploy/chart --namespace unmoor-system --set cleanup.enabled=false
 } >deploy/unmoor.yaml
 
 {
