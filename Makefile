@@ -36,7 +36,7 @@ package: ## Write the archives of the binary and the chart, and their checksums,
 
 test: test-unit test-alerts test-integration ## Run the unit, alert and integration tests
 
-test-unit: ## Run the tests that need no cluster
+test-unit: ## Run the root module's tests, which need no cluster
 	go test $(RACE) -timeout 10m $(TESTFLAGS) ./...
 
 test-alerts: ## Check and test the alert rules with promtool

@@ -4,7 +4,7 @@ image:
   # Empty means the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets in the release's namespace.
+  # Names of Secrets in the release's namespace, and in agent.namespace if that is set.
   pullSecrets: []
 
 # Each replica runs on another node. With one, nothing fails over while its own node is down.
