@@ -98,10 +98,7 @@ func chooseCommand(otherwise cli.ActionFunc) cli.ActionFunc {
 		if c.NArg() == 0 {
 			return otherwise(c)
 		}
-		var names []string
-		for _, command := range c.Command.VisibleCommands() {
-			names = append(names, command.Name)
-		}
+		names := commandNames(c.Command.VisibleCommands())
 		return usageError(c, fmt.Errorf("%q is not a command; choose from %s", c.Args().First(), strings.Join(names, ", ")), true)
 	}
 }

@@ -61,9 +61,11 @@ func kubeconfigFlags(more ...cli.Flag) []cli.Flag {
 
 // clusterFlags is for the commands whose namespace is the installation's.
 func clusterFlags(more ...cli.Flag) []cli.Flag {
-	return kubeconfigFlags(append(more, &cli.StringFlag{
-		Name: flagNamespace, Aliases: []string{"n"}, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "found, or " + types.DefaultNamespace,
-	})...)
+	return kubeconfigFlags(append(more, installationFlag(flagNamespace, "n"))...)
+}
+
+func installationFlag(name string, aliases ...string) cli.Flag {
+	return &cli.StringFlag{Name: name, Aliases: aliases, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "found, or " + types.DefaultNamespace}
 }
 
 // podFlags is for the commands whose namespace is a pod's.

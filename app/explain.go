@@ -4,15 +4,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/unmoor-io/unmoor/app/report"
-	"github.com/unmoor-io/unmoor/types"
 )
 
 func explainCommand() *cli.Command {
 	return &cli.Command{
 		Name: "explain", ArgsUsage: "POD", Action: onConsole(runExplain),
 		Usage: "see why a pod, or the one that it waits for, is not moving, and what would change that",
-		Flags: podFlags(outputFlag(),
-			&cli.StringFlag{Name: flagOwnNamespace, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "found, or " + types.DefaultNamespace}),
+		Flags: podFlags(outputFlag(), installationFlag(flagOwnNamespace)),
 	}
 }
 

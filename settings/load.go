@@ -15,7 +15,7 @@ func Load(stored types.StoredSettings) Settings {
 	s := Defaults()
 	s.Namespace = stored.Namespace
 	for _, setting := range stored.Settings {
-		if _, err := Read(&s, setting); err != nil {
+		if _, err := read(&s, setting); err != nil {
 			s.Problems = append(s.Problems, Problem{Name(setting.Name), fmt.Sprintf("Setting %s: %v", setting.Name, err)})
 		}
 	}
@@ -34,8 +34,11 @@ func Load(stored types.StoredSettings) Settings {
 	return s
 }
 
-// Read applies one stored Setting to s, and returns its value as understood.
-func Read(s *Settings, setting *v1alpha1.Setting) (string, error) {
+// Understood returns a stored Setting's value in its canonical form, or why it is refused.
+func Understood(setting *v1alpha1.Setting) (string, error) { return read(&Settings{}, setting) }
+
+// read applies one stored Setting to s, and returns its value as understood.
+func read(s *Settings, setting *v1alpha1.Setting) (string, error) {
 	d, err := Lookup(setting.Name)
 	if err != nil {
 		return "", fmt.Errorf("%w; delete this object", err)

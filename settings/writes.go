@@ -49,6 +49,6 @@ func valueOf(stored types.StoredSettings, name Name) (canonical string, valid bo
 	if setting == nil {
 		return "", false
 	}
-	canonical, err := Read(&Settings{}, setting)
+	canonical, err := Understood(setting)
 	return canonical, err == nil
 }

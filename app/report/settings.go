@@ -48,7 +48,7 @@ func NewSetting(stored types.StoredSettings, name settings.Name) Setting {
 		return r
 	}
 	var err error
-	if r.Value, err = settings.Read(&settings.Settings{}, object); err != nil {
+	if r.Value, err = settings.Understood(object); err != nil {
 		r.Value, r.State, r.Message = string(object.Value), Invalid, err.Error()
 		return r
 	}

@@ -46,7 +46,7 @@ func Values(stored types.StoredSettings) []*v1alpha1.Setting {
 }
 
 func holds(setting *v1alpha1.Setting, canonical string) bool {
-	understood, err := settings.Read(&settings.Settings{}, setting)
+	understood, err := settings.Understood(setting)
 	return err == nil && understood == canonical
 }
 
@@ -80,7 +80,7 @@ func Statuses(stored types.StoredSettings, facts Facts) []Update {
 			})
 		}
 
-		understood, err := settings.Read(&settings.Settings{}, before)
+		understood, err := settings.Understood(before)
 		after.Status.Applied, after.Status.Understood = err == nil, understood
 		if err == nil {
 			set(v1alpha1.SettingApplied, metav1.ConditionTrue, "Understood", "The value is in force.")
