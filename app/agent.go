@@ -41,6 +41,7 @@ func agentCommand() *cli.Command {
 	}
 }
 
+// runAgent stops containers on one node until the context ends.
 func runAgent(ctx context.Context, c *cli.Context, d *Daemon) error {
 	sockets := cri.UsualSockets
 	if socket := c.String(flagRuntimeSocket); socket != "" {
@@ -51,11 +52,7 @@ func runAgent(ctx context.Context, c *cli.Context, d *Daemon) error {
 		return fmt.Errorf("%w. Name its socket with --%s, or the chart's agent.runtimeSocket", err, flagRuntimeSocket)
 	}
 	d.Log.WithField("socket", runtime.Socket).Info("Connected to the container runtime")
-	return d.RunAgent(ctx, nodeName(c.String(flagNodeName)), runtime)
-}
-
-// RunAgent stops containers on one node until the context ends.
-func (d *Daemon) RunAgent(ctx context.Context, node string, runtime agent.Runtime) error {
+	node := nodeName(c.String(flagNodeName))
 	return d.untilStopped(ctx, datastore.AgentPermissions, func(ctx context.Context, background *sync.WaitGroup) error {
 		a := &agent.Agent{Node: node, Cluster: d.Client, Runtime: runtime, Log: d.Log}
 		l := loop.New(ctx, loop.Config[types.PodName]{Name: "agent", Workers: agentWorkers, Reconcile: a.Reconcile, Routine: datastore.IsStale, Log: d.Log})

@@ -161,8 +161,9 @@ func (k console) podName() (types.PodName, error) {
 		return types.PodName{Namespace: namespace, Name: name}, nil
 	}
 	namespace, _, err := kubeconfig(k.Context).Namespace()
-	if _, unusable := newClient(k.Context); err != nil {
-		// That error names the cure.
+	if err != nil {
+		// The client's error names the cure.
+		_, unusable := newClient(k.Context)
 		return types.PodName{}, cmp.Or(unusable, err)
 	}
 	return types.PodName{Namespace: namespace, Name: name}, nil

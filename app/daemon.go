@@ -39,9 +39,9 @@ type Daemon struct {
 	Log    *logrus.Logger
 	// Metrics may be nil, if nobody reads them.
 	Metrics *telemetry.Metrics
-	// AwaitAPIServer makes an API server that is away at start-up something to wait for. A pod
+	// awaitAPIServer makes an API server that is away at start-up something to wait for. A pod
 	// that exited instead could still be in its restart back-off when it is needed.
-	AwaitAPIServer bool
+	awaitAPIServer bool
 
 	// alsoNeeds holds the permissions that follow from flags.
 	alsoNeeds []datastore.Permission
@@ -65,7 +65,7 @@ func runDaemon(c *cli.Context, metrics *telemetry.Metrics, run func(context.Cont
 		return err
 	}
 
-	daemon := &Daemon{Client: client, Log: log, Metrics: metrics, AwaitAPIServer: os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !c.IsSet(flagKubeconfig)}
+	daemon := &Daemon{Client: client, Log: log, Metrics: metrics, awaitAPIServer: os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !c.IsSet(flagKubeconfig)}
 	scrapes, err := daemon.metricsEndpoint(c)
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func (d *Daemon) untilStopped(ctx context.Context, permissions []datastore.Permi
 func (d *Daemon) preflight(ctx context.Context, permissions []datastore.Permission) error {
 	for {
 		err := d.check(ctx, permissions)
-		if !d.AwaitAPIServer || !errors.Is(err, datastore.ErrUnreachable) {
+		if !d.awaitAPIServer || !errors.Is(err, datastore.ErrUnreachable) {
 			return err
 		}
 		d.Log.WithError(err).Warn("Waiting for the API server")

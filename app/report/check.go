@@ -204,7 +204,7 @@ func (r Check) Write(s *screen.Screen, voice Voice) {
 		for _, f := range findings {
 			summary := f.Summary
 			if len(f.Subjects) > 0 && f.Area != DriversArea && f.Level != OK {
-				summary += ": " + some(f.Subjects, fewNames)
+				summary += ": " + some(f.Subjects)
 			}
 			s.Paragraph(marks[f.Level], summary)
 			voice.advise(s, marks[f.Level].Blank(), f.Message, f.Commands...)

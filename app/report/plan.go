@@ -119,7 +119,7 @@ func (r Plan) Write(s *screen.Screen, voice Voice) {
 	voice.adviseByReason(s, staying)
 	if len(stranded) > 0 {
 		s.Line()
-		s.Line(screen.Red.Text("Nowhere to go"), screen.Text(": %s", some(stranded, fewNames)))
+		s.Line(screen.Red.Text("Nowhere to go"), screen.Text(": %s", some(stranded)))
 		s.Paragraph(screen.Text("  "), nowhereToGo)
 	}
 	if r.Mode.selectsNothing() {

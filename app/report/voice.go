@@ -75,11 +75,11 @@ func count(n int, noun string) string {
 }
 
 // some names the first few of many.
-func some(names []string, most int) string {
-	if len(names) <= most {
+func some(names []string) string {
+	if len(names) <= fewNames {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:fewNames], ", "), len(names)-fewNames)
 }
 
 // grouped splits items by a key, in the order in which the keys first appear.
