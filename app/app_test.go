@@ -100,6 +100,9 @@ func TestCompletion(t *testing.T) {
 		"unmoor __complete settings set dr":                               "driver-fencing dry-run :4",
 		"unmoor __complete settings set failover-trigger ":                "pod-terminating node-not-ready heartbeat-lost :4",
 		"unmoor __complete settings apply ":                               ":0",
+		"unmoor __complete check -f ":                                     ":0",
+		"unmoor __complete check --set ":                                  ":4",
+		"unmoor __complete manager --metrics-cert-file ":                  ":0",
 		"unmoor __complete status --w":                                    "--watch :4",
 		"unmoor __complete status -o ":                                    "json yaml :4",
 		"unmoor __complete plan ":                                         ":4",
@@ -113,5 +116,18 @@ func TestCompletion(t *testing.T) {
 		if script, code := run(t, "", "unmoor", "completion", shell); code != 0 || !strings.Contains(script, completeWord) {
 			t.Errorf("the script for %s is %q", shell, script)
 		}
+	}
+}
+
+func TestCompletionReadsShortFlags(t *testing.T) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	const server = "https://cluster.invalid"
+	typed := kubeconfig(completer{line: parseLine(Commands(), []string{"explain", "-s", server, "-n", "shop"})}.typed())
+	if config, err := typed.ClientConfig(); err != nil || config.Host != server {
+		t.Errorf("names would not come from %s: %v", server, err)
+	}
+	if namespace, _, err := typed.Namespace(); namespace != "shop" {
+		t.Errorf("the namespace is %q: %v", namespace, err)
 	}
 }

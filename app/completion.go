@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/unmoor-io/unmoor/app/screen"
 	"github.com/unmoor-io/unmoor/datastore"
@@ -140,7 +141,10 @@ func (c completer) flagValues(name string) (offers []string, files bool) {
 		}
 		return slices.Sorted(slices.Values(offers)), false
 	default:
-		return nil, slices.Contains([]string{flagKubeconfig, flagSettings, flagFilename, "f"}, name)
+		return nil, slices.ContainsFunc(c.command.Flags, func(f cli.Flag) bool {
+			text, ok := f.(*cli.StringFlag)
+			return ok && text.TakesFile && slices.Contains(text.Names(), name)
+		})
 	}
 }
 
@@ -152,8 +156,10 @@ func (c completer) typed() *cli.Context {
 		_ = f.Apply(set)
 	}
 	_ = set.Parse(c.flags)
-	if short := set.Lookup("n"); short != nil && short.Value.String() != "" {
-		_ = set.Set(flagNamespace, short.Value.String())
+	for short, long := range map[string]string{"n": flagNamespace, "s": clientcmd.FlagAPIServer} {
+		if f := set.Lookup(short); f != nil && f.Value.String() != "" {
+			_ = set.Set(long, f.Value.String())
+		}
 	}
 	return cli.NewContext(c.app, set, nil)
 }
