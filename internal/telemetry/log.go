@@ -1,4 +1,4 @@
-// Package telemetry sets up what the manager tells the outside about itself: logs, probes and metrics.
+// Package telemetry sets up what a manager or an agent tells the outside: logs, probes and metrics.
 package telemetry
 
 import (

@@ -3,8 +3,8 @@ package reason
 // Remount is the outcome of the reasons that only a remount has.
 const Remount Outcome = "Remount"
 
-// Reasons of a remount. One can also be kept back by a veto, or by MirrorPod, NodeNotReady,
-// PodFailingOver, DryRun, Paused or InvalidSetting.
+// Reasons of a remount. One can also be kept back by a veto, or by MirrorPod, OwnerUnreadable,
+// NodeNotReady, PodFailingOver, DryRun, Paused or InvalidSetting.
 const (
 	VolumeDetached        Reason = "VolumeDetached"
 	RemountRequested      Reason = "RemountRequested"
