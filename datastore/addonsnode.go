@@ -41,7 +41,7 @@ var unreadable netip.Prefix
 
 var addonsNodeResource = resource[*unstructured.Unstructured, addonsNode]{
 	example: &unstructured.Unstructured{}, same: sameButForVersion[addonsNode],
-	indexes: map[index]func(*addonsNode) []string{byNode: func(n *addonsNode) []string { return nonEmpty(n.node) }},
+	indexes: indexes[addonsNode]{byNode: func(n *addonsNode) []string { return nonEmpty(n.node) }},
 	trim: func(object *unstructured.Unstructured) *addonsNode {
 		full := decode[csiAddonsNode](object)
 		n := &addonsNode{Meta: metaOf(object), node: full.Spec.Driver.NodeID, byClass: map[string][]netip.Prefix{}}

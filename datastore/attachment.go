@@ -18,7 +18,7 @@ const byHoldingNode index = "holdingNode"
 
 var attachmentResource = resource[*storagev1.VolumeAttachment, types.Attachment]{
 	example: &storagev1.VolumeAttachment{}, trim: TrimAttachment, same: sameButForVersion[types.Attachment],
-	indexes: map[index]func(*types.Attachment) []string{
+	indexes: indexes[types.Attachment]{
 		byNode:             func(a *types.Attachment) []string { return []string{a.Node} },
 		byPersistentVolume: func(a *types.Attachment) []string { return nonEmpty(a.PersistentVolume) },
 		byHoldingNode: func(a *types.Attachment) []string {

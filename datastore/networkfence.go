@@ -58,7 +58,7 @@ type fenceSpec struct {
 
 var fenceResource = resource[*unstructured.Unstructured, types.NetworkFence]{
 	example: &unstructured.Unstructured{}, labelSelector: fenceLabel, trim: trimFence, same: sameButForVersion[types.NetworkFence],
-	indexes: map[index]func(*types.NetworkFence) []string{byNode: func(f *types.NetworkFence) []string { return nonEmpty(f.Node) }},
+	indexes: indexes[types.NetworkFence]{byNode: func(f *types.NetworkFence) []string { return nonEmpty(f.Node) }},
 }
 
 var fenceClassResource = resource[*unstructured.Unstructured, types.FenceClass]{

@@ -15,7 +15,7 @@ import (
 
 var nodeResource = resource[*corev1.Node, types.Node]{
 	example: &corev1.Node{}, trim: TrimNode, same: sameButForVersion[types.Node],
-	indexes: map[index]func(*types.Node) []string{
+	indexes: indexes[types.Node]{
 		byVolume: func(n *types.Node) []string {
 			keys := make([]string, len(n.VolumesAttached))
 			for i, name := range n.VolumesAttached {

@@ -30,7 +30,7 @@ var recordResource = resource[*v1alpha1.NodeFailover, v1alpha1.NodeFailover]{
 		return record
 	},
 	same: func(a, b *v1alpha1.NodeFailover) bool { return a.ResourceVersion == b.ResourceVersion },
-	indexes: map[index]func(*v1alpha1.NodeFailover) []string{
+	indexes: indexes[v1alpha1.NodeFailover]{
 		byNode: func(r *v1alpha1.NodeFailover) []string { return []string{r.Spec.NodeName} },
 		byOpenNode: func(r *v1alpha1.NodeFailover) []string {
 			if !r.Open() {

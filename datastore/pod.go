@@ -29,7 +29,7 @@ var podResource = resource[*corev1.Pod, types.Pod]{
 		other.ContainerDigest, other.Gate, other.Run = a.ContainerDigest, a.Gate, a.Run
 		return sameButForVersion(a, &other)
 	},
-	indexes: map[index]func(*types.Pod) []string{
+	indexes: indexes[types.Pod]{
 		byNode:  func(p *types.Pod) []string { return nonEmpty(p.Node) },
 		byClaim: claimKeys,
 		byController: func(p *types.Pod) []string {

@@ -40,7 +40,7 @@ func whileOpen(key func(*queued) string) func(*queued) []string {
 var requestResource = resource[*request, queued]{
 	example: &request{}, trim: trimRequest,
 	same: func(a, b *queued) bool { return a.ResourceVersion == b.ResourceVersion },
-	indexes: map[index]func(*queued) []string{
+	indexes: indexes[queued]{
 		byOpenPod:  whileOpen(func(q *queued) string { return q.pod.String() }),
 		byOpenNode: whileOpen(func(q *queued) string { return q.node }),
 	},

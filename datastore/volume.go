@@ -16,7 +16,7 @@ var claimResource = resource[*corev1.PersistentVolumeClaim, types.Claim]{
 	trim: func(claim *corev1.PersistentVolumeClaim) *types.Claim {
 		return &types.Claim{Meta: metaOf(claim), PersistentVolume: claim.Spec.VolumeName, Remount: remountRequestOf(claim)}
 	},
-	indexes: map[index]func(*types.Claim) []string{
+	indexes: indexes[types.Claim]{
 		byPersistentVolume: func(c *types.Claim) []string { return nonEmpty(c.PersistentVolume) },
 		byRemountRequest: func(c *types.Claim) []string {
 			if c.Remount == nil {
@@ -43,7 +43,7 @@ const (
 
 var volumeResource = resource[*corev1.PersistentVolume, types.PersistentVolume]{
 	example: &corev1.PersistentVolume{}, trim: TrimPersistentVolume, same: sameButForVersion[types.PersistentVolume],
-	indexes: map[index]func(*types.PersistentVolume) []string{
+	indexes: indexes[types.PersistentVolume]{
 		byVolume: func(pv *types.PersistentVolume) []string { return []string{string(pv.Volume.Name)} },
 		byShape:  func(pv *types.PersistentVolume) []string { return nonEmpty(shapeOf(pv)) },
 	},

@@ -31,15 +31,14 @@ type resource[O runtime.Object, T any] struct {
 	trim          func(O) *T
 	// same reports whether two versions look alike to every decision.
 	same    func(a, b *T) bool
-	indexes map[index]func(*T) []string
+	indexes indexes[T]
 }
-
-type index string
 
 // watched is one cache. It is never resynced: every change that matters has an event.
 type watched[T any] struct {
 	informer cache.SharedIndexInformer
 	same     func(a, b *T) bool
+	indexes  indexes[T]
 	caches   *Caches
 }
 
@@ -59,11 +58,7 @@ func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resou
 			return follow(w), nil
 		},
 	}
-	indexers := cache.Indexers{}
-	for name, keys := range r.indexes {
-		indexers[string(name)] = func(object any) ([]string, error) { return keys(object.(*T)), nil }
-	}
-	informer := cache.NewSharedIndexInformerWithOptions(lister, r.example, cache.SharedIndexInformerOptions{Indexers: indexers})
+	informer := cache.NewSharedIndexInformerWithOptions(lister, r.example, cache.SharedIndexInformerOptions{Indexers: r.indexes.indexers()})
 	// This fails only on an informer that has been started.
 	_ = informer.SetTransform(func(object any) (any, error) {
 		switch object := object.(type) {
@@ -77,7 +72,7 @@ func newWatched[O, L runtime.Object, T any](s *Caches, client source[L], r resou
 	})
 	s.informers = append(s.informers, informer)
 	s.broken = append(s.broken, broken)
-	return &watched[T]{informer: informer, same: r.same, caches: s}
+	return &watched[T]{informer: informer, same: r.same, indexes: r.indexes, caches: s}
 }
 
 // follower returns a function that keeps broken in step with the latest watch it was given.
@@ -144,17 +139,7 @@ func (w *watched[T]) get(key string) *T {
 	return found
 }
 
-func (w *watched[T]) by(name index, key string) []*T {
-	// This fails only for an index that was never declared.
-	objects, _ := w.informer.GetIndexer().ByIndex(string(name), key)
-	return typed[T](objects)
-}
-
 func (w *watched[T]) all() []*T { return typed[T](w.informer.GetIndexer().List()) }
-
-func (w *watched[T]) keys(name index) []string {
-	return w.informer.GetIndexer().ListIndexFuncValues(string(name))
-}
 
 func typed[T any](objects []any) []*T {
 	out := make([]*T, len(objects))
