@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"k8s.io/client-go/informers"
 
@@ -18,16 +17,6 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
 	"github.com/unmoor-io/unmoor/test/cluster/kubelet"
 )
-
-// Options configure a cluster. The zero value has the short timers that suit tests.
-type Options struct {
-	// StockTimers keeps Kubernetes' own timers and eviction limits, as a benchmark must.
-	StockTimers bool
-	// Toleration is how long, in whole seconds, a pod stays on a node that is not
-	// Ready before it is evicted: 1 s unless set. StockTimers overrides it.
-	Toleration   time.Duration
-	ControlPlane controlplane.Options
-}
 
 // Cluster is a running cluster. It starts with no nodes.
 type Cluster struct {
@@ -40,22 +29,21 @@ type Cluster struct {
 
 // Start returns a cluster that runs until Stop, or until this program ends. ctx
 // bounds only the start.
-func Start(ctx context.Context, options Options) (*Cluster, error) {
-	options.ControlPlane.Flags = options.flags()
-	plane, err := controlplane.Start(ctx, options.ControlPlane)
+func Start(ctx context.Context) (*Cluster, error) {
+	plane, err := controlplane.Start(ctx, controlplane.Options{Flags: shortTimers})
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{ControlPlane: plane, stopSimulation: func() {}}
-	if err := c.startSimulation(ctx, options.kubeletConfig()); err != nil {
+	if err := c.startSimulation(ctx); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) startSimulation(ctx context.Context, config kubelet.Config) (err error) {
+func (c *Cluster) startSimulation(ctx context.Context) (err error) {
 	factory := informers.NewSharedInformerFactory(c.Client, 0)
-	if c.Kubelets, err = kubelet.NewFleet(c.Config(), factory, config); err != nil {
+	if c.Kubelets, err = kubelet.NewFleet(c.Config(), factory, kubeletConfig); err != nil {
 		return err
 	}
 	if c.Attacher, err = attacher.New(c.Config(), factory); err != nil {

@@ -21,7 +21,7 @@ var shared *cluster.Cluster
 
 func TestMain(m *testing.M) {
 	var err error
-	if shared, err = cluster.Start(context.Background(), cluster.Options{}); err != nil {
+	if shared, err = cluster.Start(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -75,7 +75,7 @@ func TestAppliedCRDsAreServedAndPoliciesEnforced(t *testing.T) {
 
 func TestAClusterSurvivesAnAPIServerRestartAndLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
-	c, err := cluster.Start(t.Context(), cluster.Options{})
+	c, err := cluster.Start(t.Context())
 	must(t, err)
 	listening := func() bool {
 		connection, err := net.Dial("tcp", strings.TrimPrefix(c.Config().Host, "https://"))
@@ -109,22 +109,5 @@ func TestAProgramThatCannotStartIsReportedWithItsLog(t *testing.T) {
 	})
 	if err == nil || !strings.Contains(err.Error(), "unknown flag: --no-such-flag") {
 		t.Errorf("got %v, want the API server's complaint", err)
-	}
-}
-
-func TestStockTimersAreKubernetesOwn(t *testing.T) {
-	c, err := cluster.Start(t.Context(), cluster.Options{StockTimers: true})
-	must(t, err)
-	t.Cleanup(func() { must(t, c.Stop()) })
-	s := sandbox.New(t, c, 1)
-
-	lease, err := c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(t.Context(), s.Nodes[0].Name, metav1.GetOptions{})
-	must(t, err)
-	if got := *lease.Spec.LeaseDurationSeconds; got != 40 {
-		t.Errorf("the Lease lasts %d s, want 40", got)
-	}
-	s.Create(s.Workload("app").Pod())
-	if got := *s.AwaitRunning("app", s.Nodes[0]).Spec.Tolerations[0].TolerationSeconds; got != 300 {
-		t.Errorf("the default toleration is %d s, want 300", got)
 	}
 }

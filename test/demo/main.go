@@ -56,7 +56,7 @@ func main() {
 
 func run(ctx context.Context) (err error) {
 	step("Starting a cluster on loopback, with two nodes")
-	c, err := cluster.Start(ctx, cluster.Options{})
+	c, err := cluster.Start(ctx)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func runTests(m *testing.M) (err error) {
 		return fmt.Errorf("building unmoor: %w\n%s", err, output)
 	}
 
-	if shared, err = cluster.Start(ctx, cluster.Options{}); err != nil {
+	if shared, err = cluster.Start(ctx); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, shared.Stop()) }()

@@ -35,7 +35,7 @@ type world struct {
 	// faults says which kinds this schedule has, until stormEnds.
 	faults    [tallies]bool
 	stormEnds time.Duration
-	// released holds the volumes that unmoor has taken a pod off, since their node last renewed.
+	// released holds the volumes that unmoor has taken a pod off.
 	released map[placement]bool
 
 	// mu guards asked, to which the goroutines of a pass add at the same time.

@@ -37,7 +37,7 @@ var requestEntries = []Entry{
 	{PodTerminating, Request, "The pod is being deleted, or has finished.", nothing},
 	{PodReplaced, Request, "Another pod has taken the name since the request was made.", "Ask again if the new pod needs it."},
 	{PodFailingOver, Request, "The pod is being moved off a down node, or its node's failover has not ended.", nothing},
-	{NodeNotReady, Request, "The pod's node is not Ready, or is gone.", "Make a request again when it is back. A remount follows by itself."},
+	{NodeNotReady, Request, "The pod's node is not Ready, or is gone. A remount also waits while the node has an off taint or an overdue Lease.", "Make a request again when it is back. A remount follows by itself."},
 	{UnknownContainer, Request, "The pod has no container of that name.", "Use one that the message lists."},
 	{DuplicateContainer, Request, "A container is named twice.", "Name it once."},
 	{NotRestartable, Request, "The container's restart policy is not Always, so the kubelet might not start it again.", "Delete the pod instead."},
@@ -47,5 +47,5 @@ var requestEntries = []Entry{
 	{KeepsCrashing, Request, "Two new instances of the container have ended.", "See the container's logs."},
 	{NeverReady, Request, "No new instance was ready ten minutes after the stop.", "Describe the pod, or give `activeDeadlineSeconds` to wait longer."},
 	{DeadlineExceeded, Request, "`activeDeadlineSeconds` has passed.", "See each container's state. A stop that has begun is still finished."},
-	{Skipped, Request, "The request ended before this container's turn.", "See the request's reason."},
+	{Skipped, Request, "Another container failed first, and the failure policy is Fail.", "See that container's reason."},
 }

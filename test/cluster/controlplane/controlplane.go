@@ -50,13 +50,7 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 	if !options.Address.IsValid() {
 		options.Address = loopback
 	}
-	if options.Command == nil {
-		options.Command = exec.Command
-	}
-	if options.Progress == nil {
-		options.Progress = os.Stderr
-	}
-	paths, err := binaries.Find(ctx, options.Progress)
+	paths, err := binaries.Find(ctx, os.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +129,7 @@ func (c *ControlPlane) run(program binaries.Program) error {
 	if c.running[program] != nil {
 		return fmt.Errorf("%s is already running", program)
 	}
-	cmd := c.options.Command(c.paths[program], append(c.flags(program), c.options.Flags[program]...)...)
+	cmd := exec.Command(c.paths[program], append(c.flags(program), c.options.Flags[program]...)...)
 	p, err := process.Start(cmd, filepath.Join(c.logDir, string(program)+".log"))
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", program, err)

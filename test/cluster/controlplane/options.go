@@ -1,9 +1,7 @@
 package controlplane
 
 import (
-	"io"
 	"net/netip"
-	"os/exec"
 
 	"github.com/unmoor-io/unmoor/test/cluster/binaries"
 )
@@ -24,11 +22,4 @@ type Options struct {
 
 	// Flags are added to a program's command line, and override its other flags.
 	Flags map[binaries.Program][]string
-
-	// Command makes the command that runs a program: exec.Command unless set. It
-	// can put the program in a network namespace.
-	Command func(path string, args ...string) *exec.Cmd
-
-	// Progress receives news of a download or a build: standard error unless set.
-	Progress io.Writer
 }

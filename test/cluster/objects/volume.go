@@ -27,8 +27,6 @@ type Volume struct {
 	// Namespace and Name are the claim's.
 	Namespace, Name string
 	Driver          string
-	// Handle is the PersistentVolume's name unless set.
-	Handle string
 	// AccessMode is ReadWriteOnce unless set.
 	AccessMode corev1.PersistentVolumeAccessMode
 	// Nodes, if there are any, are the only ones that can use the volume.
@@ -40,8 +38,8 @@ type Volume struct {
 // PVName returns the name of the PersistentVolume.
 func (v Volume) PVName() string { return v.Namespace + "-" + v.Name }
 
-// VolumeHandle returns Handle or its default.
-func (v Volume) VolumeHandle() string { return cmp.Or(v.Handle, v.PVName()) }
+// VolumeHandle is the PersistentVolume's name.
+func (v Volume) VolumeHandle() string { return v.PVName() }
 
 // UniqueName returns the volume's name in a Node's status.
 func (v Volume) UniqueName() corev1.UniqueVolumeName {

@@ -18,8 +18,6 @@ const WorkloadLabel = "app.kubernetes.io/name"
 // Workload describes pods. Its methods wrap them in one kind or another.
 type Workload struct {
 	Namespace, Name string
-	// Replicas is 1 unless set.
-	Replicas int32
 	// Nodes, if there are any, are the only ones that the pods may run on. The
 	// scheduler picks the first whenever it can.
 	Nodes []string
@@ -35,7 +33,7 @@ type Workload struct {
 // StatefulSet returns a StatefulSet, whose first pod is Name-0.
 func (w Workload) StatefulSet() *appsv1.StatefulSet {
 	return &appsv1.StatefulSet{ObjectMeta: w.meta(), Spec: appsv1.StatefulSetSpec{
-		Replicas: w.replicas(), Selector: w.selector(), Template: w.template(),
+		Selector: w.selector(), Template: w.template(),
 		ServiceName: w.Name, PodManagementPolicy: appsv1.ParallelPodManagement,
 	}}
 }
@@ -43,7 +41,7 @@ func (w Workload) StatefulSet() *appsv1.StatefulSet {
 // Deployment returns a Deployment.
 func (w Workload) Deployment() *appsv1.Deployment {
 	return &appsv1.Deployment{ObjectMeta: w.meta(), Spec: appsv1.DeploymentSpec{
-		Replicas: w.replicas(), Selector: w.selector(), Template: w.template(),
+		Selector: w.selector(), Template: w.template(),
 	}}
 }
 
@@ -57,7 +55,7 @@ func (w Workload) Job() *batchv1.Job {
 	template := w.template()
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	return &batchv1.Job{ObjectMeta: w.meta(), Spec: batchv1.JobSpec{
-		Parallelism: w.replicas(), Completions: w.replicas(), Template: template,
+		Template: template,
 	}}
 }
 
@@ -82,8 +80,6 @@ func (w Workload) OwnedPod(apiVersion, kind string) *corev1.Pod {
 func (w Workload) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}
 }
-
-func (w Workload) replicas() *int32 { return new(cmp.Or(w.Replicas, 1)) }
 
 func (w Workload) selector() *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{WorkloadLabel: w.Name}}
