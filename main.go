@@ -13,7 +13,7 @@ import (
 
 // gcPercent trades a little processor time for memory. Nearly all of the heap is caches that
 // last, and Go's default would let the process grow to twice their size.
-const gcPercent = 40
+const gcPercent = 35
 
 func main() {
 	if os.Getenv("GOGC") == "" {

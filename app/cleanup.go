@@ -123,7 +123,7 @@ func (cl cleaner) warnOfGates() {
 
 // markedNodes includes those with an open record, whose newest marks the cache may lack.
 func (cl cleaner) markedNodes() []string {
-	return slices.DeleteFunc(cl.store.CachedNodeNames(), func(node string) bool { return !cl.store.CachedNodeMarks(node).Any() })
+	return slices.DeleteFunc(cl.store.CachedNodeNames(), func(node string) bool { return !cl.store.CachedNodeMarks(node).Marked })
 }
 
 func (cl cleaner) checkSafe(ctx context.Context, nodes []string) error {

@@ -37,7 +37,7 @@ func (s *Store) CachedPulses() []types.Pulse {
 	var pulses []types.Pulse
 	for _, name := range s.CachedNodeNames() {
 		marks := s.CachedNodeMarks(name)
-		pulses = append(pulses, types.Pulse{Name: name, Node: marks.Node, Lease: s.cachedLease(name), Occupied: s.CachedHasLivePods(name), Marked: marks.Any()})
+		pulses = append(pulses, types.Pulse{Name: name, Node: marks.Node, Lease: s.cachedLease(name), Occupied: s.CachedHasLivePods(name), Marked: marks.Marked})
 	}
 	return pulses
 }

@@ -112,26 +112,18 @@ func (s *Store) CachedNodeNames() []string {
 // NodeMarks is a quick look at a node, for telling whether a full snapshot is worth taking.
 type NodeMarks struct {
 	// Node is nil if there is none.
-	Node            *types.Node
-	HeldAttachments bool
-	Fenced          bool
-	OpenRecord      bool
-	AnyRecord       bool
+	Node *types.Node
+	// Marked is true if unmoor has, or may be about to put, a mark on the node.
+	Marked    bool
+	AnyRecord bool
 }
 
 // CachedNodeMarks takes that look.
 func (s *Store) CachedNodeMarks(node string) NodeMarks {
 	records := s.records.by(byNode, node)
-	return NodeMarks{
-		Node:            s.nodes.get(node),
-		HeldAttachments: len(s.attachments.by(byHoldingNode, node)) > 0,
-		Fenced:          len(s.fences.by(byNode, node)) > 0,
-		OpenRecord:      slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open),
-		AnyRecord:       len(records) > 0,
-	}
-}
-
-// Any reports whether unmoor has, or may be about to put, a mark on the node.
-func (m NodeMarks) Any() bool {
-	return m.Node.HasTaint(types.FailedOverTaint) || m.HeldAttachments || m.Fenced || m.OpenRecord
+	marks := NodeMarks{Node: s.nodes.get(node), AnyRecord: len(records) > 0}
+	// The attachments come last: an outage brings an event for each, and each would list them all.
+	marks.Marked = marks.Node.HasTaint(types.FailedOverTaint) || slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open) ||
+		len(s.fences.by(byNode, node)) > 0 || len(s.attachments.by(byHoldingNode, node)) > 0
+	return marks
 }

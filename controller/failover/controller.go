@@ -111,7 +111,7 @@ func (c *Controller) settings() settings.Settings {
 
 // troubled is false for a node about which no decision can come to anything.
 func (c *Controller) troubled(node string, marks datastore.NodeMarks) bool {
-	return !marks.Node.IsReady() || marks.Any() || c.tracker.Suspected(node)
+	return !marks.Node.IsReady() || marks.Marked || c.tracker.Suspected(node)
 }
 
 func (c *Controller) wakeIfTroubled(node string) {

@@ -98,7 +98,7 @@ func (t *Tracker) DueProbes(now time.Time, hasSelectedPod func(node string) bool
 	t.findSuspects(cfg, now)
 
 	suspect, routine := t.queues(cfg, now, hasSelectedPod)
-	due := slices.Concat(suspect[:min(len(suspect), suspectPerTick)], routine[:min(len(routine), routinePerTick)])
+	due := slices.Concat(suspect, routine)
 	if witness := t.nextWitness(now); witness != nil && !slices.Contains(due, witness) {
 		due = append(due, witness)
 	}
@@ -123,10 +123,12 @@ func (t *Tracker) findSuspects(cfg settings.Settings, now time.Time) {
 	}
 }
 
-// queues returns the nodes that wait for each of the two budgets, the most urgent first.
+// queues returns the most urgent nodes that each of the two budgets allows. It runs ten
+// times a second over every node, so it drops those that cannot make the cut first of all.
 func (t *Tracker) queues(cfg settings.Settings, now time.Time, hasSelectedPod func(string) bool) (suspect, routine []*history) {
 	for name, h := range t.nodes {
 		switch {
+		case len(routine) == routinePerTick && !h.port.lastProbe.Before(routine[routinePerTick-1].port.lastProbe) && t.suspects[name] == nil:
 		case !h.mayProbe(now) || t.downAnyway(h, cfg, now):
 		case h.port.reached && h.untilOverdue(cfg, now) > policy.PortSilence+probeInterval && len(t.suspects) == 0:
 			// Its port's silence could not matter yet. But when one node is in trouble, it matters how many are.
@@ -135,12 +137,13 @@ func (t *Tracker) queues(cfg settings.Settings, now time.Time, hasSelectedPod fu
 			suspect = append(suspect, h)
 		default:
 			routine = append(routine, h)
+			slices.SortFunc(routine, func(a, b *history) int { return a.port.lastProbe.Compare(b.port.lastProbe) })
+			routine = routine[:min(len(routine), routinePerTick)]
 		}
 	}
 	// Those that fail already go first, since a pause would undo what they have shown.
 	slices.SortFunc(suspect, func(a, b *history) int { return startOfFailure(a, now).Compare(startOfFailure(b, now)) })
-	slices.SortFunc(routine, func(a, b *history) int { return a.port.lastProbe.Compare(b.port.lastProbe) })
-	return suspect, routine
+	return suspect[:min(len(suspect), suspectPerTick)], routine
 }
 
 // nextWitness returns the node whose answer would be the witness that a suspect lacks, or nil.
@@ -150,6 +153,9 @@ func (t *Tracker) nextWitness(now time.Time) (witness *history) {
 		if seen := t.portObservation(h, now); lacksWitness(seen) {
 			after = earliest(after, seen.FailingSince)
 		}
+	}
+	if after.Equal(now) {
+		return nil
 	}
 	for _, h := range t.nodes {
 		if h.renewedAt.After(after) && h.renewedAt.After(h.port.lastProbe) && h.mayProbe(now) && !h.port.failing(now) {

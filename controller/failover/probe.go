@@ -20,8 +20,9 @@ const probeTimeout = time.Second
 func (c *Controller) probePorts(ctx context.Context) {
 	var probes sync.WaitGroup
 	defer probes.Wait()
-	// Nothing is sent over these connections, so the kubelet's certificate does not matter.
-	courtesy := &tls.Config{InsecureSkipVerify: true}
+	// Nothing is sent over these connections, so the kubelet's certificate does not matter,
+	// and the post-quantum key exchange would only cost both sides time.
+	courtesy := &tls.Config{InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256}}
 	ticker := time.NewTicker(ProbeTick)
 	defer ticker.Stop()
 	for {
