@@ -56,6 +56,8 @@ type Observation struct {
 	SilentSince time.Time
 	// LastRenewal is the last that was seen, or zero. It never starts again.
 	LastRenewal time.Time
+	// LastLease is the newest version that was seen, also after it has been deleted. It may be nil.
+	LastLease *Lease
 	// LeaseGoneSince is when the Lease was found to be deleted, or zero.
 	LeaseGoneSince time.Time
 	// NotReadySince is zero while the node is Ready.

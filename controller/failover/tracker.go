@@ -240,6 +240,7 @@ func (t *Tracker) Observation(name string, now time.Time) types.Observation {
 		from = now
 	}
 	seen.SilentSince, seen.LastRenewal, seen.LeaseGoneSince = latest(h.heard, from), h.renewedAt, h.leaseGone
+	seen.LastLease = h.lease
 	if !h.notReadySince.IsZero() {
 		seen.NotReadySince = latest(h.notReadySince, from)
 	}

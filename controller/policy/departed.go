@@ -50,7 +50,7 @@ func (o *outage) follow(entry *v1alpha1.PodRecord) types.Verdict {
 	if !o.settled(entry) {
 		for _, name := range entry.Volumes {
 			if volume := o.findVolume(name); volume != nil {
-				pending = worse(pending, o.free(volume, entry))
+				pending = worse(pending, o.free(volume))
 			}
 		}
 	}
@@ -80,12 +80,12 @@ func (o *outage) remains(entry *v1alpha1.PodRecord) *types.Workload {
 }
 
 // free makes a departed pod's volume available to other nodes. It objects until it is.
-func (o *outage) free(volume *v1alpha1.VolumeRecord, departed *v1alpha1.PodRecord) types.Verdict {
+func (o *outage) free(volume *v1alpha1.VolumeRecord) types.Verdict {
 	if volume.FreedAt != nil {
 		return types.Verdict{}
 	}
 	freeing := verdict(reason.FreeingVolumes, "The volumes are being freed for another node.")
-	if o.mayBeAttachingAgain(volume) && !o.lasted(departed.ReleasedAt, attachPatience) {
+	if o.mayBeAttachingAgain(volume) && !o.unwantedFor(volume.Name, attachPatience) {
 		return freeing
 	}
 	if !o.away() {
@@ -134,6 +134,13 @@ func (o *outage) free(volume *v1alpha1.VolumeRecord, departed *v1alpha1.PodRecor
 func (o *outage) mayBeAttachingAgain(volume *v1alpha1.VolumeRecord) bool {
 	a := o.attachments[volume.Attachment]
 	return a != nil && a.Held && a.Deleting && !a.Attached && !volume.Unlisted && o.Node != nil && !slices.Contains(o.Node.VolumesAttached, volume.Name)
+}
+
+// unwantedFor reports whether every departed pod that had the volume has been gone so long.
+func (o *outage) unwantedFor(volume types.VolumeName, wait time.Duration) bool {
+	return !slices.ContainsFunc(o.status.Pods, func(entry v1alpha1.PodRecord) bool {
+		return entry.StartedAt != nil && !o.present[keyOf(&entry)] && slices.Contains(entry.Volumes, volume) && !o.lasted(entry.ReleasedAt, wait)
+	})
 }
 
 // reprove objects unless a volume with no pod left has proof, and fences it if it can.

@@ -164,6 +164,16 @@ func TestHoldOutlastsAnAttachThatKubernetesMayHaveBegun(t *testing.T) {
 		w.wait(w.nextCheck)
 		w.expectWrites("unlist data", "let go data")
 	})
+	t.Run("from when the last of its pods went", func(t *testing.T) {
+		w := downWorld(t, pod("a", using(data)), pod("b", using(data)))
+		w.runUntil("force-delete a")
+		w.noticeDetach(data)
+		w.runUntil(recordWrite)
+		w.wait(time.Minute)
+		w.expectWrites("fail b", "force-delete b")
+		w.wait(w.nextCheck)
+		w.expectWrites("unlist data", "let go data")
+	})
 	t.Run("on one that is back", func(t *testing.T) {
 		w := detached(t)
 		w.comeBack()

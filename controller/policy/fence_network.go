@@ -26,12 +26,17 @@ func (networkFence) assess(o *outage, volume *v1alpha1.VolumeRecord) assessment 
 	var wanted []*types.NetworkFence
 	var pending types.Verdict
 	for _, class := range classesOf(volume.Driver, o.FenceClasses) {
-		for _, f := range o.fencesFor(class.Name) {
+		fences := o.fencesFor(class.Name)
+		forgotten := o.trackAddresses(class.Name, fences)
+		for _, f := range fences {
 			wanted = append(wanted, f)
 			if v := o.fenceObstacle(f, volume); v.Objects() {
 				return assessment{verdict: v}
 			}
 			pending = worse(pending, o.fenceProgress(f, volume))
+		}
+		if forgotten.Objects() {
+			return assessment{verdict: forgotten}
 		}
 	}
 	switch {
@@ -79,6 +84,28 @@ func (o *outage) fencesFor(class string) []*types.NetworkFence {
 	}
 	name := hashedName("unmoor-"+o.NodeName, identity)
 	return append(existing, &types.NetworkFence{Meta: types.Meta{Name: name}, Node: o.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: lacking})
+}
+
+// trackAddresses notes a fenced node's addresses in the record, and objects if one that was noted
+// is in none of the fences. csi-addons drops them with the dead node, and a new manager never knew them.
+func (o *outage) trackAddresses(class string, fences []*types.NetworkFence) types.Verdict {
+	var covered []string
+	for _, f := range fences {
+		for _, cidr := range f.CIDRs {
+			covered = append(covered, class+" "+cidr.String())
+		}
+	}
+	if !isNew(fences[0]) {
+		for _, address := range covered {
+			o.status.FenceAddresses = appendNew(o.status.FenceAddresses, address)
+		}
+	}
+	for _, address := range o.status.FenceAddresses {
+		if cidr, ofClass := strings.CutPrefix(address, class+" "); ofClass && !slices.Contains(covered, address) {
+			return o.unproven(reason.NoFenceAddress, fmt.Sprintf("The node had the address %s, which no NetworkFence of class %s lists and no CSIAddonsNode gives any more. To go on,", cidr, class)).verdict
+		}
+	}
+	return types.Verdict{}
 }
 
 func (o *outage) findFence(name string) *types.NetworkFence {

@@ -248,6 +248,10 @@ func TestAddressThatTheFenceLacksGetsOneOfItsOwn(t *testing.T) {
 		w.storage.hung = nil
 		w.expectWrites()
 		w.expectReason("db", reason.FenceOverlap, "neighbour")
+
+		w.FenceClients = nil
+		w.expectWrites()
+		w.expectReason("db", reason.NoFenceAddress, added.String())
 	})
 }
 

@@ -114,6 +114,9 @@ func (o *outage) trackNode() {
 			v1alpha1.Stamp(&s.LastHeardAt, heard)
 		}
 		if o.Node != nil {
+			if s.BootID != o.Node.BootID {
+				s.FenceAddresses = nil
+			}
 			s.BootID = o.Node.BootID
 		}
 		if o.Node != nil && !o.Node.StatusHeartbeat.IsZero() {

@@ -46,15 +46,18 @@ func (o *outage) addEvidence(sign v1alpha1.OffEvidence) {
 			}
 		}
 	}
-	sign.Void = sign.Void || o.renewedSince(sign.LeaseRenewTime) || o.renewedBeforeLeaseWent(sign.Since)
+	sign.Void = sign.Void || o.renewedSince(sign.LeaseRenewTime) || o.Lease == nil && o.renewedBeforeLeaseWent(sign)
 	o.evidence = append(o.evidence, sign)
 	o.off = o.off || !sign.Void
 }
 
 // renewedBeforeLeaseWent reports a renewal after a sign, of which only the manager's memory is left.
-func (o *outage) renewedBeforeLeaseWent(since *metav1.MicroTime) bool {
+func (o *outage) renewedBeforeLeaseWent(sign v1alpha1.OffEvidence) bool {
+	if final := Heartbeat(o.Seen.LastLease); final != nil && sign.LeaseRenewTime != nil && !final.Equal(sign.LeaseRenewTime) {
+		return true
+	}
 	last := o.Seen.LastRenewal
-	return o.Lease == nil && since != nil && !last.IsZero() && o.now.Local.Sub(last) < o.now.Server.Sub(since.Time)
+	return sign.Since != nil && !last.IsZero() && o.now.Local.Sub(last) < o.now.Server.Sub(sign.Since.Time)
 }
 
 // hasVoidTaint reports an off-taint that the node has outlived. The record stays open

@@ -109,3 +109,14 @@ func TestVoidTaintIsRememberedAndNeverRemoved(t *testing.T) {
 	w.expectWrites()
 	w.expectPhase(v1alpha1.PhaseCompleted)
 }
+
+func TestConfirmOffIsVoidIfTheDeletedLeaseWasLastSeenWithAnotherHeartbeat(t *testing.T) {
+	w := downWorld(t, pod("db", using(unfenced)))
+	w.confirmOff()
+	// No manager sees this as a renewal: the next one finds the Lease as it is.
+	w.renew()
+	w.goDown()
+	w.Seen.LastLease, w.Node, w.Lease = w.Lease, nil, nil
+	w.expectWrites()
+	w.expectReason("db", reason.NoFencing)
+}

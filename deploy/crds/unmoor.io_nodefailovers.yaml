@@ -181,6 +181,14 @@ spec:
               dryRun:
                 description: DryRun is true when the decisions here are hypothetical.
                 type: boolean
+              fenceAddresses:
+                description: |-
+                  FenceAddresses lists the addresses that the node was seen to have while it had a NetworkFence,
+                  each after the name of its class and a space. The fences are proof only if they cover all.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               finishedAt:
                 description: FinishedAt is when the record was closed. Retention counts
                   from here.

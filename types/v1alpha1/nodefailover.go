@@ -130,6 +130,11 @@ type NodeFailoverStatus struct {
 	// +optional
 	// +listType=atomic
 	OffEvidence []OffEvidence `json:"offEvidence,omitempty"`
+	// FenceAddresses lists the addresses that the node was seen to have while it had a NetworkFence,
+	// each after the name of its class and a space. The fences are proof only if they cover all.
+	// +optional
+	// +listType=atomic
+	FenceAddresses []string `json:"fenceAddresses,omitempty"`
 	// Pods lists the node's pods, and pods elsewhere that wait for a volume left on it.
 	// +optional
 	// +listType=atomic

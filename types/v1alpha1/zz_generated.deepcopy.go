@@ -234,6 +234,11 @@ func (in *NodeFailoverStatus) DeepCopyInto(out *NodeFailoverStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.FenceAddresses != nil {
+		in, out := &in.FenceAddresses, &out.FenceAddresses
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Pods != nil {
 		in, out := &in.Pods, &out.Pods
 		*out = make([]PodRecord, len(*in))
