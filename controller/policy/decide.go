@@ -28,6 +28,7 @@ func Decide(snapshot types.Snapshot, cfg settings.Settings, now types.Now) types
 func (o *outage) decide() {
 	if o.openRecord() {
 		o.trackNode()
+		o.trackAddresses()
 		o.trackAttachments()
 		for _, g := range groups(o.members()) {
 			o.advance(g)

@@ -27,7 +27,6 @@ func (networkFence) assess(o *outage, volume *v1alpha1.VolumeRecord) assessment 
 	var pending types.Verdict
 	for _, class := range classesOf(volume.Driver, o.FenceClasses) {
 		fences := o.fencesFor(class.Name)
-		forgotten := o.trackAddresses(class.Name, fences)
 		for _, f := range fences {
 			wanted = append(wanted, f)
 			if v := o.fenceObstacle(f, volume); v.Objects() {
@@ -35,8 +34,8 @@ func (networkFence) assess(o *outage, volume *v1alpha1.VolumeRecord) assessment 
 			}
 			pending = worse(pending, o.fenceProgress(f, volume))
 		}
-		if forgotten.Objects() {
-			return assessment{verdict: forgotten}
+		if v := o.lostAddress(class.Name, fences); v.Objects() {
+			return assessment{verdict: v}
 		}
 	}
 	switch {
@@ -86,20 +85,33 @@ func (o *outage) fencesFor(class string) []*types.NetworkFence {
 	return append(existing, &types.NetworkFence{Meta: types.Meta{Name: name}, Node: o.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: lacking})
 }
 
-// trackAddresses notes a fenced node's addresses in the record, and objects if one that was noted
-// is in none of the fences. csi-addons drops them with the dead node, and a new manager never knew them.
-func (o *outage) trackAddresses(class string, fences []*types.NetworkFence) types.Verdict {
-	var covered []string
-	for _, f := range fences {
-		for _, cidr := range f.CIDRs {
-			covered = append(covered, class+" "+cidr.String())
-		}
+// trackAddresses notes the addresses of a node that is away, long before a fence may need
+// them. csi-addons drops them with the dead node, and a new manager never knew them.
+func (o *outage) trackAddresses() {
+	if !o.away() {
+		return
 	}
-	if !isNew(fences[0]) {
-		for _, address := range covered {
+	for _, class := range o.FenceClasses {
+		for _, address := range addressesIn(o.fencesFor(class.Name)) {
 			o.status.FenceAddresses = appendNew(o.status.FenceAddresses, address)
 		}
 	}
+}
+
+// addressesIn lists what the fences cover, as the record stores it.
+func addressesIn(fences []*types.NetworkFence) []string {
+	var addresses []string
+	for _, f := range fences {
+		for _, cidr := range f.CIDRs {
+			addresses = append(addresses, f.Class+" "+cidr.String())
+		}
+	}
+	return addresses
+}
+
+// lostAddress objects if an address that was noted is in none of a class's fences.
+func (o *outage) lostAddress(class string, fences []*types.NetworkFence) types.Verdict {
+	covered := addressesIn(fences)
 	for _, address := range o.status.FenceAddresses {
 		if cidr, ofClass := strings.CutPrefix(address, class+" "); ofClass && !slices.Contains(covered, address) {
 			return o.unproven(reason.NoFenceAddress, fmt.Sprintf("The node had the address %s, which no NetworkFence of class %s lists and no CSIAddonsNode gives any more. To go on,", cidr, class)).verdict

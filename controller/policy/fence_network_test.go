@@ -38,6 +38,24 @@ func movedWorld(t *testing.T) *world {
 	return w
 }
 
+// returnWithRecordOpen brings a moved pod's node back clean, before any replacement runs.
+func (w *world) returnWithRecordOpen() {
+	w.t.Helper()
+	clear(w.writers)
+	w.givenUp = nil
+	w.comeBack()
+	w.listInUse()
+	w.expectWrites("untaint")
+	same(w.t, "the record is open", true, w.record().Open())
+}
+
+// failAgain takes down a node that is back, with a new pod on it.
+func (w *world) failAgain() {
+	w.givenUp = nil
+	w.schedule(pod("next", using(backup)))
+	w.goDown()
+}
+
 func byAnnotation(name string, mounts ...types.Mount) types.Workload {
 	return pod(name, using(mounts...), bare, annotated(types.ConsentGiven))
 }
@@ -255,6 +273,87 @@ func TestAddressThatTheFenceLacksGetsOneOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestAddressThatWasLostBeforeItWasFencedHoldsThePod(t *testing.T) {
+	added := netip.MustParsePrefix("192.0.2.2/32")
+	neighbours := []*types.Node{{Meta: types.Meta{Name: "neighbour"}}}
+	for name, meanwhile := range map[string]func(*world){
+		"between the intent and the first fence": func(w *world) { w.runUntil("taint") },
+		"while a neighbour was in the way": func(w *world) {
+			w.FenceClients[0].Neighbours = neighbours
+			w.expectWrites()
+			w.FenceClients[0].Neighbours = nil
+		},
+		"during a pause": func(w *world) {
+			w.set(values{settings.NamePaused: "true"})
+			w.expectWrites()
+			w.set(values{settings.NamePaused: "false"})
+		},
+		"though the node has renewed once since": func(w *world) {
+			w.runUntil("taint")
+			w.renew()
+			w.goDown()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := downWorld(t, pod("db", using(image)))
+			others := slices.Clone(w.FenceClients[0].CIDRs)
+			w.addAddress("east", added)
+			meanwhile(w)
+			w.FenceClients[0].CIDRs = others
+			w.settle()
+			w.expectReason("db", reason.NoFenceAddress, added.String())
+		})
+	}
+	t.Run("behind another class's obstacle", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(image)))
+		w.addStorage("west")
+		w.storage.hung = []string{"east", "west"}
+		w.expectWrites("taint", "fence east", "fence west")
+		w.addAddress("east", netip.MustParsePrefix("192.0.2.3/32"))
+		w.addAddress("west", added)
+		w.FenceClients[0].Neighbours, w.storage.hung = neighbours, nil
+		w.expectWrites()
+		w.FenceClients = w.FenceClients[:1]
+		w.FenceClients[0].Neighbours = nil
+		w.expectWrites()
+		w.expectReason("db", reason.NoFenceAddress, added.String())
+	})
+	t.Run("in the next outage, while the first fence stands", func(t *testing.T) {
+		w := movedWorld(t)
+		w.addAddress("east", added)
+		w.expectWrites()
+		w.FenceClients = nil
+		w.returnWithRecordOpen()
+		w.failAgain()
+		w.expectWrites()
+		w.expectReason("next", reason.NoFenceAddress, added.String())
+	})
+}
+
+func TestAddressThatALivingNodeGaveUpHoldsNothing(t *testing.T) {
+	t.Run("after its fence was lifted", func(t *testing.T) {
+		w := movedWorld(t)
+		w.returnWithRecordOpen()
+		w.Fences[0].Lifting, w.Fences[0].Done = true, false
+		w.expectWrites("delete fence east")
+		w.FenceClients[0].CIDRs, w.storage.open = nil, nil
+		w.addAddress("east", netip.MustParsePrefix("192.0.2.9/32"))
+		w.failAgain()
+		w.expectWrites(fencedMove("next", "backup")...)
+	})
+	t.Run("while it was still fenced", func(t *testing.T) {
+		w := movedWorld(t)
+		w.returnWithRecordOpen()
+		w.schedule(pod("next", using(backup)))
+		fenced := slices.Clone(w.FenceClients[0].CIDRs)
+		w.FenceClients[0].CIDRs = append(w.FenceClients[0].CIDRs, netip.MustParsePrefix("192.0.2.9/32"))
+		w.expectWrites()
+		w.FenceClients[0].CIDRs = fenced
+		w.goDown()
+		w.expectWrites(fullMove("next", "backup")...)
+	})
+}
+
 func TestReturnAroundTheNetworkFence(t *testing.T) {
 	t.Run("before it cancels the failover", func(t *testing.T) {
 		w := downWorld(t, pod("db", using(image)))
@@ -272,21 +371,16 @@ func TestReturnAroundTheNetworkFence(t *testing.T) {
 }
 
 func TestNetworkFenceInASecondOutage(t *testing.T) {
-	again := func(w *world) {
-		w.givenUp = nil
-		w.schedule(pod("next", using(backup)))
-		w.goDown()
-	}
 	t.Run("of the same boot still stands", func(t *testing.T) {
 		w := movedWorld(t)
 		w.recover()
-		again(w)
+		w.failAgain()
 		w.expectWrites(fullMove("next", "backup")...)
 	})
 	t.Run("of an earlier boot is no proof, and is lifted only with the new one", func(t *testing.T) {
 		w := movedWorld(t)
 		w.reboot()
-		again(w)
+		w.failAgain()
 		w.expectWrites(fencedMove("next", "backup")[1:]...)
 		w.comeBack()
 		w.expectWrites("untaint")
@@ -298,7 +392,7 @@ func TestNetworkFenceInASecondOutage(t *testing.T) {
 		w.reboot()
 		w.storage.hung = []string{"east"}
 		w.expectWrites("untaint", "lift east")
-		again(w)
+		w.failAgain()
 		w.expectWrites()
 		w.expectReason("next", reason.FenceStuck, "being lifted")
 		w.storage.hung = nil

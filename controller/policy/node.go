@@ -106,7 +106,7 @@ func (o *outage) trackNode() {
 	case o.replaced:
 		o.stamp(&s.ReturnedAt)
 	case o.down && (s.DownAt == nil || s.ReturnedAt != nil || alive):
-		o.forgetUnlisting()
+		o.forgetEarlierOutage()
 		s.DownAt, s.ReturnedAt = nil, nil
 		o.stamp(&s.DownAt)
 		s.LeaseRenewTime, s.StatusHeartbeatTime, s.LastHeardAt = o.heartbeat(), nil, nil
@@ -127,15 +127,20 @@ func (o *outage) trackNode() {
 	}
 }
 
-// forgetUnlisting is for a node that fails again after a clean return. Its volumesInUse is
+// forgetEarlierOutage is for a node that fails again after a clean return. Its volumesInUse is
 // then the kubelet's own word, and the edit of the earlier outage no longer casts doubt on it.
-func (o *outage) forgetUnlisting() {
+// It may also have changed its addresses.
+func (o *outage) forgetEarlierOutage() {
 	last := o.status.StatusHeartbeatTime
 	if o.Node == nil || o.Node.HasTaint(types.FailedOverTaint) || last == nil || last.Time.Equal(o.Node.StatusHeartbeat) {
 		return
 	}
 	for i := range o.status.Volumes {
 		o.status.Volumes[i].Unlisted = false
+	}
+	// A fence that still stands would be taken for complete without them.
+	if len(o.Fences) == 0 {
+		o.status.FenceAddresses = nil
 	}
 }
 

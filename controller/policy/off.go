@@ -56,6 +56,10 @@ func (o *outage) renewedBeforeLeaseWent(sign v1alpha1.OffEvidence) bool {
 	if final := Heartbeat(o.Seen.LastLease); final != nil && sign.LeaseRenewTime != nil && !final.Equal(sign.LeaseRenewTime) {
 		return true
 	}
+	if final := o.Seen.LastLease; final != nil && sign.LeaseRenewTime == nil && sign.Since != nil && final.Written.After(sign.Since.Time) {
+		// The sign came while there was no Lease, so it has no heartbeat to compare.
+		return true
+	}
 	last := o.Seen.LastRenewal
 	return sign.Since != nil && !last.IsZero() && o.now.Local.Sub(last) < o.now.Server.Sub(sign.Since.Time)
 }

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -108,6 +109,40 @@ func TestVoidTaintIsRememberedAndNeverRemoved(t *testing.T) {
 	w.Node.Taints = nil
 	w.expectWrites()
 	w.expectPhase(v1alpha1.PhaseCompleted)
+}
+
+func TestSignWithNoHeartbeatIsVoidIfTheDeletedLeaseWasWrittenAfterIt(t *testing.T) {
+	loseLease := func(w *world) {
+		w.Seen.LastLease, w.Lease, w.Seen.LeaseGoneSince = w.Lease, nil, w.clocks().Local
+		w.wait(time.Minute)
+	}
+	t.Run("a taint that the node outlived under another manager", func(t *testing.T) {
+		w := newWorld(t, pod("db", using(unfenced)))
+		w.powerOff(types.OutOfServiceTaint)
+		w.renew()
+		w.partition()
+		w.restartWaits()
+		loseLease(w)
+		w.expectWrites()
+		w.expectReason("db", reason.NoFencing)
+	})
+	t.Run("a word that was given while there was no Lease", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(unfenced)))
+		w.expectWrites()
+		w.Lease = nil
+		w.confirmOff()
+		w.renew()
+		w.goDown()
+		w.Seen.LastLease, w.Node, w.Lease = w.Lease, nil, nil
+		w.expectWrites()
+		w.expectReason("db", reason.NoFencing)
+	})
+	t.Run("but not if it was written before", func(t *testing.T) {
+		w := downWorld(t, pod("db", using(unfenced)))
+		loseLease(w)
+		w.confirmOff()
+		w.expectWrites(fullMove("db", "unfenced")...)
+	})
 }
 
 func TestConfirmOffIsVoidIfTheDeletedLeaseWasLastSeenWithAnotherHeartbeat(t *testing.T) {

@@ -183,7 +183,7 @@ spec:
                 type: boolean
               fenceAddresses:
                 description: |-
-                  FenceAddresses lists the addresses that the node was seen to have while it had a NetworkFence,
+                  FenceAddresses lists the addresses that the node was seen to have while it was down,
                   each after the name of its class and a space. The fences are proof only if they cover all.
                 items:
                   type: string

@@ -130,7 +130,7 @@ type NodeFailoverStatus struct {
 	// +optional
 	// +listType=atomic
 	OffEvidence []OffEvidence `json:"offEvidence,omitempty"`
-	// FenceAddresses lists the addresses that the node was seen to have while it had a NetworkFence,
+	// FenceAddresses lists the addresses that the node was seen to have while it was down,
 	// each after the name of its class and a space. The fences are proof only if they cover all.
 	// +optional
 	// +listType=atomic
