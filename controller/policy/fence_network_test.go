@@ -354,6 +354,18 @@ func TestAddressThatALivingNodeGaveUpHoldsNothing(t *testing.T) {
 	})
 }
 
+func TestInquiryTrustsAnActingManagerToRememberAddresses(t *testing.T) {
+	w := downWorld(t, pod("db", using(image)))
+	w.set(values{settings.NameTrigger: string(settings.PodTerminating)})
+	w.pod("db").Deletion = nil
+	w.expectWrites()
+	w.FenceClients = nil
+	for managed, want := range map[bool]reason.Reason{true: reason.WaitingForEviction, false: reason.NoFenceAddress} {
+		inquiry := policy.Inquire(w.Snapshot, policy.Census{Down: 1, All: 10}, managed, w.cfg, w.clocks())
+		same(t, fmt.Sprintf("the reason with managed %t", managed), want, inquiry.Answers[0].Reason)
+	}
+}
+
 func TestReturnAroundTheNetworkFence(t *testing.T) {
 	t.Run("before it cancels the failover", func(t *testing.T) {
 		w := downWorld(t, pod("db", using(image)))

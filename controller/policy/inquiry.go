@@ -128,10 +128,11 @@ func onRecord(snapshot types.Snapshot, cfg settings.Settings, now types.Now) *ou
 }
 
 // managersWord keeps the verdicts that rest on what only a manager has seen: its waits start
-// again after a restart, and it counts nodes under suspicion.
+// again after a restart, it counts nodes under suspicion, and it remembers addresses that csi-addons has dropped.
 func managersWord(entry v1alpha1.PodRecord, stored *v1alpha1.NodeFailover) v1alpha1.PodRecord {
 	for _, word := range stored.Status.Pods {
-		if keyOf(&word) == keyOf(&entry) && (word.Reason == reason.NodeNotDown || word.Reason == reason.TooManyNodesDown) && word.Reason != entry.Reason {
+		knowsMore := word.Reason == reason.NodeNotDown || word.Reason == reason.TooManyNodesDown || entry.Reason == reason.NoFenceAddress
+		if keyOf(&word) == keyOf(&entry) && knowsMore && word.Reason != entry.Reason {
 			return word
 		}
 	}
