@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -166,16 +167,8 @@ func (cl cleaner) cleanNode(ctx context.Context, node string) error {
 	if err := cl.refuse(plan.Unsafe); err != nil {
 		return err
 	}
-	if err := failover.Apply(ctx, cl.store, snapshot.Node, plan.Actions); err != nil {
+	if err := failover.Apply(ctx, &tellingWriter{Writer: cl.store, cleaner: cl, node: node}, snapshot.Node, plan.Actions); err != nil {
 		return err
-	}
-	for _, a := range plan.Actions.LetGo {
-		cl.out.Say("Removed the finalizer from attachment %s of node %s.", a.Name, node)
-		cl.removed(report.FinalizerMark, node, a.Name)
-	}
-	if plan.Actions.Untaint {
-		cl.out.Say("Removed the taint from node %s.", node)
-		cl.removed(report.TaintMark, node, types.FailedOverTaint)
 	}
 	if len(snapshot.Fences) == 0 {
 		return nil
@@ -188,6 +181,37 @@ func (cl cleaner) cleanNode(ctx context.Context, node string) error {
 		cl.removed(report.FenceMark, node, fence.Name)
 	}
 	return nil
+}
+
+// tellingWriter reports each mark as it goes. A later write may fail, and the next try
+// would not find the mark to report.
+type tellingWriter struct {
+	failover.Writer
+	cleaner cleaner
+	node    string
+	mu      sync.Mutex
+}
+
+func (w *tellingWriter) LetGoOfAttachment(ctx context.Context, a *types.Attachment) error {
+	if err := w.Writer.LetGoOfAttachment(ctx, a); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cleaner.out.Say("Removed the finalizer from attachment %s of node %s.", a.Name, w.node)
+	w.cleaner.removed(report.FinalizerMark, w.node, a.Name)
+	return nil
+}
+
+func (w *tellingWriter) SetFailedOverTaint(ctx context.Context, node *types.Node, present bool) (*types.Node, error) {
+	node, err := w.Writer.SetFailedOverTaint(ctx, node, present)
+	if err == nil && !present {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.cleaner.out.Say("Removed the taint from node %s.", w.node)
+		w.cleaner.removed(report.TaintMark, w.node, types.FailedOverTaint)
+	}
+	return node, err
 }
 
 func (cl cleaner) removed(kind report.MarkKind, node, name string) {

@@ -5,10 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -95,6 +99,29 @@ func TestTheBinaryServesProbesLogsJSONAndStopsCleanly(t *testing.T) {
 	}
 }
 
+// withOneNodeConflict returns a kubeconfig whose first write to a Node loses to another's,
+// as it can to Kubernetes' own when a node has just failed.
+func withOneNodeConflict(t *testing.T) string {
+	server, err := url.Parse(shared.Config().Host)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(server)
+	proxy.Transport, err = rest.TransportFor(shared.Config())
+	must(t, err)
+	var conflicted atomic.Bool
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && strings.HasPrefix(r.URL.Path, "/api/v1/nodes/") && !conflicted.Swap(true) {
+			http.Error(w, "the object has been modified", http.StatusConflict)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		front.Close()
+		must(t, expect(conflicted.Load(), "no write to a Node came"))
+	})
+	return kubeconfig(t, &rest.Config{Host: front.URL})
+}
+
 func TestCleanupRemovesOnlyWhatIsSafeUnlessForced(t *testing.T) {
 	f := alone(t, 2, nil)
 	pod, volume := f.database("db", detachDriver)
@@ -127,7 +154,7 @@ func TestCleanupRemovesOnlyWhatIsSafeUnlessForced(t *testing.T) {
 	f.spare.PowerOff()
 	f.Eventually("the second detach to begin", held(volume, f.spare))
 	must(t, f.manager.stop())
-	runs(true, []string{"Removed the finalizer", "Removed the taint", "No finalizer, taint or fence"}, "--force")
+	runs(true, []string{"Removed the finalizer", "Removed the taint", "No finalizer, taint or fence"}, "--force", "--kubeconfig", withOneNodeConflict(t))
 	va, err := shared.Client.StorageV1().VolumeAttachments().Get(t.Context(), volume.AttachmentName(f.spare.Name), metav1.GetOptions{})
 	must(t, err)
 	if len(va.Finalizers) != 1 || va.Finalizers[0] != attacher.Finalizer(detachDriver) {
