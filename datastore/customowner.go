@@ -79,7 +79,7 @@ func (c *customOwners) put(reads map[k8stypes.UID]*ownerRead) {
 // all that has been read, however old.
 func (s *Store) ReadCustomOwners(ctx context.Context) {
 	s.keepOwnerReads.Store(true)
-	s.readCustomOwners(ctx, s.pods.All(), ownerReadLasts)
+	s.readCustomOwners(ctx, s.pods.Where((*cluster.Pod).Stateful), ownerReadLasts)
 }
 
 // RefreshCustomOwners reads the owners of the pods that are in an outage, and tells OnSnapshotChange's callers of those
@@ -88,7 +88,7 @@ func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 	refresh := func(pods []*cluster.Pod, lately time.Duration) {
 		since := time.Now().Add(-lately)
 		pods = slices.DeleteFunc(pods, func(pod *cluster.Pod) bool {
-			return s.addAncestors(&cluster.Workload{Pod: s.topPod(pod)}, since) == nil
+			return !pod.Stateful() || s.addAncestors(&cluster.Workload{Pod: s.topPod(pod)}, since) == nil
 		})
 		s.readCustomOwners(ctx, pods, lately)
 		for _, wake := range s.onOwnerRead {
@@ -96,16 +96,11 @@ func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 		}
 	}
 	for _, node := range s.records.Keys(byOpenNode) {
-		refresh(slices.DeleteFunc(s.pods.By(cache.ByNode, node), outOfScope), ownerReadIsLive)
+		refresh(s.pods.By(cache.ByNode, node), ownerReadIsLive)
 	}
 	if everywhere {
-		refresh(s.pods.Where(func(pod *cluster.Pod) bool { return !outOfScope(pod) }), ownerRefresh)
+		refresh(s.pods.Where((*cluster.Pod).Stateful), ownerRefresh)
 	}
-}
-
-// outOfScope reports a pod for whose own sake no owner need be read.
-func outOfScope(pod *cluster.Pod) bool {
-	return len(pod.Claims) == 0 && pod.Consent != cluster.ConsentGiven
 }
 
 // topPod returns the pod itself, unless it is a helper.
@@ -131,7 +126,7 @@ func (s *Store) readCustomOwners(ctx context.Context, pods []*cluster.Pod, latel
 		var group errgroup.Group
 		group.SetLimit(parallelReads)
 		for _, pod := range pods {
-			if outOfScope(pod) {
+			if !pod.Stateful() {
 				continue
 			}
 			if owner := s.addAncestors(&cluster.Workload{Pod: s.topPod(pod)}, since); owner != nil && reads[owner.UID] == nil {

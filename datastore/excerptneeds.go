@@ -158,7 +158,7 @@ func (n *needs) ancestors(pod *cluster.Pod) {
 
 // peers asks for the pods that the pod's own constraints select, and if placed for those that may have one against it.
 func (n *needs) peers(pod cluster.Workload, placed bool) {
-	if len(pod.Claims) == 0 && pod.Consent != cluster.ConsentGiven && !pod.Helped {
+	if !pod.Stateful() && !pod.Helped {
 		return
 	}
 	if placed {

@@ -14,7 +14,7 @@ import (
 func (s *Store) cachedPeers(pods, elsewhere []cluster.Workload) []*cluster.Pod {
 	own, named := sets.New[string](), sets.New[string]()
 	for _, pod := range pods {
-		if len(pod.Claims) == 0 && pod.Consent != cluster.ConsentGiven && !pod.Helped {
+		if !pod.Stateful() && !pod.Helped {
 			continue
 		}
 		own.Insert(pod.Namespace, everyNamespace)

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -25,13 +24,13 @@ func Load(stored cluster.StoredSettings) Settings {
 		s.DryRun = true
 	}
 
-	file, err := ReadConfigMap(stored.ConfigMap)
-	if err != nil {
-		s.Problems = append(s.Problems, Problem{Message: err.Error()})
+	configMap := ConfigMapOf(stored)
+	if configMap.Err != nil {
+		s.Problems = append(s.Problems, Problem{Message: configMap.Err.Error()})
 	}
-	if pending := file.Pending(stored); len(pending) > 0 {
+	if len(configMap.Pending) > 0 {
 		s.Problems = append(s.Problems, Problem{Message: fmt.Sprintf("ConfigMap %s is not applied yet for %s",
-			types.DefaultSettingConfigMap, strings.Join(texts(pending), ", "))})
+			types.DefaultSettingConfigMap, strings.Join(texts(configMap.Pending), ", "))})
 	}
 	return s
 }
@@ -56,51 +55,6 @@ func read(s *Settings, setting *v1alpha1.Setting) (string, error) {
 	return d.Apply(s, value)
 }
 
-// ReadConfigMap reads the default-setting ConfigMap, which may be nil.
-func ReadConfigMap(configMap *cluster.ConfigMap) (File, error) {
-	if configMap == nil {
-		return File{}, nil
-	}
-	content, found := configMap.Data[types.DefaultSettingKey]
-	if !found && len(configMap.Data) > 0 {
-		return nil, fmt.Errorf("ConfigMap %s has the key %s, but settings are read from %q", configMap.Name,
-			quote(slices.Min(slices.Collect(maps.Keys(configMap.Data)))), types.DefaultSettingKey)
-	}
-	file, err := ParseFile([]byte(content))
-	if err != nil {
-		return nil, fmt.Errorf("ConfigMap %s: %s", configMap.Name, strings.ReplaceAll(err.Error(), "\n", "; "))
-	}
-	return file, nil
-}
-
-// Pending lists the keys that still have to be written to their Settings: those whose value has
-// changed since it was last applied, and all of a ConfigMap that is new.
-func (f File) Pending(stored cluster.StoredSettings) []Name {
-	var pending []Name
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		setting := stored.Find(string(name))
-		if setting == nil || setting.Status.FromConfigMap == nil || *setting.Status.FromConfigMap != f[name] || isNewTo(setting, stored.ConfigMap) {
-			pending = append(pending, name)
-		}
-	}
-	return pending
-}
-
-// isNewTo reports whether the ConfigMap is another than the one that was last applied to the Setting.
-func isNewTo(setting *v1alpha1.Setting, configMap *cluster.ConfigMap) bool {
-	if applied := setting.Status.ConfigMapUID; applied != "" {
-		return applied != configMap.UID
-	}
-	// A Setting that was stored without the UID has only its age to go by.
-	written := setting.CreationTimestamp.Time
-	for _, entry := range setting.ManagedFields {
-		if entry.Subresource == "" && entry.Time != nil && entry.Time.After(written) {
-			written = entry.Time.Time
-		}
-	}
-	return !written.IsZero() && configMap.Created.After(written)
-}
-
 // Suppose returns the settings as they would be with these values stored.
 func Suppose(stored cluster.StoredSettings, values File) Settings {
 	stored = Recall(stored)
@@ -114,17 +68,4 @@ func Suppose(stored cluster.StoredSettings, values File) Settings {
 		stored.Settings = append(stored.Settings, setting)
 	}
 	return Load(stored)
-}
-
-// Overridden returns the values in the default-setting ConfigMap that were applied, and have been changed in their Settings since.
-func Overridden(stored cluster.StoredSettings) File {
-	stored = Recall(stored)
-	// An invalid ConfigMap gives no values, and is reported elsewhere.
-	file, _ := ReadConfigMap(stored.ConfigMap)
-	pending := file.Pending(stored)
-	maps.DeleteFunc(file, func(name Name, value string) bool {
-		current, _ := valueOf(stored, name)
-		return current == value || slices.Contains(pending, name)
-	})
-	return file
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/rbac"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
@@ -21,13 +22,23 @@ func checkCommand() *cli.Command {
 }
 
 func runCheck(k console) error {
-	var strayKeys func() []cluster.StrayKey
-	s, err := k.view(k.String(flagNamespace), false, func(store *datastore.Store) { strayKeys = store.CollectStrayKeys() })
+	supposed, err := k.supposed()
 	if err != nil {
 		return err
 	}
-	s.awaitNewValues()
-	check, err := s.check(strayKeys())
+	client, installed, err := k.connectToLook(k.String(flagNamespace), false)
+	if err != nil {
+		return err
+	}
+	store := datastore.NewReadOnlyStore(client, installed)
+	strayKeys := store.CollectStrayKeys()
+	if err := k.fill(store, rbac.ReadOnly()); err != nil {
+		return err
+	}
+	if installed {
+		k.awaitNewValues(store)
+	}
+	check, err := k.check(store, installed, supposed, strayKeys())
 	if err != nil {
 		return err
 	}
@@ -36,21 +47,24 @@ func runCheck(k console) error {
 
 // awaitNewValues gives a manager the time to apply the values of a chart that has just been installed or upgraded.
 // If none does, the check says so.
-func (s view) awaitNewValues() {
-	defer s.console.err.Progress("Waiting for a manager to apply the chart's values")()
-	_ = wait.PollUntilContextTimeout(s.console.ctx(), 100*time.Millisecond, appliedPatience, true, func(context.Context) (bool, error) {
-		stored := settings.Recall(s.CachedSettings())
-		file, _ := settings.ReadConfigMap(stored.ConfigMap)
-		return !s.installed || len(file.Pending(stored)) == 0, nil
+func (k console) awaitNewValues(store *datastore.Store) {
+	defer k.err.Progress("Waiting for a manager to apply the chart's values")()
+	_ = wait.PollUntilContextTimeout(k.ctx(), 100*time.Millisecond, appliedPatience, true, func(context.Context) (bool, error) {
+		return len(settings.ConfigMapOf(store.CachedSettings()).Pending) == 0, nil
 	})
 }
 
-func (s view) check(strayKeys []cluster.StrayKey) (report.Check, error) {
-	defer s.console.err.Progress("Checking each node")()
-	ctx := s.console.ctx()
-	cluster, err := s.cluster()
+func (k console) check(s *datastore.Store, installed bool, supposed settings.File, strayKeys []cluster.StrayKey) (report.Check, error) {
+	defer k.err.Progress("Checking each node")()
+	ctx := k.ctx()
+	s.ReadCustomOwners(ctx)
+	leader, err := s.LiveLeader(ctx)
 	if err != nil {
 		return report.Check{}, err
+	}
+	cluster := report.Cluster{
+		Caches: s, Installed: installed, Leader: leader, Now: s.Now(),
+		Settings: settings.Suppose(s.CachedSettings(), supposed), Supposed: len(supposed) > 0,
 	}
 	facts := report.CheckFacts{Installation: s.LiveInstallation(ctx), Overridden: settings.Overridden(s.CachedSettings()), StrayKeys: strayKeys}
 	if managers := facts.Installation.Managers; managers != nil {

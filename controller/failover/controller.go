@@ -39,6 +39,7 @@ const (
 type Controller struct {
 	*loop.Loop[string]
 	store   *datastore.Store
+	cfg     *settings.Cached
 	tracker *nodehealth.Tracker
 	log     logrus.FieldLogger
 	metrics *telemetry.Metrics
@@ -49,20 +50,23 @@ type Controller struct {
 	connected          atomic.Bool
 	// yieldedFor is the outage of its own node for which the manager has last given up the lead.
 	yieldedFor time.Time
-
-	mu  sync.Mutex
-	cfg settings.Settings
 }
 
 // New wires a controller to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, devices Devices, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
-	c := &Controller{store: store, log: log, metrics: telemetry.MetricsFrom(ctx), cfg: settings.Load(store.CachedSettings())}
+	c := &Controller{store: store, log: log, metrics: telemetry.MetricsFrom(ctx)}
+	c.cfg = settings.Watch(store, func(_, _ *settings.Settings) {
+		for _, node := range store.CachedNodeNames() {
+			c.tracker.PodsChanged(node)
+			c.wakeIfConcerned(node)
+		}
+	})
 	c.tracker = nodehealth.NewTracker(c.trackerSettings, store.CachedHasLivePods, func(node string) nodehealth.DownNodeFacts {
-		facts := plan.FactsOf(store.CachedPodsOn(node), store.CachedOpenRecord(node), c.settings())
+		facts := plan.FactsOf(store.CachedPodsOn(node), store.CachedOpenRecord(node), c.cfg.Get())
 		facts.HasDevice = len(store.CachedDevicesOf(node)) > 0
 		return facts
 	})
-	reconciler := &Reconciler{Cluster: withDevices{store, devices}, Tracker: c.tracker, CachedSettings: c.settings, Dial: nodehealth.Dial, Emit: emit, Count: c.metrics.CountFailover, Log: log}
+	reconciler := &Reconciler{Cluster: withDevices{store, devices}, Tracker: c.tracker, CachedSettings: c.cfg.Get, Dial: nodehealth.Dial, Emit: emit, Count: c.metrics.CountFailover, Log: log}
 	c.metrics.ExportOutages(c.outages)
 	c.metrics.ExportProblems(c.Problems)
 	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: inTurn(c.failures.watch(reconciler.Reconcile), store.CachedAttachmentCount), Routine: datastore.IsStale, Log: log})
@@ -96,15 +100,6 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 		c.tracker.PodsChanged(node)
 		c.Wake(node)
 	})
-	store.OnSettingsChange(func() {
-		c.mu.Lock()
-		c.cfg = settings.Load(store.CachedSettings())
-		c.mu.Unlock()
-		for _, node := range store.CachedNodeNames() {
-			c.tracker.PodsChanged(node)
-			c.wakeIfConcerned(node)
-		}
-	})
 	return c
 }
 
@@ -124,15 +119,9 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 	}
 }
 
-func (c *Controller) settings() settings.Settings {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.cfg
-}
-
 // trackerSettings has the ports probed if any pod may need that.
 func (c *Controller) trackerSettings() settings.Settings {
-	cfg := c.settings()
+	cfg := c.cfg.Get()
 	allowed := func(namespace string) bool { return !selection.NamespaceVeto(namespace, cfg).Blocks() }
 	if cfg.Trigger != settings.HeartbeatLost && slices.ContainsFunc(c.store.CachedEarlyNamespaces(), allowed) {
 		cfg.Trigger = settings.HeartbeatLost

@@ -4,8 +4,6 @@ package nodewatchdog
 import (
 	"context"
 	"maps"
-	"sync"
-	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,11 +22,14 @@ const workers = 4
 
 // New wires the loop to a store that has not been started. nodes selects those that have a watchdog, and is nil if none has.
 func New(ctx context.Context, store *datastore.Store, nodes labels.Selector, log logrus.FieldLogger) *loop.Loop[string] {
-	var cfg atomic.Pointer[settings.Settings]
-	cfg.Store(new(settings.Load(store.CachedSettings())))
-	r := &Reconciler{Cluster: store, Nodes: nodes, CachedSettings: func() settings.Settings { return *cfg.Load() }}
+	r := &Reconciler{Cluster: store, Nodes: nodes}
 	l := loop.New(ctx, loop.Config[string]{Name: "nodewatchdog", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log})
 	r.Wake = l.Wake
+	r.CachedSettings = settings.Watch(store, func(_, _ *settings.Settings) {
+		for _, w := range store.CachedWatchdogs() {
+			l.Wake(w.Name)
+		}
+	}).Get
 	telemetry.MetricsFrom(ctx).ExportWatchdogs(func() telemetry.Watchdogs { return count(store) })
 
 	store.OnWatchdogChange(func(change cache.Change[v1alpha1.NodeWatchdog]) {
@@ -48,16 +49,6 @@ func New(ctx context.Context, store *datastore.Store, nodes labels.Selector, log
 	})
 	store.OnSnapshotChange(l.Wake)
 	store.OnRecordChange(l.Wake)
-	// Several caches report changes, and an older reading must not be the last to be stored.
-	var loading sync.Mutex
-	store.OnSettingsChange(func() {
-		loading.Lock()
-		cfg.Store(new(settings.Load(store.CachedSettings())))
-		loading.Unlock()
-		for _, w := range store.CachedWatchdogs() {
-			l.Wake(w.Name)
-		}
-	})
 	return l
 }
 

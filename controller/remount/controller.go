@@ -5,7 +5,6 @@ package remount
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 
@@ -26,7 +25,7 @@ type Controller struct {
 	claims *loop.Loop[cluster.ClaimName]
 	pods   *loop.Loop[cluster.PodName]
 
-	cfg        atomic.Pointer[settings.Settings]
+	cfg        *settings.Cached
 	seen       observer
 	claimsTold told[cluster.ClaimName]
 	podsTold   told[cluster.PodName]
@@ -37,7 +36,7 @@ type Controller struct {
 // New wires the loops to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
 	c := &Controller{store: store, emit: emit, log: log}
-	c.cfg.Store(new(settings.Defaults()))
+	c.cfg = settings.Watch(store, c.settingsChanged)
 	c.claims = loop.New(ctx, loop.Config[cluster.ClaimName]{Name: "remount-request", Workers: 1, Reconcile: c.reconcileClaim, Routine: datastore.IsStale, Log: log})
 	c.pods = loop.New(ctx, loop.Config[cluster.PodName]{Name: "remount", Workers: 1, Reconcile: c.reconcilePod, Routine: datastore.IsStale, Log: log})
 
@@ -50,27 +49,19 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
 		c.seen.nodeChanged(change.Old, change.New, store.Now().Server)
 	})
-	// The Settings and the ConfigMap each have a goroutine, and the later reading must win.
-	var loading sync.Mutex
-	store.OnSettingsChange(func() {
-		loading.Lock()
-		defer loading.Unlock()
-		c.settingsChanged()
-	})
 	return c
 }
 
 func (c *Controller) wakePod(pod cluster.PodName) {
-	if c.cfg.Load().Remount {
+	if c.cfg.Current().Remount {
 		c.pods.Wake(pod)
 	}
 }
 
 // settingsChanged looks at every pod only when remounting is turned on. Otherwise the
 // settings can matter only to those that were kept back.
-func (c *Controller) settingsChanged() {
-	cfg := settings.Load(c.store.CachedSettings())
-	if before := c.cfg.Swap(&cfg); cfg.Remount && !before.Remount {
+func (c *Controller) settingsChanged(before, after *settings.Settings) {
+	if after.Remount && !before.Remount {
 		c.store.EachCachedRunningPod(c.pods.Wake)
 	}
 	c.podsTold.each(c.pods.Wake)

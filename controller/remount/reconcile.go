@@ -23,7 +23,7 @@ const (
 // reconcilePod asks the caches first. They lag behind each other, so that a pod that has
 // just started can seem to have no attachment: whatever is done or said rests on a live read.
 func (c *Controller) reconcilePod(ctx context.Context, name cluster.PodName) (time.Duration, error) {
-	cfg, snapshot := c.cfg.Load(), c.store.CachedRemountSnapshot(name)
+	cfg, snapshot := c.cfg.Current(), c.store.CachedRemountSnapshot(name)
 	d := c.decide(snapshot, *cfg)
 	if !d.Blocks() {
 		c.podsTold.forget(name)
@@ -68,7 +68,7 @@ func (c *Controller) reconcilePod(ctx context.Context, name cluster.PodName) (ti
 	if c.podsTold.add(name, news{pod.UID, d.Verdict}) {
 		c.announce("Pod", "pod", pod.Meta, d.Verdict)
 	}
-	if c.cfg.Load() != cfg {
+	if c.cfg.Current() != cfg {
 		// The settings changed before the pod was among those that such a change wakes.
 		c.pods.Wake(name)
 	}
@@ -84,7 +84,7 @@ func (c *Controller) decide(snapshot cluster.RemountSnapshot, cfg settings.Setti
 
 func (c *Controller) reconcileClaim(ctx context.Context, name cluster.ClaimName) (time.Duration, error) {
 	snapshot := c.store.CachedClaimSnapshot(name)
-	d := remounting.Accept(snapshot, *c.cfg.Load())
+	d := remounting.Accept(snapshot, c.cfg.Get())
 	if d.Receipt != nil {
 		ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 		defer cancel()

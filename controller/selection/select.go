@@ -52,7 +52,7 @@ func ofControllerPod(helper cluster.Workload, v types.Verdict) types.Verdict {
 
 // InScope reports whether any settings could bring the pod into scope.
 func InScope(pod cluster.Workload) bool {
-	return len(pod.Claims) > 0 || pod.Consent == cluster.ConsentGiven || pod.Helped || pod.ControllerPod != nil && InScope(*pod.ControllerPod)
+	return pod.Stateful() || pod.Helped || pod.ControllerPod != nil && InScope(*pod.ControllerPod)
 }
 
 func selected(pod cluster.Workload, cfg settings.Settings) bool {

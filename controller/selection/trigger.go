@@ -10,11 +10,8 @@ import (
 
 // TriggerOf returns the trigger that applies to a pod. A helper has that of its controller, unless its own is slower.
 func TriggerOf(pod cluster.Workload, cfg settings.Settings) settings.Trigger {
-	choice := max(cmp.Or(pod.NamespaceTrigger, cluster.ParseTrigger(string(cfg.Trigger))), pod.OwnersTrigger, pod.Trigger)
-	for above := pod.ControllerPod; above != nil; above = above.ControllerPod {
-		choice = max(choice, above.OwnersTrigger, above.Trigger)
-	}
-	switch choice {
+	// Only a Namespace can choose a faster one than the setting's.
+	switch max(cmp.Or(pod.NamespaceTrigger, cluster.ParseTrigger(string(cfg.Trigger))), AnnotatedTrigger(pod)) {
 	case cluster.TriggerHeartbeatLost:
 		return settings.HeartbeatLost
 	case cluster.TriggerNodeNotReady:
@@ -22,6 +19,15 @@ func TriggerOf(pod cluster.Workload, cfg settings.Settings) settings.Trigger {
 	default:
 		return settings.PodTerminating
 	}
+}
+
+// AnnotatedTrigger returns the slowest trigger that an annotation gives the pod. No setting makes it faster than that.
+func AnnotatedTrigger(pod cluster.Workload) cluster.TriggerChoice {
+	choice := pod.NamespaceTrigger
+	for above := &pod; above != nil; above = above.ControllerPod {
+		choice = max(choice, above.OwnersTrigger, above.Trigger)
+	}
+	return choice
 }
 
 // WantsEarlyDetection reports whether a Namespace has given one of the pods, which is selected, the trigger heartbeat-lost.

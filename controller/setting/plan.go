@@ -32,17 +32,14 @@ const NotRemembered = "NotRemembered"
 
 // Values returns the Settings to create, and those whose value the ConfigMap changes.
 func Values(stored cluster.StoredSettings) []*v1alpha1.Setting {
-	stored = settings.Recall(stored)
-	// An invalid ConfigMap gives no values, and is reported elsewhere.
-	file, _ := settings.ReadConfigMap(stored.ConfigMap)
-	pending := file.Pending(stored)
+	configMap, stored := settings.ConfigMapOf(stored), settings.Recall(stored)
 	var writes []*v1alpha1.Setting
 	for _, d := range settings.Table {
 		setting, value := stored.Find(string(d.Name)).DeepCopy(), d.Default
 		exists := setting != nil && setting.ResourceVersion != ""
 		switch {
-		case slices.Contains(pending, d.Name):
-			if value = file[d.Name]; exists && holds(setting, value) {
+		case slices.Contains(configMap.Pending, d.Name):
+			if value = configMap.Values[d.Name]; exists && holds(setting, value) {
 				continue
 			}
 			if setting != nil {
@@ -86,10 +83,7 @@ func (u Update) Changed() bool { return !equality.Semantic.DeepEqual(u.Before.St
 
 // Statuses works out every Setting's status.
 func Statuses(stored cluster.StoredSettings, facts Facts) []Update {
-	cfg := settings.Load(stored)
-	file, fileErr := settings.ReadConfigMap(stored.ConfigMap)
-	recalled := settings.Recall(stored)
-	pending := file.Pending(recalled)
+	cfg, configMap, recalled := settings.Load(stored), settings.ConfigMapOf(stored), settings.Recall(stored)
 	updates := make([]Update, len(stored.Settings))
 	for i, before := range stored.Settings {
 		after, name := recalled.Find(before.Name).DeepCopy(), settings.Name(before.Name)
@@ -109,13 +103,13 @@ func Statuses(stored cluster.StoredSettings, facts Facts) []Update {
 		}
 
 		// Without a readable ConfigMap the memory is kept, so that mending one undoes no edit by hand.
-		if value, listed := file[name]; listed && (holds(before, value) || !slices.Contains(pending, name)) {
+		if value, listed := configMap.Values[name]; listed && (holds(before, value) || !slices.Contains(configMap.Pending, name)) {
 			after.Status.FromConfigMap, after.Status.ConfigMapUID = &value, stored.ConfigMap.UID
-		} else if !listed && fileErr == nil && stored.ConfigMap != nil {
+		} else if !listed && configMap.Err == nil && stored.ConfigMap != nil {
 			after.Status.FromConfigMap, after.Status.ConfigMapUID = nil, ""
 		}
 
-		why, message := warningFor(name, cfg, fileErr, facts)
+		why, message := warningFor(name, cfg, configMap.Err, facts)
 		if _, restored := before.Annotations[types.RestoredAnnotation]; restored && before.Generation <= 1 {
 			why, message = Restored, restoredMessage(name, cfg)
 		}

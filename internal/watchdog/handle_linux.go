@@ -10,7 +10,7 @@ import (
 
 // In seconds, as the kernel counts timeouts.
 const (
-	wantedTimeout  = 5
+	wantedTimeout  = int(WantedTimeout / time.Second)
 	longestTimeout = 60
 )
 

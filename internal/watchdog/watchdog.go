@@ -9,6 +9,11 @@
 // the deadline by the device's time to fire, and at worst by twice that time.
 package watchdog
 
+import "time"
+
+// WantedTimeout is what a device is asked for. Not every device grants it.
+const WantedTimeout = 5 * time.Second
+
 // Device is a watchdog, and the way to start its feeder.
 type Device struct {
 	// Path is any file that speaks Linux's watchdog API.

@@ -141,6 +141,9 @@ const (
 	KindDaemonSet   = "DaemonSet"
 )
 
+// Stateful reports whether the pod has a claim, or asks by its own annotation to be failed over without one.
+func (p *Pod) Stateful() bool { return len(p.Claims) > 0 || p.Consent == ConsentGiven }
+
 // NamesNode reports whether the pod was created with its nodeName.
 func (p *Pod) NamesNode() bool { return p.Placement != nil && p.Placement.NamesNode }
 

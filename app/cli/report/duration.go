@@ -9,18 +9,15 @@ import (
 	"github.com/unmoor-io/unmoor/controller/failover/plan"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/controller/selection"
+	"github.com/unmoor-io/unmoor/internal/watchdog"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-const (
-	// notReadyAfter is the default of the controller manager's node-monitor-grace-period, which the API does not show.
-	notReadyAfter = 50 * time.Second
-	// usualWatchdogTimeout is what the agent asks its device for.
-	usualWatchdogTimeout = 5 * time.Second
-)
+// notReadyAfter is the default of the controller manager's node-monitor-grace-period, which the API does not show.
+const notReadyAfter = 50 * time.Second
 
 // pace is what decides how long a pod's failover takes.
 type pace struct {
@@ -36,7 +33,7 @@ func durations(c Cluster, fates []fate) (findings []Finding) {
 	}
 	paceOf := func(f fate) pace {
 		trigger := selection.TriggerOf(f.pod, cfg)
-		annotated := trigger != settings.HeartbeatLost && max(f.pod.NamespaceTrigger, f.pod.OwnersTrigger, f.pod.Trigger) > cluster.TriggerHeartbeatLost
+		annotated := trigger != settings.HeartbeatLost && selection.AnnotatedTrigger(f.pod) > cluster.TriggerHeartbeatLost
 		return pace{trigger, annotated, slices.Contains(f.Proofs, v1alpha1.ProofWatchdog)}
 	}
 	moving := slices.DeleteFunc(slices.Clone(fates), func(f fate) bool { return f.topic() != WouldMoveTopic })
@@ -66,7 +63,7 @@ func (p pace) wait(pod cluster.Workload, lease *cluster.Lease, cfg settings.Sett
 	}
 	if p.watchdog {
 		var l v1alpha1.WatchdogLease
-		l.SelfFenceTimeout.Duration, l.WatchdogTimeout.Duration = cfg.SelfFenceTimeout, usualWatchdogTimeout
+		l.SelfFenceTimeout.Duration, l.WatchdogTimeout.Duration = cfg.SelfFenceTimeout, watchdog.WantedTimeout
 		wait = max(wait, l.ResetWithin())
 	}
 	return wait

@@ -120,7 +120,7 @@ func (g *gate) due(m selection.Member) types.Verdict {
 		if m.Eviction.Never {
 			why = "The pod tolerates an unreachable node for good, so Kubernetes will never evict it."
 		}
-		if max(m.NamespaceTrigger, m.OwnersTrigger, m.Trigger) >= cluster.TriggerPodTerminating {
+		if selection.AnnotatedTrigger(m.Workload) >= cluster.TriggerPodTerminating {
 			return types.NewVerdict(reason.WaitingForEviction, "%s The annotation %s, on it, an owner or its Namespace, has it wait for that.", why, types.TriggerAnnotation)
 		}
 		return types.Verdict{Reason: reason.WaitingForEviction, Message: why, Remedy: types.Remedy{

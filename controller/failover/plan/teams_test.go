@@ -97,3 +97,11 @@ func TestEachPodOfANodeWaitsForItsOwnTrigger(t *testing.T) {
 	w.expectWrites(fullMove("usual", "b")[1:]...)
 	w.expectReason("slow", reason.WaitingForEviction, "unmoor.io/failover-trigger")
 }
+
+func TestAHelperThatWaitsForItsPodsAnnotationIsNotToldOfTheSetting(t *testing.T) {
+	vm := pod("vm", triggers(0, 0, cluster.TriggerPodTerminating))
+	vm.Helped = true
+	w := downWorld(t, vm, pod("hotplug", using(data), helperOf(vm)))
+	w.expectWrites()
+	w.expectReason("hotplug", reason.WaitingForEviction, "unmoor.io/failover-trigger")
+}
