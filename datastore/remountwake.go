@@ -54,7 +54,7 @@ func wakeRunning(pods []*cluster.Pod, wake func(cluster.PodName)) {
 
 // EachCachedRunningPod names every pod that has a Run. It goes through the whole cache.
 func (s *Store) EachCachedRunningPod(fn func(cluster.PodName)) {
-	wakeRunning(s.pods.Where(func(pod *cluster.Pod) bool { return pod.Run != nil }), fn)
+	s.pods.Each(func(pod *cluster.Pod) { wakeRunning([]*cluster.Pod{pod}, fn) })
 }
 
 // OnRemountRequestChange names each claim that changes and has, or had, a request.

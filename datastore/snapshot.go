@@ -101,7 +101,7 @@ func LiveNodeAndLease(ctx context.Context, c NodeReader, name string, open *v1al
 // addSurroundings adds what always comes from the caches.
 func (s *Store) addSurroundings(snapshot *cluster.Snapshot) {
 	snapshot.Elsewhere = s.cachedElsewhere(*snapshot)
-	snapshot.OtherNodes = slices.DeleteFunc(s.nodes.All(), func(n *cluster.Node) bool { return n.Name == snapshot.NodeName })
+	snapshot.OtherNodes = s.nodes.Others(snapshot.NodeName)
 	snapshot.Peers = s.cachedPeers(snapshot.Pods, snapshot.Elsewhere)
 	snapshot.Devices = s.CachedDevicesOf(snapshot.NodeName)
 	snapshot.StorageClasses = s.cachedClassesOf(snapshot.OpenRecord())

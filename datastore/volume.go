@@ -55,13 +55,13 @@ var volumeResource = cache.Resource[*corev1.PersistentVolume, cluster.Persistent
 
 // TrimPersistentVolume keeps what decisions read.
 func TrimPersistentVolume(pv *corev1.PersistentVolume) *cluster.PersistentVolume {
-	volume := persistentVolumeSource(pv)
-	volume.PersistentVolume, volume.Driver = pv.Name, cache.Intern(volume.Driver)
+	meta, volume := cache.MetaOf(pv), persistentVolumeSource(pv)
+	volume.PersistentVolume, volume.Driver = meta.Name, cache.Intern(volume.Driver)
 	volume.Affinity, volume.Class.Name = affinityOf(pv), cache.Intern(storagehelpers.GetPersistentVolumeClass(pv))
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		volume.Confined = confinement(affinity.Required.NodeSelectorTerms)
 	}
-	return &cluster.PersistentVolume{Meta: cache.MetaOf(pv), Bound: pv.Spec.ClaimRef != nil, Volume: volume}
+	return &cluster.PersistentVolume{Meta: meta, Bound: pv.Spec.ClaimRef != nil, Volume: volume}
 }
 
 // confinement returns the labels that every one of the alternative terms demands.

@@ -89,7 +89,10 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 		if change.New == nil {
 			c.tracker.SeeNoLease(change.Old.Name, time.Now())
 		}
-		c.wakeIfTroubled(change.Either().Name)
+		// A node that has not been listed yet would count as gone. Observe wakes all that are concerned.
+		if !change.Initial {
+			c.wakeIfTroubled(change.Either().Name)
+		}
 	})
 	store.OnSnapshotChange(func(node string) {
 		c.tracker.PodsChanged(node)

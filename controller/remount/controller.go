@@ -44,7 +44,9 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	store.OnRemountSurroundingsChange(c.wakePod)
 	store.OnClaimingPodChange(func(change cache.Change[cluster.Pod]) {
 		c.seen.podChanged(change.Old, change.New)
-		c.wakePod(cluster.PodName{Namespace: change.Either().Namespace, Name: change.Either().Name})
+		if !change.Initial {
+			c.wakePod(cluster.PodName{Namespace: change.Either().Namespace, Name: change.Either().Name})
+		}
 	})
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
 		c.seen.nodeChanged(change.Old, change.New, store.Now().Server)
@@ -68,10 +70,20 @@ func (c *Controller) settingsChanged(before, after *settings.Settings) {
 	c.store.EachCachedRemountRequest(c.claims.Wake)
 }
 
-// Run works until the context ends. It may be run again.
+// wakeConcerned is for the pods that were there at the start. A queue that had once held them all would keep its size.
+func (c *Controller) wakeConcerned() {
+	c.store.EachCachedRunningPod(func(pod cluster.PodName) {
+		if cfg := c.cfg.Get(); cfg.Remount && c.decide(c.store.CachedRemountSnapshot(pod), cfg).Blocks() {
+			c.pods.Wake(pod)
+		}
+	})
+}
+
+// Run works until the context ends, once the caches are filled. It may be run again.
 func (c *Controller) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { c.claims.Run(ctx) })
+	c.wakeConcerned()
 	c.pods.Run(ctx)
 	running.Wait()
 }

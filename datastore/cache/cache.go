@@ -171,12 +171,12 @@ func (w *Cache[T]) Get(key string) *T {
 func (w *Cache[T]) All() []*T {
 	w.table.mu.RLock()
 	defer w.table.mu.RUnlock()
-	all := make([]*T, 0, w.table.count)
-	for _, named := range w.table.objects {
-		all = slices.AppendSeq(all, maps.Values(named))
-	}
-	return all
+	return w.table.all()
 }
+
+// Others returns the objects of a cluster-scoped resource but the named one, in no order. The slice must not be
+// modified: callers share it, since a copy of the nodes for each node would take the square of the cluster's size.
+func (w *Cache[T]) Others(name string) []*T { return w.table.others(name) }
 
 // In returns the objects of a namespace, in no order.
 func (w *Cache[T]) In(namespace string) []*T {

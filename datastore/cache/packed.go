@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"sync"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 )
@@ -24,8 +26,14 @@ type Packed[T, R any] struct {
 func NewPacked[O, L runtime.Object, T, R any](s *Set, client Source[L], r Resource[O, T], packing Packing[T, R]) *Packed[T, R] {
 	p := &Packed[T, R]{packing: packing, same: r.Same}
 	indexes := Indexes[R]{}
+	scratch := sync.Pool{New: func() any { return new(T) }}
 	for index, keysOf := range r.Indexes {
-		indexes[index] = func(row *R) []string { return keysOf(p.unpack(row)) }
+		indexes[index] = func(row *R) []string {
+			object := scratch.Get().(*T)
+			defer scratch.Put(object)
+			*object = packing.Unpack(row)
+			return keysOf(object)
+		}
 	}
 	p.rows = New(s, client, Resource[O, R]{
 		Name: r.Name, Essential: r.Essential, Example: r.Example, FieldSelector: r.FieldSelector, LabelSelector: r.LabelSelector,
@@ -66,6 +74,15 @@ func (p *Packed[T, R]) All() []*T { return p.Where(always) }
 
 // Where returns the objects that are wanted, in no order. The test must not keep its argument.
 func (p *Packed[T, R]) Where(wanted func(*T) bool) []*T { return p.unpackIf(p.rows.All(), wanted) }
+
+// Each calls fn with every object, in no order. It must not keep its argument.
+func (p *Packed[T, R]) Each(fn func(*T)) {
+	object := new(T)
+	for _, row := range p.rows.All() {
+		*object = p.packing.Unpack(row)
+		fn(object)
+	}
+}
 
 // In returns the objects of a namespace, in no order.
 func (p *Packed[T, R]) In(namespace string) []*T { return p.WhereIn(namespace, always) }

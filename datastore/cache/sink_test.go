@@ -111,3 +111,33 @@ func TestLookUpsAgreeWithAPlainMap(t *testing.T) {
 		}
 	}
 }
+
+func TestOthersAreAllButTheNamedOneAsTheCacheIsNow(t *testing.T) {
+	s := newSink()
+	named := func(name string) *thing { return &thing{Meta: cluster.Meta{Name: name}} }
+	expect := func(but string, want ...string) {
+		t.Helper()
+		var got []string
+		others := s.Others(but)
+		for _, other := range SortByName(slices.Clone(others)) {
+			if got = append(got, other.Name); other != s.Get(other.Name) {
+				t.Errorf("%s is an old version", other.Name)
+			}
+		}
+		if !slices.Equal(got, want) || cap(others) != len(others) {
+			t.Errorf("all but %s are %v with room for %d, want %v", but, got, cap(others), want)
+		}
+	}
+	expect("a")
+	_ = s.Replace([]any{named("a"), named("b"), named("c")}, "")
+	expect("a", "b", "c")
+	expect("b", "a", "c")
+	expect("c", "a", "b")
+	expect("d", "a", "b", "c")
+	_ = s.Update(named("b"))
+	expect("a", "b", "c")
+	_ = s.Add(named("d"))
+	expect("a", "b", "c", "d")
+	_ = s.Delete(named("c"))
+	expect("a", "b", "d")
+}

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -21,6 +22,8 @@ type content[T any] struct {
 	objects map[string]map[string]*T
 	count   int
 	entries map[Index]map[string][]*T
+	// ring lists the objects twice in a row, so that all but any one of them are a slice of it. It is nil until it is needed.
+	ring []*T
 }
 
 func newContent[T any](indexes Indexes[T]) content[T] {
@@ -54,7 +57,7 @@ func (c *content[T]) put(object *T, indexes Indexes[T]) (old *T) {
 		c.objects[namespace] = map[string]*T{}
 	}
 	c.objects[namespace][name] = object
-	c.count++
+	c.count, c.ring = c.count+1, nil
 	for index, keysOf := range indexes {
 		entries := c.entries[index]
 		for _, key := range keysOf(object) {
@@ -77,7 +80,7 @@ func (c *content[T]) remove(object *T, indexes Indexes[T]) (old *T) {
 	if delete(c.objects[namespace], name); len(c.objects[namespace]) == 0 {
 		delete(c.objects, namespace)
 	}
-	c.count--
+	c.count, c.ring = c.count-1, nil
 	for index, keysOf := range indexes {
 		entries := c.entries[index]
 		for _, key := range keysOf(old) {
@@ -92,6 +95,24 @@ func (c *content[T]) remove(object *T, indexes Indexes[T]) (old *T) {
 		}
 	}
 	return old
+}
+
+func (c *content[T]) all() []*T {
+	all := make([]*T, 0, c.count)
+	for _, named := range c.objects {
+		all = slices.AppendSeq(all, maps.Values(named))
+	}
+	return all
+}
+
+func (t *table[T]) others(name string) []*T {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ring == nil {
+		t.ring = slices.Repeat(t.all(), 2)
+	}
+	at := slices.Index(t.ring[:t.count], t.objects[""][name])
+	return slices.Clip(t.ring[at+1 : max(at, 0)+t.count])
 }
 
 func (t *table[T]) store(object *T) (old *T) {

@@ -45,7 +45,10 @@ func makeTemplates(ctx context.Context, client kubernetes.Interface, kubelet net
 	core, meta, create := client.CoreV1(), metav1.ObjectMeta{Name: "template"}, metav1.CreateOptions{}
 	_, errs[0] = core.ServiceAccounts(corev1.NamespaceDefault).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, create)
 	_, errs[1] = client.StorageV1().CSIDrivers().Create(ctx, objects.CSIDriver(driver, true), create)
-	t.node, errs[2] = core.Nodes().Create(ctx, node(meta, kubelet), create)
+	if t.node, errs[2] = core.Nodes().Create(ctx, node(meta, kubelet), create); errs[2] == nil {
+		// Admission taints a new node as not ready, and no node controller runs to lift that.
+		t.node.Spec.Taints = nil
+	}
 	t.lease, errs[3] = client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx, &coordinationv1.Lease{ObjectMeta: meta, Spec: coordinationv1.LeaseSpec{
 		HolderIdentity: &meta.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro()),
 	}}, create)
