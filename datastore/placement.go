@@ -71,7 +71,7 @@ func placementOf(pod *corev1.Pod) *cluster.Placement {
 // setsField returns the entry of the client that last set a field of that name, or nil. The
 // scheduler's binding of a pod has none.
 func setsField(entries []metav1.ManagedFieldsEntry, name string) *metav1.ManagedFieldsEntry {
-	field := []byte(`"f:` + name + `"`)
+	field := managedField(name)
 	for i, entry := range entries {
 		if entry.Subresource == "" && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), field) {
 			return &entries[i]
@@ -79,6 +79,8 @@ func setsField(entries []metav1.ManagedFieldsEntry, name string) *metav1.Managed
 	}
 	return nil
 }
+
+func managedField(name string) []byte { return []byte(`"f:` + name + `"`) }
 
 func resourcesOf(list corev1.ResourceList) cluster.Resources {
 	return cluster.Resources{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value()}

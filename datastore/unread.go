@@ -12,7 +12,7 @@ import (
 	"github.com/unmoor-io/unmoor/datastore/sparse"
 )
 
-// unreadFields are the bulky fields that no Trim function reads. Metadata stays whole, for cache.Set.Inspect.
+// unreadFields are the bulky fields that no Trim function reads. Labels and annotations stay whole, for cache.Set.Inspect.
 var unreadFields = []sparse.Kind{
 	sparse.Without(&corev1.Pod{}, slices.Concat(
 		under([]string{"spec.containers", "spec.initContainers"},
@@ -22,7 +22,7 @@ var unreadFields = []sparse.Kind{
 		under([]string{"spec"}, "ephemeralContainers", "securityContext", "imagePullSecrets", "dnsPolicy", "dnsConfig", "serviceAccountName", "serviceAccount", "schedulerName"),
 		under([]string{"status.containerStatuses", "status.initContainerStatuses"}, "image", "imageID", "allocatedResources", "resources", "volumeMounts", "user"),
 		under([]string{"status"}, "conditions.message", "hostIP", "hostIPs", "podIP", "podIPs", "startTime"),
-	)...),
+	)...).OnlyWith("metadata.managedFields.fieldsV1", managedField("nodeName")),
 	sparse.Without(&corev1.Node{}, "status.images", "status.capacity", "status.conditions.reason", "status.conditions.message", "status.runtimeHandlers"),
 }
 

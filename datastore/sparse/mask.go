@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,11 +11,18 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// mask says which fields of a message to leave out. A nil entry stands for the whole field, and any other for parts of it.
-type mask map[protowire.Number]mask
+// mask says which fields of a message to leave out.
+type mask map[protowire.Number]omission
+
+// omission stands for the whole field, unless it has parts.
+type omission struct {
+	parts mask
+	// unless keeps a whole field that contains it.
+	unless []byte
+}
 
 // add takes a path of JSON names. It panics on one that the type lacks, since paths are constants.
-func (m mask) add(message reflect.Type, path string) {
+func (m mask) add(message reflect.Type, path string, unless []byte) {
 	name, rest, nested := strings.Cut(path, ".")
 	number, inner, inline := fieldOf(message, name)
 	if inner == nil {
@@ -24,13 +32,13 @@ func (m mask) add(message reflect.Type, path string) {
 		rest, nested = path, true
 	}
 	if !nested {
-		m[number] = nil
+		m[number] = omission{unless: unless}
 		return
 	}
-	if m[number] == nil {
-		m[number] = mask{}
+	if m[number].parts == nil {
+		m[number] = omission{parts: mask{}}
 	}
-	m[number].add(inner, rest)
+	m[number].parts.add(inner, rest, unless)
 }
 
 // fieldOf returns a nil type if there is no such field. A struct that JSON inlines is a field of its own in protobuf.
@@ -67,14 +75,14 @@ func (m mask) appendKept(out, message []byte) ([]byte, error) {
 		if size < 0 {
 			return nil, protowire.ParseError(size)
 		}
-		switch inner, masked := m[number]; {
-		case !masked || kind != protowire.BytesType && inner != nil:
+		switch omitted, masked := m[number]; {
+		case !masked, omitted.parts != nil && kind != protowire.BytesType, omitted.unless != nil && bytes.Contains(message[:size], omitted.unless):
 			out = append(out, message[:size]...)
-		case inner != nil:
+		case omitted.parts != nil:
 			out = protowire.AppendTag(out, number, kind)
 			start := len(out)
 			var err error
-			if out, err = inner.appendKept(out, contentOf(message[:size])); err != nil {
+			if out, err = omitted.parts.appendKept(out, contentOf(message[:size])); err != nil {
 				return nil, err
 			}
 			var length [10]byte

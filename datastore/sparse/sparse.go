@@ -40,8 +40,14 @@ type Kind struct {
 func Without(example runtime.Object, paths ...string) Kind {
 	k := Kind{reflect.TypeOf(example).Elem(), mask{}}
 	for _, path := range paths {
-		k.mask.add(k.object, path)
+		k.mask.add(k.object, path, nil)
 	}
+	return k
+}
+
+// OnlyWith also leaves out the field at this path, wherever it does not contain the text.
+func (k Kind) OnlyWith(path string, text []byte) Kind {
+	k.mask.add(k.object, path, text)
 	return k
 }
 
@@ -97,7 +103,7 @@ func (o objects) target(kind string, into runtime.Object) (message, mask) {
 		case into == nil && kind == k.object.Name():
 			return reflect.New(k.object).Interface().(message), k.mask
 		case ok && kind == k.object.Name()+"List" && kind == reflect.TypeOf(list).Elem().Name():
-			return list, mask{listItems: k.mask}
+			return list, mask{listItems: {parts: k.mask}}
 		}
 	}
 	return nil, nil

@@ -20,15 +20,16 @@ import (
 
 var (
 	base     = scheme.Codecs.WithoutConversion()
-	podsKind = Without(&corev1.Pod{}, "spec.containers.image", "spec.volumes.secret", "spec.hostNetwork")
+	podsKind = Without(&corev1.Pod{}, "spec.containers.image", "spec.volumes.secret", "spec.hostNetwork").OnlyWith("spec.containers.args", []byte("keep"))
 )
 
 func pod(name string, whole bool) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{
-		NodeName: "worker", Containers: []corev1.Container{{Name: "app"}, {Name: "proxy"}},
+		NodeName: "worker", Containers: []corev1.Container{{Name: "app", Args: []string{"--keep"}}, {Name: "proxy"}},
 		Volumes: []corev1.Volume{{Name: "token"}, {Name: "data", VolumeSource: corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "filer"}}}},
 	}}
 	if whole {
+		p.Spec.Containers[0].Args = []string{"--drop", "--keep"}
 		// The long image makes the lengths around it shrink from two bytes to one.
 		p.Spec.HostNetwork, p.Spec.Containers[1].Image, p.Spec.Volumes[0].Secret = true, string(make([]byte, 300)), &corev1.SecretVolumeSource{SecretName: "token"}
 	}
