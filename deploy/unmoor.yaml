@@ -2327,9 +2327,10 @@ spec:
     messageExpression: '"fence-escalation-delay cannot be " + variables.shown + "; expected
       a duration such as 300, 45s, 5m or 1d"'
   - expression: object.metadata.name != "self-fence-timeout" || variables.single &&
-      size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
-      *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
-      *)+)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+      size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600)
+      *(s|secs?|seconds?)?|0*([1-9]|10) *(m|mins?|minutes?)|[0-9]*[.][0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)?|[0-9]{4,}
+      *(ms|milliseconds?)|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+      *){2,})[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
     messageExpression: '"self-fence-timeout cannot be " + variables.shown + "; expected
       a duration from 5s to 10m"'
   - expression: object.metadata.name != "failover-trigger" || variables.single && size(variables.text)
@@ -2356,8 +2357,8 @@ spec:
     messageExpression: '"max-termination-wait cannot be " + variables.shown + "; expected
       a duration such as 300, 45s, 5m or 1d"'
   - expression: object.metadata.name != "max-down-nodes" || variables.single && size(variables.text)
-      <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(([0-9]{1,9})
-      *(%?))[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+      <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]{1,9}|0*(100|[0-9]{1,2})
+      *%)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
     messageExpression: '"max-down-nodes cannot be " + variables.shown + "; expected
       a count such as 2, or a percentage such as 49%"'
   - expression: object.metadata.name != "auto-delete-pod-when-volume-detached-unexpectedly"

@@ -30,8 +30,13 @@ func duration(field func(*Settings) *time.Duration) Syntax {
 	return single(durationExpects, durationPattern, field, ParseDuration, FormatDuration)
 }
 
-func durationBetween(least, most time.Duration, field func(*Settings) *time.Duration) Syntax {
-	return single(fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most)), durationPattern, field,
+// selfFencePattern holds whole seconds and minutes to the range, so that admission refuses the likely mistakes.
+// Fractions, milliseconds and sums are left to the parser.
+const selfFencePattern = `0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600) *(s|secs?|seconds?)?|0*([1-9]|10) *(m|mins?|minutes?)|` +
+	`[0-9]*[.][0-9]+ *(` + unitPattern + `)?|[0-9]{4,} *(ms|milliseconds?)|(` + numberPattern + ` *(` + unitPattern + `) *){2,}`
+
+func durationBetween(least, most time.Duration, pattern string, field func(*Settings) *time.Duration) Syntax {
+	return single(fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most)), pattern, field,
 		func(word string) (time.Duration, error) {
 			d, err := ParseDuration(word)
 			if nearest := min(max(d, least), most); err == nil && nearest != d {

@@ -27,10 +27,10 @@ func (l NodeLimit) String() string {
 	return strconv.Itoa(l.Amount)
 }
 
-const nodeLimitPattern = `([0-9]{1,9}) *(%?)`
+const nodeLimitPattern = `[0-9]{1,9}|0*(100|[0-9]{1,2}) *%`
 
 var (
-	wholeNodeLimit  = regexp.MustCompile(`^` + nodeLimitPattern + `$`)
+	wholeNodeLimit  = regexp.MustCompile(`^([0-9]{1,9}) *(%?)$`)
 	nodeLimitSyntax = single("a count such as 2, or a percentage such as 49%", nodeLimitPattern,
 		func(s *Settings) *NodeLimit { return &s.MaxDownNodes }, parseNodeLimit, NodeLimit.String)
 )

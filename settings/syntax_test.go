@@ -165,3 +165,18 @@ func TestOneDownNodeIsAlwaysAllowed(t *testing.T) {
 		}
 	}
 }
+
+func TestAPatternRefusesAWholeNumberThatIsOutOfRange(t *testing.T) {
+	for name, units := range map[Name][]string{NameSelfFenceTimeout: {"", "s", " seconds", "m", " min", "h", "d"}, NameMaxDownNodes: {"", "%", " %"}} {
+		d, _ := Lookup(string(name))
+		pattern := regexp.MustCompile(d.Pattern())
+		for amount := range 1100 {
+			for _, unit := range units {
+				text := strconv.Itoa(amount) + unit
+				if _, err := d.Canonical(Text(text)); pattern.MatchString(text) != (err == nil) {
+					t.Errorf("%s: the pattern and the parser disagree about %s: %v", name, text, err)
+				}
+			}
+		}
+	}
+}

@@ -95,7 +95,7 @@ var Table = []Definition{
 	{
 		Name: NameSelfFenceTimeout, Default: "15s", Restricts: true,
 		Doc:    "How long a node whose watchdog is armed may be cut off before it stops feeding it, and is reset.",
-		Syntax: durationBetween(MinSelfFenceTimeout, MaxSelfFenceTimeout, func(s *Settings) *time.Duration { return &s.SelfFenceTimeout }),
+		Syntax: durationBetween(MinSelfFenceTimeout, MaxSelfFenceTimeout, selfFencePattern, func(s *Settings) *time.Duration { return &s.SelfFenceTimeout }),
 	},
 	{
 		Name: NameTrigger, Default: string(PodTerminating),

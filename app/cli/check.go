@@ -36,7 +36,9 @@ func runCheck(k console) error {
 		return err
 	}
 	if installed {
-		k.awaitNewValues(store)
+		done := k.err.Progress("Waiting for a manager to apply the chart's values")
+		awaitNewValues(k.ctx(), store.CachedSettings)
+		done()
 	}
 	check, err := k.check(store, installed, supposed, strayKeys())
 	if err != nil {
@@ -47,10 +49,9 @@ func runCheck(k console) error {
 
 // awaitNewValues gives a manager the time to apply the values of a chart that has just been installed or upgraded.
 // If none does, the check says so.
-func (k console) awaitNewValues(store *datastore.Store) {
-	defer k.err.Progress("Waiting for a manager to apply the chart's values")()
-	_ = wait.PollUntilContextTimeout(k.ctx(), 100*time.Millisecond, appliedPatience, true, func(context.Context) (bool, error) {
-		return len(settings.ConfigMapOf(store.CachedSettings()).Pending) == 0, nil
+func awaitNewValues(ctx context.Context, stored func() cluster.StoredSettings) {
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, appliedPatience, true, func(context.Context) (bool, error) {
+		return len(settings.ConfigMapOf(stored()).Pending) == 0, nil
 	})
 }
 

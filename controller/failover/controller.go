@@ -3,7 +3,6 @@ package failover
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,10 +124,7 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 // trackerSettings has the ports probed if any pod may need that.
 func (c *Controller) trackerSettings() settings.Settings {
 	cfg := c.cfg.Get()
-	allowed := func(namespace string) bool { return !selection.NamespaceVeto(namespace, cfg).Blocks() }
-	if cfg.Trigger != settings.HeartbeatLost && slices.ContainsFunc(c.store.CachedEarlyNamespaces(), allowed) {
-		cfg.Trigger = settings.HeartbeatLost
-	}
+	cfg.Trigger = selection.TriggerToWatchFor(c.store.CachedEarlyNamespaces(), cfg)
 	return cfg
 }
 

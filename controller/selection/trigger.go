@@ -30,6 +30,14 @@ func AnnotatedTrigger(pod cluster.Workload) cluster.TriggerChoice {
 	return choice
 }
 
+// TriggerToWatchFor returns heartbeat-lost if the lists allow one of the Namespaces that have chosen it, and otherwise the setting.
+func TriggerToWatchFor(earlyNamespaces []string, cfg settings.Settings) settings.Trigger {
+	if slices.ContainsFunc(earlyNamespaces, func(namespace string) bool { return !NamespaceVeto(namespace, cfg).Blocks() }) {
+		return settings.HeartbeatLost
+	}
+	return cfg.Trigger
+}
+
 // WantsEarlyDetection reports whether a Namespace has given one of the pods, which is selected, the trigger heartbeat-lost.
 func WantsEarlyDetection(pods []cluster.Workload, cfg settings.Settings) bool {
 	return slices.ContainsFunc(pods, func(pod cluster.Workload) bool {

@@ -68,6 +68,7 @@ func TestAdmissionRefusesMistakesWithNoManagerRunning(t *testing.T) {
 		{settings.NameDryRun, `["true"]`, []string{"true or false"}},
 		{settings.NamePolicy, `"delete-all"`, []string{`"delete-all"`, "do-nothing", string(settings.DeleteBothAndAnnotated)}},
 		{settings.NameNodeDownDelay, `-1`, []string{`"-1"`, "a duration"}},
+		{settings.NameSelfFenceTimeout, `"3s"`, []string{"from 5s to 10m"}},
 		{settings.NameMaxDownNodes, `"half"`, []string{"percentage"}},
 		{settings.NameDriverFencing, `"a.csi.test=detach, b.csi.test=fence"`, []string{"detach", "node-off", "none"}},
 		{settings.NameNamespaceBlacklist, `"kube-system prod"`, []string{"comma-separated"}},

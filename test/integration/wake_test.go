@@ -15,12 +15,9 @@ import (
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-// There is no resync, so a decision is only as current as the wake-up for each of its inputs.
-func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
-	f := withoutManager(t, 0, nil)
-	// No controller of Kubernetes' writes to a pod on a node that does not exist, for a while.
-	node := f.Namespace + "-absent"
-	store := datastore.NewStore(admin)
+// followWakeUps runs a store. wakesWith waits for a wake-up of the node at which its one pod passes the test.
+func (f *fixture) followWakeUps(node string) (store *datastore.Store, wakesWith func(what string, seen func(*cluster.Workload) bool)) {
+	t, store := f.t, datastore.NewStore(admin)
 	var latest atomic.Pointer[cluster.Workload]
 	var mu sync.Mutex
 	store.OnSnapshotChange(func(woken string) {
@@ -34,13 +31,21 @@ func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
 	t.Cleanup(running.Wait)
 	running.Go(func() { store.Run(t.Context()) })
 	must(t, store.WaitForSync(t.Context()))
-	wakesWith := func(what string, seen func(*cluster.Workload) bool) {
+	return store, func(what string, seen func(*cluster.Workload) bool) {
 		t.Helper()
 		f.Eventually("a wake-up for "+what, func(context.Context) error {
 			w := latest.Load()
 			return expect(w != nil && seen(w), "the last one saw %+v", w)
 		})
 	}
+}
+
+// There is no resync, so a decision is only as current as the wake-up for each of its inputs.
+func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	// No controller of Kubernetes' writes to a pod on a node that does not exist, for a while.
+	node := f.Namespace + "-absent"
+	_, wakesWith := f.followWakeUps(node)
 
 	volume := objects.Volume{Namespace: f.Namespace, Name: "data", Driver: f.Namespace + ".late.test"}
 	workload := f.Workload("web", volume)
@@ -62,4 +67,18 @@ func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
 		[]byte(`{"metadata":{"ownerReferences":[{"apiVersion":"example.com/v1","kind":"Rollout","name":"web","uid":"rollout","controller":true}]}}`), metav1.PatchOptions{})
 	must(t, err)
 	wakesWith("its owner's owner", func(w *cluster.Workload) bool { return w.Parent != nil && w.Parent.Kind == "Rollout" })
+}
+
+func TestAnOptInOnAnOperatorsObjectIsReadBeforeAnyOutage(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	node := f.Namespace + "-absent"
+	store, wakesWith := f.followWakeUps(node)
+	owner, resource := f.serveKind("wakes.example.com", "Archive", "letters")
+	f.annotate(resource, f.Namespace, owner.GetName(), "true")
+	pod := f.Workload("db", objects.Volume{Namespace: f.Namespace, Name: "data"}).Pod()
+	pod.Spec.NodeName, pod.OwnerReferences = node, []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
+	f.Create(pod)
+	wakesWith("the pod", func(w *cluster.Workload) bool { return !w.OptedIn })
+	store.RefreshCustomOwners(t.Context(), true)
+	wakesWith("its owner", func(w *cluster.Workload) bool { return w.OptedIn })
 }

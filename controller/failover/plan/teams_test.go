@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -79,14 +80,46 @@ func TestOnlyANamespaceCanChooseAFasterTrigger(t *testing.T) {
 	}
 }
 
+func TestANamespaceThatTheListsRuleOutStartsNoProbes(t *testing.T) {
+	for name, c := range map[string]struct {
+		set  values
+		want settings.Trigger
+	}{
+		"no list":       {nil, settings.HeartbeatLost},
+		"one is left":   {values{settings.NameNamespaceBlacklist: "lab"}, settings.HeartbeatLost},
+		"the blacklist": {values{settings.NameNamespaceBlacklist: "lab, shop"}, settings.NodeNotReady},
+		"the allowlist": {values{settings.NameNamespaceAllowlist: "bank"}, settings.NodeNotReady},
+	} {
+		w := newWorld(t)
+		w.set(c.set)
+		same(t, name, c.want, selection.TriggerToWatchFor([]string{"lab", "shop"}, w.cfg))
+	}
+}
+
+// fallSilent has the node down for the trigger heartbeat-lost, and for no other.
+func (w *world) fallSilent() {
+	w.alive = false
+	w.wait(missedRenewal)
+	w.Seen.Port = cluster.PortObservation{FailingSince: w.clocks().Local.Add(-nodehealth.PortSilence), LastFailure: w.clocks().Local, PeerAnswered: true}
+}
+
+func TestAnotherTeamsFastTriggerFreesNoLeftoverAttachment(t *testing.T) {
+	w := newWorld(t, pod("fast", using(volume("a", revoking)), triggers(cluster.TriggerHeartbeatLost, 0, 0)), pod("db", using(data)))
+	w.removePod("db")
+	w.Elsewhere = []cluster.Workload{successor("db", using(data), pending)}
+	w.fallSilent()
+	same(t, "the leftover is detached early", false, slices.Contains(w.settle(), "detach data"))
+	w.wait(time.Minute)
+	w.goDown()
+	w.runUntil("let go data")
+}
+
 func TestEachPodOfANodeWaitsForItsOwnTrigger(t *testing.T) {
 	w := newWorld(t,
 		pod("fast", using(volume("a", revoking)), triggers(cluster.TriggerHeartbeatLost, 0, 0)),
 		pod("usual", using(volume("b", revoking))),
 		pod("slow", using(volume("c", revoking)), triggers(0, cluster.TriggerPodTerminating, 0)))
-	w.alive = false
-	w.wait(missedRenewal)
-	w.Seen.Port = cluster.PortObservation{FailingSince: w.clocks().Local.Add(-nodehealth.PortSilence), LastFailure: w.clocks().Local, PeerAnswered: true}
+	w.fallSilent()
 	w.runUntil("let go a")
 	w.settle()
 	w.expectReason("usual", reason.NodeNotDown)

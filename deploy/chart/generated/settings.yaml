@@ -48,7 +48,7 @@ checks:
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(error|warning|info|debug|trace|warn)[ \t\r\n \"'“”‘’]*$"
   max-down-nodes:
     expects: a count such as 2, or a percentage such as 49%
-    pattern: "(?i)^[ \t\r\n \"'“”‘’]*(([0-9]{1,9}) *(%?))[ \t\r\n \"'“”‘’]*$"
+    pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]{1,9}|0*(100|[0-9]{1,2}) *%)[ \t\r\n \"'“”‘’]*$"
   max-termination-wait:
     expects: a duration such as 300, 45s, 5m or 1d
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
@@ -82,8 +82,10 @@ checks:
       \t\r\n \"'“”‘’]*$"
   self-fence-timeout:
     expects: a duration from 5s to 10m
-    pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
-      *)+)[ \t\r\n \"'“”‘’]*$"
+    pattern: "(?i)^[ \t\r\n \"'“”‘’]*(0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600) *(s|secs?|seconds?)?|0*([1-9]|10)
+      *(m|mins?|minutes?)|[0-9]*[.][0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)?|[0-9]{4,}
+      *(ms|milliseconds?)|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+      *){2,})[ \t\r\n \"'“”‘’]*$"
 spellings:
   autodeletepodwhenvolumedetachedunexpectedly: auto-delete-pod-when-volume-detached-unexpectedly
   blacklistforautodeletepodwhenvolumedetachedunexpectedly: controller-blacklist

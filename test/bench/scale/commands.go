@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ const (
 	// stuckPods is how many volume pods the node has that is lost while the commands run.
 	stuckPods = 110
 	watchFor  = 10 * time.Second
+	// runs is more than one because the API server collects its gigabytes of garbage on the same processors, now and then.
+	runs = 5
 )
 
 // commands times them in a healthy cluster, and then in an outage. No attacher runs yet, so that stays in the middle.
@@ -78,14 +81,20 @@ func (c *cluster) statefulPodOn(ctx context.Context, node string) (string, error
 	return "", fmt.Errorf("node %s has no pod with a claim", node)
 }
 
+// timeCommands fails if one finds a problem, since pods that could not move take other paths through the code.
 func (c *cluster) timeCommands(ctx context.Context, when string, all ...[]string) error {
-	const foundAProblem = 2
 	for _, args := range all {
-		cmd, began := exec.CommandContext(ctx, *binary, append(args, "--kubeconfig", c.Kubeconfig())...), time.Now()
-		if output, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != foundAProblem {
-			return fmt.Errorf("%s: %w\n%s", args[0], err, bytes.TrimSpace(output))
+		var wall, cpu []time.Duration
+		for range runs {
+			cmd, began := exec.CommandContext(ctx, *binary, append(args, "--kubeconfig", c.Kubeconfig())...), time.Now()
+			if output, err := cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("%s: %w\n%s", args[0], err, bytes.TrimSpace(output))
+			}
+			wall, cpu = append(wall, time.Since(began)), append(cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		}
-		fmt.Printf("  unmoor %s%s: %.1f s (%.1f s of processor time)\n", args[0], when, time.Since(began).Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+		slices.Sort(wall)
+		slices.Sort(cpu)
+		fmt.Printf("  unmoor %s%s: median %.1f s, worst %.1f s (%.1f s of processor time)\n", args[0], when, wall[runs/2].Seconds(), wall[runs-1].Seconds(), cpu[runs/2].Seconds())
 	}
 	return nil
 }

@@ -118,13 +118,16 @@ func idle(ctx context.Context, c *cluster, manager *subject) error {
 	errPause := pause(ctx, *idleFor)
 	after, errAfter := manager.cpuTime()
 	peak, errPeak := manager.peakMiB()
+	own, errOwn := manager.memoryMiB("RssAnon")
+	mapped, errMapped := manager.memoryMiB("RssFile")
 	t, err := readTraffic(c.file("audit"), from, time.Now())
-	if err := errors.Join(errBefore, errPause, errAfter, errPeak, err); err != nil {
+	if err := errors.Join(errBefore, errPause, errAfter, errPeak, errOwn, errMapped, err); err != nil {
 		return err
 	}
 	seconds := idleFor.Seconds()
 	fmt.Printf("  idle for %s with %.0f renewals a second: peak %d MiB, %.1f%% of a core, %.1f requests a second, writes beside the leader Lease: %v\n",
 		*idleFor, float64(c.renewals.Load()-renewals)/seconds, peak, 100*(after-before).Seconds()/seconds, float64(t.requests)/seconds, t.writes)
+	fmt.Printf("  resident afterwards: %d MiB of its own, and %d MiB of the program's file\n", own, mapped)
 	return nil
 }
 

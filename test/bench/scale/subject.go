@@ -55,14 +55,15 @@ func (s *subject) logged(text string) int {
 	return strings.Count(string(log), text)
 }
 
-var peakLine = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
 // peakMiB is the most that has ever been resident.
-func (s *subject) peakMiB() (int, error) {
+func (s *subject) peakMiB() (int, error) { return s.memoryMiB("VmHWM") }
+
+// memoryMiB reads one line of the process's status.
+func (s *subject) memoryMiB(field string) (int, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
-	match := peakLine.FindSubmatch(status)
+	match := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)
 	if match == nil {
-		return 0, fmt.Errorf("reading the peak memory, which needs Linux and a program that still runs: %w", err)
+		return 0, fmt.Errorf("reading %s, which needs Linux and a program that still runs: %w", field, err)
 	}
 	kibibytes, err := strconv.Atoi(string(match[1]))
 	return kibibytes >> 10, err
