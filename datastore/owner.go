@@ -113,9 +113,11 @@ func (s *Store) addAncestors(w *cluster.Workload, readSince time.Time) (unread *
 			w.VetoedEarlier = true
 		}
 		// Kubernetes copies a Deployment's annotations to its ReplicaSet, and leaves them there when they are removed.
+		// So a copy can only restrict.
 		if copied := owner.Kind == cluster.KindReplicaSet && found.Controller != nil && found.Controller.Kind == "Deployment"; !copied {
-			w.OptedIn, w.OwnersTrigger = w.OptedIn || found.Consent == cluster.ConsentGiven, max(w.OwnersTrigger, found.Trigger)
+			w.OptedIn = w.OptedIn || found.Consent == cluster.ConsentGiven
 		}
+		w.OwnersTrigger = max(w.OwnersTrigger, found.Trigger)
 		owner = found.Controller
 	}
 	return unread

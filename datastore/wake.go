@@ -41,6 +41,8 @@ func (s *Store) OnSnapshotChange(wake func(node string)) {
 			wake(node)
 		}
 	}
+	// While a cache was failing, any decision may have been held for that.
+	s.OnMended(everyNode)
 	afterStart(s.drivers, func(*cluster.Driver) { everyNode() })
 	s.onClassChange(everyNode)
 	afterStart(s.addons.Classes, func(*cluster.FenceClass) { everyNode() })

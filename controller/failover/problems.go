@@ -104,7 +104,7 @@ func (c *Controller) PublishProblems(term context.Context) {
 	}
 }
 
-// checkWatches wakes the nodes when a watch breaks or mends, which no event tells of.
+// checkWatches wakes the nodes when a watch breaks, so that their records say so.
 func (c *Controller) checkWatches() {
 	if broken := c.store.BrokenWatches(); !slices.Equal(broken, c.brokenWatches) {
 		c.brokenWatches = broken

@@ -60,9 +60,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, r.Cluster.DeleteWatchdog(ctx, stored)
 	}
 
-	cfg := r.CachedSettings()
+	cfg, needed := r.CachedSettings(), watchdog.Needed
+	if stored != nil && stored.Spec.Needed {
+		needed = watchdog.StillNeeded
+	}
 	spec := v1alpha1.NodeWatchdogSpec{
-		Needed:     watchdog.Needed(node, r.Cluster.CachedPodsOn(name), cfg),
+		Needed:     needed(node, r.Cluster.CachedPodsOn(name), cfg),
 		LeaseTerms: v1alpha1.LeaseTerms{Voters: voters, SelfFenceTimeout: metav1.Duration{Duration: cfg.SelfFenceTimeout}},
 		Revocation: stored.LeaseRevocation(),
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -49,8 +48,8 @@ type Cache[T any] struct {
 
 // New adds a cache to the set. It stays empty until the set runs.
 func New[O, L runtime.Object, T any](s *Set, client Source[L], r Resource[O, T]) *Cache[T] {
-	f := &Feed{resource: r.Name, essential: r.Essential}
-	follow, trim := follower(&f.broken), r.Trim
+	f := &Feed{set: s, resource: r.Name, essential: r.Essential}
+	follow, trim := follower(func(broken bool) { f.mark(&f.broken, broken) }), r.Trim
 	r.Trim = func(object O) *T {
 		if s.Inspect != nil {
 			if metadata, err := meta.Accessor(object); err == nil {
@@ -97,23 +96,23 @@ func New[O, L runtime.Object, T any](s *Set, client Source[L], r Resource[O, T])
 	return w
 }
 
-// follower returns a function that keeps broken in step with the latest watch it was given.
+// follower returns a function that reports the state of the latest watch it was given.
 // One that was given up on may still report an error, and on a quiet resource no later
 // event would take that back: the watch would count as broken for good.
-func follower(broken *atomic.Bool) func(watch.Interface) watch.Interface {
+func follower(setBroken func(bool)) func(watch.Interface) watch.Interface {
 	var mu sync.Mutex
 	var latest watch.Interface
 	return func(w watch.Interface) watch.Interface {
 		mu.Lock()
 		defer mu.Unlock()
 		latest = w
-		broken.Store(false)
+		setBroken(false)
 		return drained{watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
 			mu.Lock()
 			defer mu.Unlock()
 			if w == latest {
 				// After an error the cache stands still until it has been listed again.
-				broken.Store(event.Type == watch.Error)
+				setBroken(event.Type == watch.Error)
 			}
 			return event, true
 		})}

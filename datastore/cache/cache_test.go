@@ -10,7 +10,7 @@ import (
 
 func TestOnlyTheLatestWatchCanBreakACache(t *testing.T) {
 	var broken atomic.Bool
-	follow := follower(&broken)
+	follow := follower(broken.Store)
 	start := func() (fail func()) {
 		source := watch.NewFake()
 		followed := follow(source)

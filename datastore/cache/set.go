@@ -13,13 +13,15 @@ import (
 
 // Set is a set of watch caches that run together.
 type Set struct {
-	feeds []*Feed
+	feeds    []*Feed
+	onMended []func()
 	// Inspect may be set before the caches run. It is shown each object before that is trimmed, from several goroutines.
 	Inspect func(resource string, object metav1.Object)
 }
 
 // Feed is the watch behind one cache.
 type Feed struct {
+	set      *Set
 	resource string
 	// essential is true if no decision can be made without this cache. If another fails, only the pods that need it are blocked.
 	essential bool
@@ -38,6 +40,19 @@ type Feed struct {
 func (f *Feed) Failing() bool {
 	return f.broken.Load() || f.listing.Load() || f.started.Load() && !f.filled.Load()
 }
+
+// mark sets broken or listing.
+func (f *Feed) mark(flag *atomic.Bool, failing bool) {
+	// Nothing is decided before a first list, unless that was refused.
+	if flag.Swap(failing) && !f.Failing() && (f.announced.Load() || f.refused.Load()) {
+		for _, fn := range f.set.onMended {
+			fn()
+		}
+	}
+}
+
+// OnMended calls fn when a cache is no longer Failing, of which no object's event tells. It is like a Cache's Handle.
+func (s *Set) OnMended(fn func()) { s.onMended = append(s.onMended, fn) }
 
 // Drop takes caches out of the set before it runs, so that they stay empty.
 func (s *Set) Drop(feeds ...*Feed) {

@@ -43,8 +43,8 @@ func (s sink[T]) Replace(objects []any, _ string) error {
 		objects[i] = trimmed
 	}
 	before := s.table.swap(next)
-	s.listing.Store(false)
 	initial := !s.filled.Swap(true)
+	s.mark(&s.listing, false)
 	for _, named := range before.objects {
 		for _, old := range named {
 			if next.namesake(old) == nil {

@@ -141,3 +141,33 @@ func TestOthersAreAllButTheNamedOneAsTheCacheIsNow(t *testing.T) {
 	_ = s.Delete(named("c"))
 	expect("a", "b", "d")
 }
+
+func TestTheEndOfAFailureIsReportedThoughNoObjectHasChanged(t *testing.T) {
+	s := newSink()
+	var mended int
+	s.set.OnMended(func() { mended++ })
+	expect := func(when string, want int) {
+		t.Helper()
+		if mended != want {
+			t.Errorf("%s: %d reports, want %d", when, mended, want)
+		}
+		mended = 0
+	}
+	list := func() {
+		s.listing.Store(true)
+		s.mark(&s.broken, false)
+		expect("while a list is streamed", 0)
+		_ = s.Replace(nil, "")
+	}
+	list()
+	expect("after the first list", 0)
+	list()
+	expect("after another", 1)
+	s.mark(&s.broken, true)
+	list()
+	expect("after a broken watch and a list", 1)
+	s.mark(&s.broken, true)
+	s.mark(&s.broken, false)
+	s.mark(&s.broken, false)
+	expect("after a broken watch alone", 1)
+}

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/test/cluster/objects"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -67,6 +69,24 @@ func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
 		[]byte(`{"metadata":{"ownerReferences":[{"apiVersion":"example.com/v1","kind":"Rollout","name":"web","uid":"rollout","controller":true}]}}`), metav1.PatchOptions{})
 	must(t, err)
 	wakesWith("its owner's owner", func(w *cluster.Workload) bool { return w.Parent != nil && w.Parent.Kind == "Rollout" })
+}
+
+func TestADeploymentsReplicaSetCanSlowItsPodsDown(t *testing.T) {
+	f := withoutManager(t, 0, nil)
+	node := f.Namespace + "-absent"
+	_, wakesWith := f.followWakeUps(node)
+	deployment := f.Workload("web", objects.Volume{Namespace: f.Namespace, Name: "data"}).Deployment()
+	deployment.Spec.Template.Spec.NodeName = node
+	f.Create(deployment)
+	var set string
+	wakesWith("the pod", func(w *cluster.Workload) bool {
+		set = w.Controller.Name
+		return true
+	})
+	_, err := shared.Client.AppsV1().ReplicaSets(f.Namespace).Patch(t.Context(), set, k8stypes.MergePatchType,
+		fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"pod-terminating"}}}`, types.TriggerAnnotation), metav1.PatchOptions{})
+	must(t, err)
+	wakesWith("the annotation", func(w *cluster.Workload) bool { return w.OwnersTrigger == cluster.TriggerPodTerminating })
 }
 
 func TestAnOptInOnAnOperatorsObjectIsReadBeforeAnyOutage(t *testing.T) {

@@ -202,3 +202,12 @@ func TestAWatchdogIsNeededOnlyForAPodThatHasNoOtherProof(t *testing.T) {
 		}
 	}
 }
+
+func TestABrokenWatchNeitherArmsNorDisarmsAWatchdog(t *testing.T) {
+	w := newWorld(t, pod("db", using(unfenced)))
+	w.Pods[0].BrokenWatch = "statefulsets"
+	same(t, "it is armed", false, watchdog.Needed(w.Node, w.Pods, w.cfg))
+	same(t, "it stays armed", true, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
+	w.set(values{settings.NamePaused: "true"})
+	same(t, "it stays armed in a pause", false, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
+}

@@ -5,18 +5,28 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
+	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // Needed reports whether a node's watchdog is to be armed. One that is armed costs the node's other pods
 // a reset in any long partition, so it is armed only for pods that have no other way to a proof.
 func Needed(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) bool {
-	if node == nil || cfg.DryRun || cfg.Paused || len(cfg.Problems) > 0 || nodehealth.MaintenanceVerdict(node).Blocks() {
-		return false
-	}
-	return slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, cfg) })
+	return allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, cfg) })
+}
+
+// StillNeeded is Needed for a watchdog that was. A pod that cannot be judged for a broken watch may be the one that needs it.
+func StillNeeded(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) bool {
+	return Needed(node, pods, cfg) || allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool {
+		return pod.Live() && selection.Select(pod, cfg).Reason == reason.WatchBroken
+	})
+}
+
+func allowed(node *cluster.Node, cfg settings.Settings) bool {
+	return node != nil && !cfg.DryRun && !cfg.Paused && len(cfg.Problems) == 0 && !nodehealth.MaintenanceVerdict(node).Blocks()
 }
 
 // Obstacle says why the watchdog cannot be armed in the node's present boot, or is empty.
