@@ -26,8 +26,17 @@ func (s *Store) OnRemountSurroundingsChange(wake func(cluster.PodName)) {
 
 	afterStart(s.claims, func(claim *cluster.Claim) { wakeRunning(s.pods.By(byClaim, claim.Key()), wake) })
 	afterStart(s.volumes, func(pv *cluster.PersistentVolume) { wakeRunning(s.cachedUsers(pv), wake) })
-	// A node has few pods, and a shared volume may have thousands.
-	afterStart(s.attachments, func(a *cluster.Attachment) { onNode(a.Node) })
+	afterStart(s.attachments, func(a *cluster.Attachment) {
+		pv := s.volumes.Get(a.PersistentVolume)
+		if pv == nil || pv.Volume.MultiNode {
+			// A shared volume may have thousands of pods, and a node has fewer.
+			onNode(a.Node)
+			return
+		}
+		for _, twin := range s.volumes.By(byVolume, string(pv.Volume.Name)) {
+			wakeRunning(s.cachedUsers(twin), wake)
+		}
+	})
 	s.onAncestorChange(func(pods []*cluster.Pod) { wakeRunning(pods, wake) })
 	afterStart(s.pods, func(pod *cluster.Pod) { wakeRunning(s.pods.By(byController, string(pod.UID)), wake) })
 	s.OnRecordChange(onNode)
