@@ -124,7 +124,9 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 // trackerSettings has the ports probed if any pod may need that.
 func (c *Controller) trackerSettings() settings.Settings {
 	cfg := c.cfg.Get()
-	cfg.Trigger = selection.TriggerToWatchFor(c.store.CachedEarlyNamespaces(), cfg)
+	if cfg.Trigger != settings.HeartbeatLost {
+		cfg.Trigger = selection.TriggerToWatchFor(c.store.CachedEarlyNamespaces(), cfg)
+	}
 	return cfg
 }
 

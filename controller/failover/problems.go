@@ -104,7 +104,7 @@ func (c *Controller) PublishProblems(term context.Context) {
 	}
 }
 
-// checkWatches wakes the nodes when a watch breaks, so that their records say so.
+// checkWatches wakes the nodes when the set of broken watches changes, so that their records say so.
 func (c *Controller) checkWatches() {
 	if broken := c.store.BrokenWatches(); !slices.Equal(broken, c.brokenWatches) {
 		c.brokenWatches = broken

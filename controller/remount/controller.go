@@ -72,8 +72,12 @@ func (c *Controller) settingsChanged(before, after *settings.Settings) {
 
 // wakeConcerned is for the pods that were there at the start. A queue that had once held them all would keep its size.
 func (c *Controller) wakeConcerned() {
+	cfg := c.cfg.Get()
+	if !cfg.Remount {
+		return
+	}
 	c.store.EachCachedRunningPod(func(pod cluster.PodName) {
-		if cfg := c.cfg.Get(); cfg.Remount && c.decide(c.store.CachedRemountSnapshot(pod), cfg).Blocks() {
+		if c.decide(c.store.CachedRemountSnapshot(pod), cfg).Blocks() {
 			c.pods.Wake(pod)
 		}
 	})

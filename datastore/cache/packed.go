@@ -53,14 +53,22 @@ func (p *Packed[T, R]) unpack(row *R) *T {
 	return new(p.packing.Unpack(row))
 }
 
-// unpackIf allocates nothing for the rows that are not wanted.
-func (p *Packed[T, R]) unpackIf(rows []*R, wanted func(*T) bool) (found []*T) {
+// unpackEach uses one object for all the rows.
+func (p *Packed[T, R]) unpackEach(rows []*R, fn func(*T)) {
 	object := new(T)
 	for _, row := range rows {
-		if *object = p.packing.Unpack(row); wanted(object) {
+		*object = p.packing.Unpack(row)
+		fn(object)
+	}
+}
+
+// unpackIf allocates nothing for the rows that are not wanted.
+func (p *Packed[T, R]) unpackIf(rows []*R, wanted func(*T) bool) (found []*T) {
+	p.unpackEach(rows, func(object *T) {
+		if wanted(object) {
 			found = append(found, new(*object))
 		}
-	}
+	})
 	return found
 }
 
@@ -76,13 +84,7 @@ func (p *Packed[T, R]) All() []*T { return p.Where(always) }
 func (p *Packed[T, R]) Where(wanted func(*T) bool) []*T { return p.unpackIf(p.rows.All(), wanted) }
 
 // Each calls fn with every object, in no order. It must not keep its argument.
-func (p *Packed[T, R]) Each(fn func(*T)) {
-	object := new(T)
-	for _, row := range p.rows.All() {
-		*object = p.packing.Unpack(row)
-		fn(object)
-	}
-}
+func (p *Packed[T, R]) Each(fn func(*T)) { p.unpackEach(p.rows.All(), fn) }
 
 // In returns the objects of a namespace, in no order.
 func (p *Packed[T, R]) In(namespace string) []*T { return p.WhereIn(namespace, always) }
