@@ -50,6 +50,8 @@ type Condition struct {
 	// Pattern must match the attribute, or the handle if Attribute is empty. If it is nil, the volume must allow several nodes.
 	Attribute string
 	Pattern   *regexp.Regexp
+	// AnyCase is true if the driver reads the attribute's key in any case.
+	AnyCase bool
 }
 
 // Volume is what profiles look at.
@@ -91,6 +93,13 @@ func (v Volume) meets(c Condition) bool {
 		return v.MultiNode
 	case c.Attribute == "":
 		return c.Pattern.MatchString(v.Handle)
+	case c.AnyCase:
+		for key, value := range v.Attributes {
+			if strings.EqualFold(key, c.Attribute) && c.Pattern.MatchString(value) {
+				return true
+			}
+		}
+		return false
 	default:
 		return c.Pattern.MatchString(v.Attributes[c.Attribute])
 	}
@@ -106,16 +115,25 @@ func handlePrefix(prefix string) Condition {
 	return handle("starts with `"+prefix+"`", "^"+regexp.QuoteMeta(prefix))
 }
 
+func keyed(key, text, pattern string) Condition {
+	return Condition{Text: "`" + key + "` " + text, Attribute: key, Pattern: regexp.MustCompile(pattern)}
+}
+
 // attribute takes the values in any case.
 func attribute(key string, values ...string) Condition {
-	return Condition{"`" + key + "` is `" + strings.Join(values, "` or `") + "`", key, regexp.MustCompile("^(?i:" + strings.Join(values, "|") + ")$")}
+	return keyed(key, "is `"+strings.Join(values, "` or `")+"`", "^(?i:"+strings.Join(values, "|")+")$")
 }
 
 // enabled reads the attribute as strconv.ParseBool does.
 func enabled(key string) Condition {
-	return Condition{"`" + key + "` is true", key, regexp.MustCompile("^(1|t|T|true|True|TRUE)$")}
+	return keyed(key, "is true", "^(1|t|T|true|True|TRUE)$")
 }
 
-func present(key string) Condition {
-	return Condition{"`" + key + "` is set", key, regexp.MustCompile(".")}
+func present(key string) Condition { return keyed(key, "is set", ".") }
+
+// aboveOne takes the key in any case.
+func aboveOne(key string) Condition {
+	c := keyed(key, "is above 1", `^\+?0*([2-9]|[1-9][0-9]+)$`)
+	c.AnyCase = true
+	return c
 }

@@ -1,7 +1,8 @@
 package profile
 
 // Table holds every profile. The first that fits a volume applies. A driver gets Detach only if its
-// source shows that it has the platform take the disk away, and waits for that.
+// source shows that it has the platform take the disk away, and waits for that, also in a retry. Where it
+// might not wait, the platform must at least refuse to attach the disk to a second machine.
 var Table = []Profile{
 	// Cloud disks.
 	{
@@ -9,6 +10,12 @@ var Table = []Profile{
 		Only:       []Condition{handlePrefix("local-ebs://")},
 		Note:       "Each node has a disk of its own, which is never detached.",
 		Repository: "kubernetes-sigs/aws-ebs-csi-driver", File: "docs",
+	},
+	{
+		Name: "AWS EBS multi-attach", Driver: "ebs.csi.aws.com", NeedsNode: true,
+		Only:       []Condition{multiNode},
+		Note:       "The driver takes EC2's error IncorrectState for a finished detach, and EC2 lets a second machine attach such a volume.",
+		Repository: "kubernetes-sigs/aws-ebs-csi-driver", File: "pkg/cloud/cloud.go",
 	},
 	{
 		Name: "AWS EBS", Driver: "ebs.csi.aws.com", Fence: Detach, NeedsNode: true,
@@ -19,8 +26,14 @@ var Table = []Profile{
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},
 	{
+		Name: "Azure shared disk", Driver: "disk.csi.azure.com", NeedsNode: true,
+		Only:       []Condition{multiNode, aboveOne("maxShares")},
+		Note:       "Older releases of the driver can report a failed detach as done, and Azure lets a second machine attach such a disk.",
+		Repository: "kubernetes-sigs/azuredisk-csi-driver", File: "pkg/azuredisk/azure_controller_common.go",
+	},
+	{
 		Name: "Azure Disk", Driver: "disk.csi.azure.com", Fence: Detach, NeedsNode: true,
-		Note:       "Keep the driver current: older releases take a disk that is only marked for detaching as detached.",
+		Note:       "Older releases of the driver can report a failed detach as done. Azure then keeps the disk from a second machine.",
 		Repository: "kubernetes-sigs/azuredisk-csi-driver", File: "pkg/azuredisk/azure_controller_common.go",
 	},
 	{
@@ -75,8 +88,9 @@ var Table = []Profile{
 		Repository: "kubernetes-sigs/vsphere-csi-driver", File: "pkg/csi/service/vanilla/controller.go",
 	},
 	{
-		Name: "Proxmox", Driver: "csi.proxmox.sinextra.dev", Fence: Detach, NeedsNode: true,
-		Repository: "sergelogvinov/proxmox-csi-plugin", File: "pkg/csi/controller.go",
+		Name: "Proxmox", Driver: "csi.proxmox.sinextra.dev", NeedsNode: true,
+		Note:       "After an unplug that failed, the driver's next try succeeds with the disk still attached.",
+		Repository: "sergelogvinov/proxmox-csi-plugin", File: "pkg/csi/utils.go",
 	},
 	{
 		Name: "KubeVirt", Driver: "csi.kubevirt.io",

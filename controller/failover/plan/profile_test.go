@@ -145,3 +145,26 @@ func TestWhileClassesCannotBeWatched(t *testing.T) {
 		w.expectWrites("fail db", "force-delete db", "unlist data", "let go data")
 	})
 }
+
+func TestADetachThatAnEarlierReleaseBeganIsNoProofIfTheProfileHasChanged(t *testing.T) {
+	for name, meanwhile := range map[string]func(*world){
+		"with the pod there": func(*world) {},
+		"with the pod gone":  func(w *world) { w.removePod("db") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := downWorld(t, pod("db", using(profiled(data, "Proxmox"))))
+			w.hung = []string{"data"}
+			// The entry stands in for the earlier profile, and leaves no trace in the record.
+			w.expectWrites("taint", "hold data", "detach data")
+			w.set(values{settings.NameDriverFencing: ""})
+			meanwhile(w)
+			w.hung = nil
+			w.expectWrites()
+			w.expectReason("db", reason.NodeNotKnownOff)
+
+			w.confirmOff()
+			w.settle()
+			w.expectProofs("db", v1alpha1.ProofNodeOff)
+		})
+	}
+}

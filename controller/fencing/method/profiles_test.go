@@ -14,7 +14,10 @@ import (
 	"github.com/unmoor-io/unmoor/types/profile"
 )
 
-const uuid = "3f2b8c1e-7d4a-4e0b-9a65-0c1d2e3f4a5b"
+const (
+	uuid       = "3f2b8c1e-7d4a-4e0b-9a65-0c1d2e3f4a5b"
+	azureDisks = "/subscriptions/" + uuid + "/resourceGroups/shop/providers/Microsoft.Compute/disks/"
+)
 
 type source = corev1.PersistentVolumeSource
 
@@ -46,6 +49,7 @@ var (
 	detach          = treatment{method: settings.Detach}
 	detachWithNode  = treatment{method: settings.Detach, needsNode: true}
 	off             = treatment{method: settings.NodeOff}
+	offWithNode     = treatment{method: settings.NodeOff, needsNode: true}
 	shared          = treatment{method: settings.NodeOff, neverDetach: true}
 	network         = treatment{method: settings.NetworkFence}
 	sharedByNetwork = treatment{method: settings.NetworkFence, neverDetach: true}
@@ -60,9 +64,14 @@ type sample struct {
 // samples are shaped as each driver makes its volumes.
 var samples = []sample{
 	{"AWS EBS", detachWithNode, csi("ebs.csi.aws.com", "vol-0a1b2c3d4e5f67890")},
+	{"AWS EBS multi-attach", offWithNode, many(csi("ebs.csi.aws.com", "vol-0a1b2c3d4e5f67891"))},
 	{"AWS EBS node-local", off, many(csi("ebs.csi.aws.com", "local-ebs://dev/xvdbz", "ebs.csi.aws.com/fsType=xfs"))},
 	{"GCE Persistent Disk", detachWithNode, csi("pd.csi.storage.gke.io", "projects/shop/zones/us-central1-a/disks/pvc-"+uuid)},
-	{"Azure Disk", detachWithNode, csi("disk.csi.azure.com", "/subscriptions/"+uuid+"/resourceGroups/shop/providers/Microsoft.Compute/disks/pvc-1", "skuName=Premium_LRS")},
+	{"Azure Disk", detachWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-1", "skuName=Premium_LRS")},
+	{"Azure Disk", detachWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-2", "maxShares=1")},
+	{"Azure shared disk", offWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-3", "maxShares=2")},
+	{"Azure shared disk", offWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-4", "maxshares=10")},
+	{"Azure shared disk", offWithNode, many(csi("disk.csi.azure.com", azureDisks+"pvc-5"))},
 	{"OpenStack Cinder", detachWithNode, csi("cinder.csi.openstack.org", uuid)},
 	{"Hetzner", detach, csi("csi.hetzner.cloud", "102345678", "fsFormatOptions=")},
 	{"DigitalOcean", detachWithNode, csi("dobs.csi.digitalocean.com", uuid)},
@@ -76,7 +85,7 @@ var samples = []sample{
 	{"vSphere file", shared, many(csi("csi.vsphere.vmware.com", "fv:shop:uploads"))},
 	{"vSphere file", shared, many(csi("csi.vsphere.vmware.com", uuid, "type=vSphere CNS File Volume"))},
 	{"vSphere, other", off, csi("csi.vsphere.vmware.com", uuid+"-"+uuid, "type=vSphere CNS Block Volume")},
-	{"Proxmox", detachWithNode, csi("csi.proxmox.sinextra.dev", "dev-1/pve-4/zfs/vm-100-disk-1", "storage=zfs")},
+	{"Proxmox", offWithNode, csi("csi.proxmox.sinextra.dev", "dev-1/pve-4/zfs/vm-100-disk-1", "storage=zfs")},
 	{"KubeVirt", off, csi("csi.kubevirt.io", "pvc-"+uuid, "bus=scsi")},
 	{"Harvester block", off, csi("driver.harvesterhci.io", "pvc-"+uuid, "hostStorageClass=fast")},
 	{"Harvester file", shared, many(csi("driver.harvesterhci.io", "pvc-"+uuid))},
