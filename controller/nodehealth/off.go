@@ -73,7 +73,7 @@ func (j offJudge) taintEvidence() (e v1alpha1.OffEvidence, found bool) {
 
 // taintNotBefore returns the earliest time at which the taint can have been added, if that is after the last heartbeat.
 func (j offJudge) taintNotBefore(recorded bool) (since time.Time, isNew bool) {
-	lease, taint, seen := j.lastLease(), j.Node.Taint(types.OutOfServiceTaint), j.Seen.OutOfService
+	lease, taint, seen := j.lastLease(), offTaint(j.Node), j.Seen.OutOfService
 	if j.replaced || lease == nil {
 		// A taint would speak of the new Node, or have no heartbeat to be compared with.
 		return time.Time{}, false

@@ -6,11 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/unmoor-io/unmoor/settings"
-	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -98,7 +96,7 @@ func (t *Tracker) SeeNode(name string, node *cluster.Node, now time.Time) {
 		}
 		h.nodeVersion = node.ResourceVersion
 	}
-	if h.node != nil && !h.node.HasTaint(types.OutOfServiceTaint) && node.HasTaint(types.OutOfServiceTaint) {
+	if gainedOffTaint(h.node, node) {
 		h.outOfService = dateTaint(h.node, node, h.lease)
 	}
 	h.node = node
@@ -110,19 +108,6 @@ func (t *Tracker) SeeNode(name string, node *cluster.Node, now time.Time) {
 		h.notReadySince = now
 		t.unready[name] = h
 	}
-}
-
-// dateTaint dates the out-of-service taint that the later of two versions has gained. Versions may have
-// been missed between them, so after.TaintsWritten dates the taint only if no other taint has changed.
-func dateTaint(before, after *cluster.Node, lease *cluster.Lease) cluster.TaintObservation {
-	seen := cluster.TaintObservation{NotBefore: before.TaintsWritten}
-	if equality.Semantic.DeepEqual(before.Taints, after.TaintsWithout(types.OutOfServiceTaint)) {
-		seen.NotBefore = after.TaintsWritten
-	}
-	if lease != nil {
-		seen.Heartbeat = lease.Renewed
-	}
-	return seen
 }
 
 func (t *Tracker) factsOf(name string, h *history) DownNodeFacts {

@@ -233,6 +233,8 @@ func TestNewUIDIsAnotherNode(t *testing.T) {
 
 func TestTheOutOfServiceTaintIsDatedOnlyByWhatWasSeen(t *testing.T) {
 	off, unreachable := corev1.Taint{Key: types.OutOfServiceTaint}, corev1.Taint{Key: corev1.TaintNodeUnreachable}
+	shutdown := corev1.Taint{Key: "node.cloudprovider.kubernetes.io/shutdown"}
+	valued := corev1.Taint{Key: types.OutOfServiceTaint, Value: "nodeshutdown"}
 	earlier, later := epoch.Add(time.Minute), epoch.Add(time.Hour)
 	for name, c := range map[string]struct {
 		before, after []corev1.Taint
@@ -241,6 +243,10 @@ func TestTheOutOfServiceTaintIsDatedOnlyByWhatWasSeen(t *testing.T) {
 		"it was the only change":       {[]corev1.Taint{unreachable}, []corev1.Taint{unreachable, off}, later},
 		"a version may have been lost": {nil, []corev1.Taint{off, unreachable}, earlier},
 		"it was there from the outset": {[]corev1.Taint{off}, []corev1.Taint{off, unreachable}, time.Time{}},
+		"a cloud repeats its own word": {[]corev1.Taint{shutdown}, []corev1.Taint{shutdown, off}, time.Time{}},
+		"a cloud's is left behind":     {[]corev1.Taint{shutdown, off}, []corev1.Taint{off}, time.Time{}},
+		"a person adds to the cloud's": {[]corev1.Taint{shutdown}, []corev1.Taint{shutdown, valued}, later},
+		"a person rewrites the copy":   {[]corev1.Taint{shutdown, off}, []corev1.Taint{shutdown, valued}, later},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := emptyWatch(t)

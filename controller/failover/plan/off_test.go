@@ -181,6 +181,31 @@ func TestTheShutdownTaintIsNoProof(t *testing.T) {
 	w.expectReason("db", reason.NoFencing)
 }
 
+func TestAnOutOfServiceTaintThatRepeatsTheShutdownTaintIsNoProof(t *testing.T) {
+	const shutdown = "node.cloudprovider.kubernetes.io/shutdown"
+	shutDownWorld := func(t *testing.T, taint corev1.Taint) *world {
+		w := downWorld(t, pod("db", using(unfenced)))
+		w.expectWrites()
+		w.Node.Taints = []corev1.Taint{{Key: shutdown, Effect: corev1.TaintEffectNoSchedule}, taint}
+		return w
+	}
+	t.Run("as Azure sets it", func(t *testing.T) {
+		w := shutDownWorld(t, corev1.Taint{Key: types.OutOfServiceTaint, Effect: corev1.TaintEffectNoExecute})
+		w.expectWrites()
+		w.removeTaint(shutdown)
+		w.expectWrites()
+		w.expectReason("db", reason.NoFencing)
+
+		w.confirmOff()
+		w.expectWrites(fullMove("db", "unfenced")...)
+	})
+	t.Run("but one with a value is", func(t *testing.T) {
+		w := shutDownWorld(t, corev1.Taint{Key: types.OutOfServiceTaint, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute})
+		w.poweredOff = true
+		w.expectWrites(fullMove("db", "unfenced")...)
+	})
+}
+
 func TestATaintThatCameAfterTheRecordCountsUnderAnyManager(t *testing.T) {
 	w := downWorld(t, pod("db", using(unfenced)))
 	w.expectWrites()
