@@ -1,8 +1,6 @@
 package fencing
 
 import (
-	"slices"
-
 	"github.com/unmoor-io/unmoor/controller/fencing/method"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/controller/selection"
@@ -45,9 +43,59 @@ func DriversWithoutEntry(mounts []cluster.Mount, cfg settings.Settings) (drivers
 	return drivers
 }
 
-// WaitsForOff reports whether the pod is selected, and could move only once its machine was off.
+// WaitsForOff reports whether the pod is known to be selected, and to have a volume that could move only once its machine was off.
 func WaitsForOff(pod cluster.Workload, cfg settings.Settings) bool {
-	return pod.Live() && !pod.VetoedEarlier && !selection.Select(pod, cfg).Blocks() && slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool {
-		return !m.ReadOnly && !selection.Pinned(m.Volume) && method.For(m, cfg.Fencing).Method == settings.NodeOff
-	})
+	return isSelected(pod, cfg) == yes && hasNodeOffVolume(pod, cfg) == yes
+}
+
+// MayWaitForOff is WaitsForOff, but also true if the answer depends on something that cannot be read.
+func MayWaitForOff(pod cluster.Workload, cfg settings.Settings) bool {
+	return isSelected(pod, cfg) != no && hasNodeOffVolume(pod, cfg) != no
+}
+
+type answer int
+
+const (
+	no answer = iota
+	unknown
+	yes
+)
+
+func isSelected(pod cluster.Workload, cfg settings.Settings) answer {
+	unreadable := func(v types.Verdict) bool {
+		return v.Reason == reason.WatchBroken || v.Reason == reason.OwnerUnreadable
+	}
+	switch v := selection.Select(pod, cfg); {
+	case !pod.Live() || pod.VetoedEarlier:
+		return no
+	case !v.Blocks():
+		return yes
+	case unreadable(v):
+		return unknown
+	case v.Reason == reason.NotSelected && cfg.Policy.TakesAnnotated() && unreadable(selection.MayBeVetoed(pod, cfg)):
+		// What could hide a veto could hide an opt-in too.
+		return unknown
+	default:
+		return no
+	}
+}
+
+func hasNodeOffVolume(pod cluster.Workload, cfg settings.Settings) (found answer) {
+	if pod.Unresolved != "" {
+		// Such a pod is held whatever becomes of its machine.
+		return unknown
+	}
+	if pod.BrokenWatch != "" {
+		found = unknown
+	}
+	for _, mount := range pod.Mounts {
+		switch choice := method.For(mount, cfg.Fencing); {
+		case mount.ReadOnly || selection.Pinned(mount.Volume):
+		case choice.Override == method.UnreadAnnotation:
+			found = unknown
+		case choice.Method == settings.NodeOff:
+			return yes
+		}
+	}
+	return found
 }

@@ -203,11 +203,42 @@ func TestAWatchdogIsNeededOnlyForAPodThatHasNoOtherProof(t *testing.T) {
 	}
 }
 
-func TestABrokenWatchNeitherArmsNorDisarmsAWatchdog(t *testing.T) {
-	w := newWorld(t, pod("db", using(unfenced)))
-	w.Pods[0].BrokenWatch = "statefulsets"
-	same(t, "it is armed", false, watchdog.Needed(w.Node, w.Pods, w.cfg))
-	same(t, "it stays armed", true, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
-	w.set(values{settings.NamePaused: "true"})
-	same(t, "it stays armed in a pause", false, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
+func TestWhatIsUnknownNeitherArmsNorDisarmsAWatchdog(t *testing.T) {
+	unreadOwner := func(w *world) { w.Pods[0].UnreadOwner = "Cluster db timed out" }
+	for name, obscure := range map[string]func(*world){
+		"a broken watch of owners":  func(w *world) { w.Pods[0].BrokenWatch = "statefulsets" },
+		"a broken watch of classes": func(w *world) { w.Pods[0].Mounts[0].Class = cluster.StorageClass{Name: "gold", Unknown: true} },
+		"an unreadable owner":       unreadOwner,
+		"an unreadable volume":      func(w *world) { w.Pods[0].Mounts, w.Pods[0].Unresolved = nil, "claim data is missing" },
+		"an unreadable owner, which may have opted in": func(w *world) {
+			w.set(values{settings.NamePolicy: string(settings.DeleteAnnotated)})
+			unreadOwner(w)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, mount := range []cluster.Mount{data, unfenced} {
+				w := newWorld(t, pod("db", using(mount)))
+				obscure(w)
+				same(t, "it is armed for "+mount.String(), false, watchdog.Needed(w.Node, w.Pods, w.cfg))
+			}
+			w := newWorld(t, pod("db", using(unfenced)))
+			obscure(w)
+			same(t, "it stays armed", true, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
+			w.set(values{settings.NamePaused: "true"})
+			same(t, "it stays armed in a pause", false, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
+		})
+	}
+}
+
+func TestWhatIsKnownDisarmsAWatchdogWhateverElseIsUnknown(t *testing.T) {
+	unreadOwner := func(p *cluster.Workload) { p.UnreadOwner = "Cluster db timed out" }
+	unreadClaim := func(p *cluster.Workload) { p.Unresolved = "claim logs is missing" }
+	for name, p := range map[string]cluster.Workload{
+		"every volume has a fence": pod("db", using(data), unreadOwner),
+		"the pod is vetoed":        pod("db", using(unfenced), unreadClaim, annotated(cluster.ConsentRefused)),
+		"the policy leaves it out": pod("db", using(unfenced), unreadOwner, ownedBy("batch", "Job")),
+	} {
+		w := newWorld(t, p)
+		same(t, "it stays armed though "+name, false, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
+	}
 }

@@ -5,10 +5,8 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
-	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
-	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -18,11 +16,9 @@ func Needed(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) 
 	return allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, cfg) })
 }
 
-// StillNeeded is Needed for a watchdog that was. A pod that cannot be judged for a broken watch may be the one that needs it.
+// StillNeeded is Needed for a watchdog that was. A pod that cannot be judged may be the one that needs it.
 func StillNeeded(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) bool {
-	return Needed(node, pods, cfg) || allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool {
-		return pod.Live() && selection.Select(pod, cfg).Reason == reason.WatchBroken
-	})
+	return allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.MayWaitForOff(pod, cfg) })
 }
 
 func allowed(node *cluster.Node, cfg settings.Settings) bool {
