@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/datastore/csiaddons"
@@ -27,7 +26,7 @@ type Store struct {
 	volumes        *cache.Cache[cluster.PersistentVolume]
 	drivers        *cache.Cache[cluster.Driver]
 	classes        *cache.Cache[storageClass]
-	deletedClasses *utilcache.Expiring
+	lastClasses    classMemory
 	attachments    *cache.Cache[cluster.Attachment]
 	namespaces     *cache.Cache[cluster.Ancestor]
 	owners         map[schema.GroupKind]*cache.Cache[cluster.Ancestor]
@@ -50,7 +49,7 @@ var byVolume = cache.Index{Name: "volume", Bucketed: true}
 
 // NewStore prepares the caches. They stay empty until Run.
 func NewStore(c *Client) *Store {
-	s := &Store{Client: c, Set: &cache.Set{}, deletedClasses: utilcache.NewExpiring()}
+	s := &Store{Client: c, Set: &cache.Set{}}
 	s.nodes = cache.New(s.Set, c.sparse.Nodes(), nodeResource)
 	s.leases = cache.New(s.Set, c.nodeLeases(), leaseResource)
 	s.pods = cache.NewPacked(s.Set, c.sparse.Pods(metav1.NamespaceAll), podResource, podPacking)
@@ -70,6 +69,7 @@ func NewStore(c *Client) *Store {
 	s.stored = cache.New(s.Set, c.settings, settingResource)
 	s.configMaps = cache.New(s.Set, c.kube.CoreV1().ConfigMaps(c.namespace), configMapResource(types.DefaultSettingConfigMap))
 	s.lastSettings = cache.New(s.Set, c.kube.CoreV1().ConfigMaps(c.namespace), configMapResource(types.LastSettingsConfigMap))
+	s.rememberClasses()
 	s.requests = cache.New(s.Set, c.requestsIn(metav1.NamespaceAll), requestResource)
 	s.services = cache.New(s.Set, c.kube.CoreV1().Services(c.namespace), serviceResource)
 	s.addons = csiaddons.NewStore(c.Client, s.Set, s.nodes, s.cachedLease)

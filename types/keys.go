@@ -10,7 +10,7 @@ const (
 	DefaultSettingKey       = "default-setting.yaml"
 )
 
-// LastSettingsConfigMap is where the manager remembers each Setting, in case it is deleted.
+// LastSettingsConfigMap is where the manager remembers each Setting and StorageClass, in case it is deleted.
 const LastSettingsConfigMap = "unmoor-last-settings"
 
 // RestoredAnnotation is on a Setting that the manager has made again after its deletion.

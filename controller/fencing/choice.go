@@ -27,7 +27,7 @@ func (o *Outage) TrackVolumes() {
 	for i := range o.Status.Volumes {
 		volume := &o.Status.Volumes[i]
 		if class, exists := o.StorageClasses[volume.StorageClass]; exists && !class.Unknown {
-			volume.StorageClassFencing = class.Fencing
+			volume.StorageClassFencing = method.Annotation(class)
 		}
 		if volume.Profile == "" {
 			_, handle, _ := strings.Cut(string(volume.Name), "^")

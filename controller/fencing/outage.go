@@ -5,6 +5,7 @@ import (
 
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
+	"github.com/unmoor-io/unmoor/controller/fencing/method"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -85,7 +86,7 @@ func (o *Outage) Describe(mount cluster.Mount) *v1alpha1.VolumeRecord {
 	strictest := o.strictestTwin(mount)
 	volume.Profile, volume.StorageClass = string(strictest.Profile), strictest.Class.Name
 	if !strictest.Class.Unknown {
-		volume.StorageClassFencing = strictest.Class.Fencing
+		volume.StorageClassFencing = method.Annotation(strictest.Class)
 	}
 	volume.Attachment = o.AttachmentName(mount.Volume)
 	return &volume

@@ -104,7 +104,9 @@ func (c *Controller) remember(ctx context.Context, stored cluster.StoredSettings
 	for _, update := range updates {
 		stored.Settings = append(stored.Settings, update.After)
 	}
-	if data := settings.Remember(stored); stored.Last == nil || !maps.Equal(data, stored.Last.Data) {
+	data := settings.Remember(stored)
+	maps.Copy(data, c.store.CachedLastClasses(stored.Last))
+	if stored.Last == nil || !maps.Equal(data, stored.Last.Data) {
 		return c.store.SaveLastSettings(ctx, stored.Last, data)
 	}
 	return nil

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/test/cluster/attacher"
+	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/test/cluster/objects"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
@@ -101,4 +104,58 @@ func TestAClassThatCannotBeReadHoldsOnlyItsOwnPods(t *testing.T) {
 	f.Eventually("the other pod to move", because(classless, reason.Recovered), because(pod, reason.WatchBroken, "storageclasses"), f.untouched(pod, volume))
 	mended.Store(true)
 	f.Eventually("the class to count", because(pod, reason.NodeNotKnownOff), f.untouched(pod, volume))
+}
+
+func TestDeletingAClassNeverAllowsMore(t *testing.T) {
+	f := alone(t, 2, early)
+	class := f.class("node-off")
+	pod, volume := f.runOn("db", ebsDriver, class.Name, nil)
+	f.stays(pod, reason.NodeNotKnownOff, volume)
+
+	// No manager sees the deletion.
+	must(t, f.manager.stop())
+	must(t, shared.Client.StorageV1().StorageClasses().Delete(t.Context(), class.Name, metav1.DeleteOptions{}))
+	for _, args := range [][]string{{"check"}, {"plan", f.dying.Name}, {"explain", pod.Namespace + "/" + pod.Name}} {
+		output, _ := unmoor(t, args...)
+		if err := contains(strings.Join(strings.Fields(output), " "), "node-off, from the deleted StorageClass "+class.Name); err != nil {
+			t.Errorf("%s: %v", args[0], err)
+		}
+	}
+	f.start()
+	f.Eventually("the new manager to hold the pod", because(pod, reason.NodeNotKnownOff))
+	f.Consistently(3*aWhile, "the pod to stay", f.untouched(pod, volume))
+
+	f.class("")
+	f.Eventually("a new class to end the memory", because(pod, reason.Recovered), remembered(class.Name, false))
+}
+
+func TestADeletedClassIsRememberedWhileAVolumeNamesIt(t *testing.T) {
+	f := alone(t, 0, nil)
+	class := f.class("node-off")
+	pv := objects.Volume{Namespace: f.Namespace, Name: "data", Driver: ebsDriver}.PV()
+	pv.Spec.StorageClassName = class.Name
+	f.Create(pv)
+	f.Eventually("the class to be remembered while it exists", remembered(class.Name, true))
+	must(t, f.manager.stop())
+	must(t, shared.Client.StorageV1().StorageClasses().Delete(t.Context(), class.Name, metav1.DeleteOptions{}))
+
+	f.start()
+	f.set(settings.NameLogLevel, "debug")
+	f.Eventually("a pass of the new manager", understood(settings.NameLogLevel, "debug"))
+	must(t, shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Delete(t.Context(), types.LastSettingsConfigMap, metav1.DeleteOptions{}))
+	f.Eventually("it to be written down again", remembered(class.Name, true))
+
+	must(t, shared.Client.CoreV1().PersistentVolumes().Delete(t.Context(), pv.Name, metav1.DeleteOptions{}))
+	f.Eventually("it to be forgotten", remembered(class.Name, false))
+}
+
+func remembered(class string, want bool) await.Condition {
+	return func(ctx context.Context) error {
+		last, err := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Get(ctx, types.LastSettingsConfigMap, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		classes := last.Data["storage-classes"]
+		return expect(strings.Contains(classes, strconv.Quote(class)) == want, "the ConfigMap has the classes %s", classes)
+	}
 }

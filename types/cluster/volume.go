@@ -43,6 +43,8 @@ type StorageClass struct {
 	Name string
 	// Fencing is the text of FencingAnnotation, or empty. A cached PersistentVolume does not have it.
 	Fencing string
+	// Deleted is true if the class is gone, and Fencing is what it last said.
+	Deleted bool
 	// Unknown is true while StorageClasses cannot be watched.
 	Unknown bool
 }

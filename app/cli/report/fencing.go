@@ -17,12 +17,14 @@ type Fencing struct {
 	// StorageClass is set if it is the source. Profile is the one that fits, even if it is not the source.
 	StorageClass string       `json:"storageClass,omitempty"`
 	Profile      profile.Name `json:"profile,omitempty"`
+	// ClassDeleted is true if that StorageClass is gone, and its last annotation counts.
+	ClassDeleted bool `json:"storageClassDeleted,omitempty"`
 }
 
 func fencingOf(mount cluster.Mount, cfg settings.Settings) Fencing {
 	f := Fencing{Choice: method.For(mount, cfg.Fencing), Profile: mount.Profile}
 	if f.Source == method.StorageClass {
-		f.StorageClass = mount.Class.Name
+		f.StorageClass, f.ClassDeleted = mount.Class.Name, mount.Class.Deleted
 	}
 	return f
 }
@@ -35,6 +37,9 @@ func (f Fencing) origin() string {
 		method.Profile:       fmt.Sprintf("the built-in profile %q", f.Profile),
 		method.WildcardEntry: fmt.Sprintf("the entry * in %s", settings.NameDriverFencing),
 	}[f.Source]
+	if f.ClassDeleted {
+		source = "the deleted " + source
+	}
 	switch {
 	case f.Source == method.Default:
 		return "by default"

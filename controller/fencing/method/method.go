@@ -55,7 +55,7 @@ func requested(volume cluster.Volume, entries settings.Fencing) Choice {
 	if volume.Class.Unknown {
 		return Choice{settings.NodeOff, StorageClass, UnreadAnnotation}
 	}
-	if text := volume.Class.Fencing; text != "" {
+	if text := Annotation(volume.Class); text != "" {
 		method, err := settings.ParseMethod(text)
 		if err != nil {
 			return Choice{settings.NodeOff, StorageClass, InvalidAnnotation}
@@ -72,6 +72,15 @@ func requested(volume cluster.Volume, entries settings.Fencing) Choice {
 		return Choice{Method: method, Source: WildcardEntry}
 	}
 	return Choice{Method: settings.NodeOff, Source: Default}
+}
+
+// Annotation returns the text that counts for the class. It outlives the class, so that a deletion never allows more.
+// Only none does not: anything else is stricter, and two writers are not accepted on the word of an object that nobody can see.
+func Annotation(class cluster.StorageClass) string {
+	if method, _ := settings.ParseMethod(class.Fencing); class.Deleted && method == settings.None {
+		return ""
+	}
+	return class.Fencing
 }
 
 // OfProfile returns the method that a built-in profile gives.

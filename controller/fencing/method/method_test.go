@@ -21,7 +21,8 @@ func TestTheFirstSourceThatAppliesGivesTheMethod(t *testing.T) {
 	unknown := cluster.Mount{Volume: cluster.Volume{Driver: "Other.IO", Handle: "1"}}
 	block := cluster.Mount{Volume: cluster.Volume{Driver: "driver.longhorn.io", Handle: "1", Profile: "Longhorn block"}}
 	share := cluster.Mount{Volume: cluster.Volume{Driver: "driver.longhorn.io", Handle: "1", Profile: "Longhorn share", SharedFileSystem: true}}
-	attachless, inline, unread := unknown, unknown, unknown
+	attachless, inline, unread, deleted := unknown, unknown, unknown, unknown
+	deleted.Class.Deleted = true
 	attachless.SkipsAttach, inline.Handle, unread.Class.Unknown = true, "", true
 
 	for _, c := range []struct {
@@ -38,6 +39,11 @@ func TestTheFirstSourceThatAppliesGivesTheMethod(t *testing.T) {
 		{unknown, `"Node Off"`, "other.io=none", settings.NodeOff, method.StorageClass, ""},
 		{unknown, "ipmi", "other.io=none", settings.NodeOff, method.StorageClass, method.InvalidAnnotation},
 		{unread, "none", "other.io=none", settings.NodeOff, method.StorageClass, method.UnreadAnnotation},
+
+		{deleted, "node-off", "other.io=detach", settings.NodeOff, method.StorageClass, ""},
+		{deleted, "detach", "other.io=none", settings.Detach, method.StorageClass, ""},
+		{deleted, "ipmi", "other.io=none", settings.NodeOff, method.StorageClass, method.InvalidAnnotation},
+		{deleted, "None", "other.io=detach", settings.Detach, method.DriverEntry, ""},
 
 		{block, "", "", settings.NodeOff, method.Profile, ""},
 		{block, "", "*=detach", settings.NodeOff, method.Profile, ""},
