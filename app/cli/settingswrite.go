@@ -4,21 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
-
-// appliedPatience is how long an acting manager is given to read a value.
-const appliedPatience = 10 * time.Second
 
 // store writes the values, and reports them once a manager has read them.
 func (k console) store(values settings.File) error {
@@ -48,11 +44,16 @@ func (k console) store(values settings.File) error {
 			return err
 		}
 	}
-	after, err := k.awaitApplied(client, values.Names())
+	awaited := values.Names()
+	for _, w := range writes {
+		// The last write may end a pause that the values do not name.
+		awaited = types.AppendNew(awaited, w.Name)
+	}
+	after, read, err := k.awaitApplied(client, awaited)
 	if err != nil {
 		return fmt.Errorf("the values are stored, but cannot be read back: %w", err)
 	}
-	return k.show(report.NewChange(values, before, after))
+	return k.show(report.NewChange(values, before, after, read))
 }
 
 func settingFor(stored cluster.StoredSettings, w settings.Write) *v1alpha1.Setting {
@@ -75,17 +76,13 @@ func writeSetting(ctx context.Context, client *datastore.Client, w settings.Writ
 	})
 }
 
-// awaitApplied returns the settings as they are when the wait ends, applied or not.
-func (k console) awaitApplied(client *datastore.Client, names []settings.Name) (stored cluster.StoredSettings, err error) {
+// awaitApplied returns the settings as they are when the wait ends, and whether a manager has read all the named ones.
+func (k console) awaitApplied(client *datastore.Client, names []settings.Name) (stored cluster.StoredSettings, read bool, err error) {
 	defer k.err.Progress("Waiting for the manager to read the values")()
-	deadline := time.Now().Add(appliedPatience)
-	if leader, err := client.LiveLeader(k.ctx()); err == nil && !leader.Acting(client.Now()) {
-		deadline = time.Now()
-	}
-	err = wait.PollUntilContextCancel(k.ctx(), 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	pending := func(name settings.Name) bool { return report.NewSetting(stored, name).State == report.Pending }
+	read, err = k.awaitManager(client, appliedPatience, func(ctx context.Context) (bool, error) {
 		stored, err = client.LiveSettings(ctx)
-		pending := slices.ContainsFunc(names, func(name settings.Name) bool { return report.NewSetting(stored, name).State == report.Pending })
-		return !pending || !time.Now().Before(deadline), err
+		return !slices.ContainsFunc(names, pending), err
 	})
-	return stored, err
+	return stored, read, err
 }

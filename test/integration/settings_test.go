@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -188,4 +189,19 @@ func TestTheConfigMapAppliesChangesAndKeepsEditsByHand(t *testing.T) {
 	f.writeConfigMap("nodeDownPodDeletionPolicy: do-nothing\nnode-down-delay: -1\n")
 	f.Eventually("the whole ConfigMap to be refused", anEvent(types.DefaultSettingConfigMap, reason.InvalidSetting),
 		settingSays(settings.NamePolicy, v1alpha1.SettingWarning, "line 2", `"-1" is negative`), understood(settings.NamePolicy, "delete-deployment-pod"))
+}
+
+func TestApplyReturnsWhenTheManagerHasReadItsLastWrite(t *testing.T) {
+	f := alone(t, 0, nil)
+	f.Eventually("the manager to have read the settings", understood(settings.NamePaused, "false"))
+	// The file does not name paused, which apply sets before its values and clears after them.
+	f.manager.before(http.MethodPut, "/settings/paused/status", func() error {
+		time.Sleep(time.Second)
+		return nil
+	})
+	stdout, stderr, code := command(t, "dry-run: true\nnode-down-delay: 1m\n", "settings", "apply", "-")
+	if code != 0 || contains(stdout, "In force.") != nil {
+		t.Fatalf("apply exits with %d and prints:\n%s%s", code, stderr, stdout)
+	}
+	must(t, understood(settings.NamePaused, "false")(t.Context()))
 }

@@ -182,6 +182,9 @@ type Change struct {
 	Changes []ValueChange `json:"changes"`
 	// Remarks are about the named settings, and about anything else that is invalid.
 	Remarks []Remark `json:"remarks"`
+
+	// read is true if a manager has read every write, also one to a setting that was not named.
+	read bool
 }
 
 // ValueChange is one setting that was named.
@@ -194,9 +197,9 @@ type ValueChange struct {
 }
 
 // NewChange compares the named settings.
-func NewChange(values settings.File, before, after cluster.StoredSettings) Change {
+func NewChange(values settings.File, before, after cluster.StoredSettings, read bool) Change {
 	// The manager may not have come round to the other settings' warnings yet.
-	r := Change{Changes: []ValueChange{}, Remarks: NewSettings(after).remarks(values.Names())}
+	r := Change{Changes: []ValueChange{}, Remarks: NewSettings(after).remarks(values.Names()), read: read}
 	for _, name := range values.Names() {
 		// The value that is there now is the truth, even if someone has overwritten ours.
 		old, now := NewSetting(before, name), NewSetting(after, name)
@@ -222,7 +225,7 @@ func (r Change) Write(s *screen.Screen, invocation Invocation) {
 	switch {
 	case len(r.Changes) == 0:
 		s.Say("The file has no values.")
-	case slices.ContainsFunc(r.Changes, func(c ValueChange) bool { return c.State != Applied }):
+	case !r.read || slices.ContainsFunc(r.Changes, func(c ValueChange) bool { return c.State != Applied }):
 		s.Line(screen.Yellow.Text("Stored, but no manager has read it yet. One will when it runs."))
 	default:
 		s.Line(screen.Green.Text("In force."))
