@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -120,6 +121,15 @@ func (s *Store) OnCredentialsChange(fn func(device string)) {
 func (c *Client) LiveDevice(ctx context.Context, name string) (*v1alpha1.FenceDevice, error) {
 	device, err := c.fenceDevices.Get(ctx, name, metav1.GetOptions{})
 	return trimmed(device, wrap(err, "reading FenceDevice", name), deviceResource.Trim)
+}
+
+// LiveDevices returns every FenceDevice, and none if that kind is not installed.
+func (c *Client) LiveDevices(ctx context.Context) (devices []*v1alpha1.FenceDevice, _ error) {
+	err := eachListed(ctx, c.fenceDevices.List, func(device *v1alpha1.FenceDevice) { devices = append(devices, device) })
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return devices, wrap(err, "listing the FenceDevices in", c.namespace)
 }
 
 // LiveCredentials reads a Secret of the installation's namespace, and returns nil if there is none.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -34,6 +35,7 @@ func confirmOffCommand() *cli.Command {
 		Flags: clusterFlags(
 			&cli.StringFlag{Name: flagReason, Usage: "`TEXT` that says how you know, for the Event and the history"},
 			&cli.BoolFlag{Name: flagYes, Aliases: []string{"y"}, Usage: "do not ask first"},
+			&cli.BoolFlag{Name: flagForce, Usage: "confirm it even if the node's FenceDevice reports the machine on"},
 			outputFlag(),
 		),
 	}
@@ -63,33 +65,83 @@ func runConfirmOff(k console) error {
 	if err := awaitSilence(ctx, client, first, k.err); err != nil {
 		return err
 	}
+	if !k.Bool(flagForce) {
+		if err := k.awaitDeviceNotOn(client, name); err != nil {
+			return err
+		}
+	}
 
 	k.err.Line(screen.Yellow.Text("If %s is in fact running, it and another node may write to the same volumes and corrupt them.", name))
 	if !k.Bool(flagYes) && k.interactive() && !k.ask(fmt.Sprintf("Is %s powered off?", name)) {
 		return errors.New("not confirmed; nothing was changed")
 	}
-	confirmation := &v1alpha1.Confirmation{At: metav1.NewMicroTime(client.Now().Server), By: client.LiveUser(ctx), Reason: why, LeaseRenewTime: first.Lease.Heartbeat()}
-	return retry.OnError(retry.DefaultBackoff, datastore.IsStale, func() error {
+	confirmation := &v1alpha1.Confirmation{
+		At: metav1.NewMicroTime(client.Now().Server), By: client.LiveUser(ctx), Reason: why,
+		LeaseRenewTime: first.Lease.Heartbeat(), UnlessReportedOn: !k.Bool(flagForce),
+	}
+	record, err := saveConfirmation(ctx, client, first, confirmation)
+	if err != nil {
+		return err
+	}
+	kept := record.Spec.ConfirmedOff
+	if kept.Reason == "" && why != "" {
+		k.err.Line(screen.Yellow.Text("The reason was not stored, because the cluster's CRDs are older than this command."))
+	}
+	if err := k.awaitAccepted(client, record); err != nil {
+		return err
+	}
+	k.story.Say("Node %s is confirmed off in NodeFailover %s. Any later heartbeat voids this.", name, record.Name)
+	return conclude(k, report.Confirmation{Node: name, Failover: record.Name, By: confirmation.By, Reason: kept.Reason})
+}
+
+func saveConfirmation(
+	ctx context.Context, client *datastore.Client, first cluster.Snapshot, confirmation *v1alpha1.Confirmation,
+) (saved *v1alpha1.NodeFailover, _ error) {
+	err := retry.OnError(retry.DefaultBackoff, datastore.IsStale, func() error {
 		current, err := readSilentNode(ctx, client, first)
 		if err != nil {
 			return err
 		}
 		record := plan.RecordFor(current)
 		if current.Node != nil && current.Node.UID != record.Spec.NodeUID {
-			return fmt.Errorf("NodeFailover %s is about an earlier node named %s; try again when the manager has closed it", record.Name, name)
+			return fmt.Errorf("NodeFailover %s is about an earlier node named %s; try again when the manager has closed it",
+				record.Name, first.NodeName)
 		}
 		record.Spec.ConfirmedOff = confirmation
-		saved, err := client.SaveRecordSpec(ctx, record)
-		if err != nil {
-			return err
-		}
-		kept := saved.Spec.ConfirmedOff.Reason
-		if kept == "" && why != "" {
-			k.err.Line(screen.Yellow.Text("The reason was not stored, because the cluster's CRDs are older than this command."))
-		}
-		k.story.Say("Node %s is confirmed off in NodeFailover %s. Any later heartbeat voids this.", name, record.Name)
-		return conclude(k, report.Confirmation{Node: name, Failover: record.Name, By: confirmation.By, Reason: kept})
+		saved, err = client.SaveRecordSpec(ctx, record)
+		return err
 	})
+	return saved, err
+}
+
+// awaitAccepted returns when the manager has read the record's confirmation, and fails if it is no proof.
+func (k console) awaitAccepted(client *datastore.Client, record *v1alpha1.NodeFailover) error {
+	var evidence *v1alpha1.OffEvidence
+	waited := k.err.Progress("Waiting for the manager to read the confirmation")
+	read, err := k.awaitManager(client, appliedPatience, func(ctx context.Context) (bool, error) {
+		records, err := client.LiveRecords(ctx, record.Spec.NodeName)
+		i := slices.IndexFunc(records, func(r *v1alpha1.NodeFailover) bool { return r.UID == record.UID })
+		if i < 0 {
+			return false, err
+		}
+		if e := records[i].Status.EvidenceFrom(nodehealth.ConfirmOffSource); e != nil && e.Since.Equal(&record.Spec.ConfirmedOff.At) {
+			evidence = e
+		}
+		return evidence != nil || !records[i].Open(), nil
+	})
+	waited()
+	switch {
+	case err != nil:
+		return fmt.Errorf("the confirmation is stored, but cannot be read back: %w", err)
+	case !read:
+		k.err.Line(screen.Yellow.Text("Stored, but no manager has read it yet. One will when it runs."))
+	case evidence == nil:
+		return fmt.Errorf("NodeFailover %s was closed before the confirmation counted; try again", record.Name)
+	case evidence.Void:
+		return fmt.Errorf("the confirmation is void: node %s has sent a heartbeat, its kubelet answers, or its FenceDevice reports it on",
+			record.Spec.NodeName)
+	}
+	return nil
 }
 
 func readNode(ctx context.Context, client *datastore.Client, name string) (snapshot cluster.Snapshot, err error) {

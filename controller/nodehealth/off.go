@@ -2,7 +2,6 @@ package nodehealth
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,21 +34,16 @@ func (j offJudge) evidence() (all []v1alpha1.OffEvidence) {
 	if e, found := j.taintEvidence(); found {
 		all = append(all, j.checked(e))
 	}
-	if j.record != nil && j.record.Spec.ConfirmedOff != nil {
-		confirmed := j.record.Spec.ConfirmedOff.DeepCopy()
-		e, known := j.storedEvidence(ConfirmOffSource)
-		if !known || !e.Since.Equal(&confirmed.At) {
-			e = v1alpha1.OffEvidence{Source: ConfirmOffSource, Since: &confirmed.At, LeaseRenewTime: confirmed.LeaseRenewTime}
-		}
+	if e, found := j.confirmationEvidence(); found {
 		all = append(all, j.checked(e))
 	}
 	return all
 }
 
 func (j offJudge) storedEvidence(source string) (v1alpha1.OffEvidence, bool) {
-	if stored := j.record; stored != nil {
-		if i := slices.IndexFunc(stored.Status.OffEvidence, func(e v1alpha1.OffEvidence) bool { return e.Source == source }); i >= 0 {
-			return *stored.Status.OffEvidence[i].DeepCopy(), true
+	if j.record != nil {
+		if e := j.record.Status.EvidenceFrom(source); e != nil {
+			return *e.DeepCopy(), true
 		}
 	}
 	return v1alpha1.OffEvidence{}, false

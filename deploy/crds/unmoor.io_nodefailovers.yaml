@@ -93,6 +93,11 @@ spec:
                     description: Reason is that user's own account of how they know.
                     maxLength: 500
                     type: string
+                  unlessReportedOn:
+                    description: |-
+                      UnlessReportedOn lets the node's FenceDevice void the confirmation, by reporting the machine on.
+                      `unmoor confirm-off` sets it unless given --force.
+                    type: boolean
                 required:
                 - at
                 type: object
@@ -420,7 +425,7 @@ spec:
                     void:
                       description: |-
                         Void is true once the node has renewed its Lease or its kubelet has answered after the sign,
-                        and for a sign of unknown age.
+                        for a sign of unknown age, and for a confirmation that the node's FenceDevice has contradicted.
                       type: boolean
                   required:
                   - source

@@ -86,6 +86,11 @@ const (
 	PowerStateUnknown PowerState = "Unknown"
 )
 
+// HasPower reports whether the machine is said to be on, or not to have finished going off.
+func (s PowerState) HasPower() bool {
+	return s == PowerStateOn || s == PowerStatePoweringOn || s == PowerStatePoweringOff
+}
+
 // FenceDeviceStatus is what the manager last found.
 type FenceDeviceStatus struct {
 	// Address is the address as it was understood.

@@ -97,6 +97,10 @@ type Confirmation struct {
 	// LeaseRenewTime is the node's last heartbeat at that moment. Any other voids the confirmation.
 	// +optional
 	LeaseRenewTime *metav1.MicroTime `json:"leaseRenewTime,omitempty"`
+	// UnlessReportedOn lets the node's FenceDevice void the confirmation, by reporting the machine on.
+	// `unmoor confirm-off` sets it unless given --force.
+	// +optional
+	UnlessReportedOn bool `json:"unlessReportedOn,omitempty"`
 }
 
 // NodeFailoverStatus is what the manager has decided and done.
@@ -210,7 +214,7 @@ type OffEvidence struct {
 	// +optional
 	LeaseRenewTime *metav1.MicroTime `json:"leaseRenewTime,omitempty"`
 	// Void is true once the node has renewed its Lease or its kubelet has answered after the sign,
-	// and for a sign of unknown age.
+	// for a sign of unknown age, and for a confirmation that the node's FenceDevice has contradicted.
 	// +optional
 	Void bool `json:"void,omitempty"`
 }

@@ -21,6 +21,14 @@ func (s *NodeFailoverStatus) KnownOff() bool {
 	return slices.ContainsFunc(s.OffEvidence, func(e OffEvidence) bool { return !e.Void })
 }
 
+// EvidenceFrom returns the sign of that source, or nil.
+func (s *NodeFailoverStatus) EvidenceFrom(source string) *OffEvidence {
+	if i := slices.IndexFunc(s.OffEvidence, func(e OffEvidence) bool { return e.Source == source }); i >= 0 {
+		return &s.OffEvidence[i]
+	}
+	return nil
+}
+
 // PodKey identifies a pod's entry. A pod that waited for a volume of the node, and then landed on that node, has two.
 // +kubebuilder:object:generate=false
 type PodKey struct {

@@ -336,3 +336,35 @@ func TestAnAnnotatedPodMovesBehindANetworkFenceWithNoPowerOff(t *testing.T) {
 	same(t, "it is powered off", false, slices.Contains(w.settle(), "power off"))
 	w.expectProofs("job", v1alpha1.ProofNetworkFence)
 }
+
+func TestADeviceThatSaysOnVoidsAConfirmation(t *testing.T) {
+	confirm := func(w *world) {
+		w.confirmOff()
+		w.record().Spec.ConfirmedOff.UnlessReportedOn = true
+	}
+	released := func(w *world) bool { return slices.Contains(w.settle(), "force-delete db") }
+	t.Run("for good", func(t *testing.T) {
+		w := commandedWorld(t)
+		confirm(w)
+		same(t, "the pod is released", false, released(w))
+		w.device.failure = noAnswer
+		same(t, "the pod is released once the device is silent", false, released(w))
+
+		w.wait(time.Second)
+		confirm(w)
+		same(t, "the pod is released at a new word", true, released(w))
+	})
+	t.Run("unless that was forced, or is an earlier release's", func(t *testing.T) {
+		w := commandedWorld(t)
+		w.confirmOff()
+		same(t, "the pod is released", true, released(w))
+	})
+	t.Run("so a new manager asks it first", func(t *testing.T) {
+		w := fenceableWorld(t)
+		w.device.unasked, w.device.failure = true, noAnswer
+		confirm(w)
+		same(t, "the pod is released before the answer", false, released(w))
+		w.device.unasked = false
+		same(t, "the pod is released", true, released(w))
+	})
+}

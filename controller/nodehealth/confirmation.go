@@ -1,0 +1,28 @@
+package nodehealth
+
+import (
+	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// confirmationEvidence returns what an administrator's confirmation shows.
+func (j offJudge) confirmationEvidence() (e v1alpha1.OffEvidence, found bool) {
+	if j.record == nil || j.record.Spec.ConfirmedOff == nil {
+		return e, false
+	}
+	confirmed := j.record.Spec.ConfirmedOff.DeepCopy()
+	e, stored := j.storedEvidence(ConfirmOffSource)
+	if stored = stored && e.Since.Equal(&confirmed.At); !stored {
+		e = v1alpha1.OffEvidence{Source: ConfirmOffSource, Since: &confirmed.At, LeaseRenewTime: confirmed.LeaseRenewTime}
+	}
+	if !confirmed.UnlessReportedOn || j.Node == nil || len(j.Devices) != 1 {
+		return e, true
+	}
+	if reading := j.Seen.Device; reading.Device == cluster.VersionOf(j.Devices[0]) {
+		// The command gave this confirmation only once the device no longer said so. The answer is therefore news, whatever its age.
+		e.Void = e.Void || reading.Power.HasPower()
+		return e, true
+	}
+	// The command went by a status that may be as old as the last manager. The device's first answer brings another decision.
+	return e, stored
+}
