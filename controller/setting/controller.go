@@ -81,9 +81,14 @@ func (c *Controller) reconcile(ctx context.Context, _ string) (time.Duration, er
 		errs, updates = append(errs, err), Statuses(written, facts)
 	}
 	var next time.Duration
+	cached := c.store.CachedSettings()
 	for _, update := range updates {
 		if warning(update.After).Reason == KindUnknown {
 			next = kindRecheck
+		}
+		if !isCached(update.Before, cached) {
+			// Some loops go by the cache alone, so the value is not in force yet. Its event brings the next pass.
+			continue
 		}
 		if !update.Changed() {
 			// A status that is written brings the next pass, and so this write.
@@ -97,6 +102,11 @@ func (c *Controller) reconcile(ctx context.Context, _ string) (time.Duration, er
 		c.announce(update)
 	}
 	return next, errors.Join(errs...)
+}
+
+func isCached(live *v1alpha1.Setting, cached cluster.StoredSettings) bool {
+	found := cached.Find(live.Name)
+	return found != nil && found.UID == live.UID && found.Generation >= live.Generation
 }
 
 func (c *Controller) remember(ctx context.Context, stored cluster.StoredSettings, updates []Update) error {

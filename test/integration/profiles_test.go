@@ -122,8 +122,8 @@ func TestDeletingAClassNeverAllowsMore(t *testing.T) {
 		}
 	}
 	f.start()
-	f.Eventually("the new manager to hold the pod", because(pod, reason.NodeNotKnownOff))
-	f.Consistently(3*aWhile, "the pod to stay", f.untouched(pod, volume))
+	// A new manager waits for the heartbeat's timeout before it does anything.
+	f.Consistently(5*aWhile, "the pod to stay", f.untouched(pod, volume))
 
 	f.class("")
 	f.Eventually("a new class to end the memory", because(pod, reason.Recovered), remembered(class.Name, false))

@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/test/cluster/await"
@@ -204,4 +208,52 @@ func TestApplyReturnsWhenTheManagerHasReadItsLastWrite(t *testing.T) {
 		t.Fatalf("apply exits with %d and prints:\n%s%s", code, stderr, stdout)
 	}
 	must(t, understood(settings.NamePaused, "false")(t.Context()))
+}
+
+// gatedWatches holds back what the watches of Settings deliver while the gate is locked.
+type gatedWatches struct {
+	next http.RoundTripper
+	gate *sync.RWMutex
+}
+
+func (g gatedWatches) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := g.next.RoundTrip(r)
+	if err == nil && r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/settings") {
+		response.Body = gatedBody{response.Body, g.gate}
+	}
+	return response, err
+}
+
+type gatedBody struct {
+	io.ReadCloser
+	gate *sync.RWMutex
+}
+
+func (b gatedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.gate.RLock()
+	defer b.gate.RUnlock()
+	return n, err
+}
+
+func TestAValueShowsAsAppliedOnlyOnceTheManagersCacheHasIt(t *testing.T) {
+	f, gate, plain := withoutManager(t, 0, usual), &sync.RWMutex{}, managerConfig
+	managerConfig = rest.CopyConfig(plain)
+	managerConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return gatedWatches{next, gate} })
+	defer func() { managerConfig = plain }()
+	f.start()
+	f.Eventually("the manager to settle", settled)
+
+	gate.Lock()
+	open := sync.OnceFunc(gate.Unlock)
+	defer open()
+	f.set(settings.NamePaused, "true")
+	// This brings a pass, which reads the Settings from the API server.
+	f.writeConfigMap("typo: 1")
+	f.Eventually("the pass", settingSays(settings.NamePolicy, v1alpha1.SettingWarning, "typo"))
+	f.Consistently(aWhile, "the pause to be pending", func(ctx context.Context) error {
+		return expect(understood(settings.NamePaused, "true")(ctx) != nil, "it shows as applied")
+	})
+	open()
+	f.Eventually("the pause", understood(settings.NamePaused, "true"))
 }
