@@ -34,7 +34,8 @@ func (k console) awaitDeviceNotOn(client *datastore.Client, node string) error {
 	case notOn:
 		return nil
 	default:
-		return fmt.Errorf("FenceDevice %s reports node %s as %s, so nothing was changed. If it has only just lost power, try again in a minute.\n"+
-			"If you have seen that the device is wrong, add --%s", on.Name, node, on.Status.Power, flagForce)
+		return fmt.Errorf("FenceDevice %s reports node %s as %s, so nothing was changed.\n"+
+			"If it has only just lost power, try again in a minute. If you have seen that the device is wrong, add --%s",
+			on.Name, node, on.Status.Power, flagForce)
 	}
 }

@@ -54,7 +54,7 @@ func checkVolume(mount cluster.Mount, fencing Fencing, classless []string, oldCS
 	case fencing.Source == method.Default:
 		f = found(Warning, Topic(reason.NoFencing), "%s has no entry in %s", mount.Driver, settings.NameDriverFencing)
 	case fencing.Override == method.InvalidAnnotation && fencing.ClassDeleted:
-		f = found(Failed, Topic(reason.NoFencing), "%s", summary).because("Create a StorageClass of that name, with a valid annotation or without one.")
+		f = found(Failed, Topic(reason.NoFencing), "%s", summary).because("Create the class again, with a valid annotation or without one.")
 	case fencing.Override == method.InvalidAnnotation:
 		_, err := settings.ParseMethod(mount.Class.Fencing)
 		f = found(Failed, Topic(reason.NoFencing), "%s", summary).because(fmt.Sprintf("%v. Correct the annotation, or remove it:", err),
