@@ -150,7 +150,7 @@ func (w *world) disturbNode(kind tally, name string) bool {
 
 // sayOff is only ever true when it is said. The machine may boot again a moment later.
 func (w *world) sayOff(m *machine, node *cluster.Node) bool {
-	taint := corev1.Taint{Key: types.OutOfServiceTaint, Effect: corev1.TaintEffectNoExecute}
+	taint := corev1.Taint{Key: types.OutOfServiceTaint, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}
 	switch {
 	case w.now-w.renewedAt[m.name] <= longestPause || node.HasTaint(taint.Key):
 		return false
