@@ -58,15 +58,18 @@ func TrimAttachment(va *storagev1.VolumeAttachment) *cluster.Attachment {
 	return a
 }
 
-var notInFinalizer = regexp.MustCompile(`[^a-zA-Z0-9-]`)
+var notInName = regexp.MustCompile(`[^a-zA-Z0-9-]`)
 
 // attacherFinalizer is the finalizer that the CSI external-attacher sets for a driver.
-func attacherFinalizer(driver string) string {
-	name := notInFinalizer.ReplaceAllString(driver, "-")
+func attacherFinalizer(driver string) string { return "external-attacher/" + sanitizeDriver(driver) }
+
+// sanitizeDriver spells a driver's name as the attacher does in its finalizer and in its leader Lease.
+func sanitizeDriver(driver string) string {
+	name := notInName.ReplaceAllString(driver, "-")
 	if strings.HasSuffix(name, "-") {
 		name += "X"
 	}
-	return "external-attacher/" + name
+	return name
 }
 
 func (c *Client) liveAttachment(ctx context.Context, name string) (*cluster.Attachment, error) {

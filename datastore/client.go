@@ -39,7 +39,7 @@ const (
 type Client struct {
 	*csiaddons.Client
 	namespace string
-	host      string
+	config    *rest.Config
 	clock     *serverClock
 
 	kube kubernetes.Interface
@@ -58,7 +58,7 @@ type Client struct {
 
 // NewClient makes a client for the installation in the namespace. It sends no request.
 func NewClient(config *rest.Config, namespace string) (*Client, error) {
-	c := &Client{namespace: namespace, host: config.Host, clock: &serverClock{}}
+	c := &Client{namespace: namespace, config: config, clock: &serverClock{}}
 	config = rest.CopyConfig(config)
 	config.Wrap(c.clock.observe)
 	config.Wrap(refuseLate)

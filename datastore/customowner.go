@@ -3,19 +3,16 @@ package datastore
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/restmapper"
 
@@ -25,9 +22,10 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// Owners of operators' kinds are too many sorts to watch. They are read when a pod of theirs is
-// about to be acted on, and what was read serves the cached snapshots for a while.
+// Owners of operators' kinds are too many sorts to watch. They are read from time to time, and again
+// when a pod of theirs is about to be acted on. In between, the last good read stands.
 const (
+	// ownerReadLasts is for a command that goes on looking.
 	ownerReadLasts = 20 * time.Second
 	// ownerReadIsLive spares the passes of one failover, which follow each other closely, the same reads.
 	ownerReadIsLive = time.Second
@@ -36,49 +34,78 @@ const (
 	kindsLast        = time.Minute
 	// ownerRefresh is how long an annotation on such an owner can take to arm a watchdog, or to start the probes of a node.
 	ownerRefresh = 5 * time.Minute
+	// ownerRetry replaces any longer wait after a read that has failed.
+	ownerRetry = 10 * time.Second
 )
 
 type customOwners struct {
 	mu    sync.Mutex
-	byUID map[k8stypes.UID]ownerRead
+	reads map[ownerKey]ownerRead
 
 	kindsMu sync.Mutex
 	kinds   meta.RESTMapperWithContext
 	kindsAt time.Time
 }
 
+type ownerKey struct {
+	namespace string
+	v1alpha1.Owner
+}
+
 type ownerRead struct {
-	at time.Time
-	// owner is nil if there is none, if the caller may not read it, or after a failure.
-	owner   *cluster.Ancestor
+	// known is true if there has been a good read, which the next two fields are from.
+	known bool
+	// object is nil if it is gone, or if its kind does not exist. A command may have it although the manager cannot know it.
+	object *cluster.Ancestor
+	gone   bool
+
+	// at is the time of the last try, and failure completes a sentence about the owner if that one failed.
+	at      time.Time
 	failure string
+	// forbidden is the owner's resource, if the manager may not read it.
+	forbidden string
 }
 
-func (c *customOwners) get(uid k8stypes.UID, since time.Time) (ownerRead, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	read := c.byUID[uid]
-	return read, read.at.After(since)
-}
-
-func (c *customOwners) put(reads map[k8stypes.UID]*ownerRead) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byUID == nil {
-		c.byUID = map[k8stypes.UID]ownerRead{}
+// foundOwner takes the object that has the owner's name, or nil.
+func foundOwner(owner *v1alpha1.Owner, object *cluster.Ancestor) ownerRead {
+	if object == nil || owner.UID != "" && object.UID != owner.UID {
+		return ownerRead{known: true, gone: true}
 	}
-	// A command uses what it has read for as long as it runs.
-	maps.DeleteFunc(c.byUID, func(_ k8stypes.UID, read ownerRead) bool { return time.Since(read.at) > time.Hour })
-	for uid, read := range reads {
+	return ownerRead{known: true, object: object}
+}
+
+func (r ownerRead) olderThan(age time.Duration) bool {
+	if r.failure != "" && r.forbidden == "" {
+		age = min(age, ownerRetry)
+	}
+	return time.Since(r.at) > age
+}
+
+func (c *customOwners) get(key ownerKey) ownerRead {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reads[key]
+}
+
+func (c *customOwners) put(reads map[ownerKey]*ownerRead) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reads == nil {
+		c.reads = map[ownerKey]ownerRead{}
+	}
+	maps.DeleteFunc(c.reads, func(_ ownerKey, read ownerRead) bool { return time.Since(read.at) > time.Hour })
+	for key, read := range reads {
+		// A permission that was taken away would leave its last read standing for good, whatever veto came later.
+		if last := c.reads[key]; !read.known && read.forbidden == "" {
+			read.known, read.object, read.gone = last.known, last.object, last.gone
+		}
 		read.at = time.Now()
-		c.byUID[uid] = *read
+		c.reads[key] = *read
 	}
 }
 
-// ReadCustomOwners is for a command, before it looks at cached snapshots. From then on those use
-// all that has been read, however old.
+// ReadCustomOwners is for a command, before it looks at cached snapshots.
 func (s *Store) ReadCustomOwners(ctx context.Context) {
-	s.keepOwnerReads.Store(true)
 	s.readCustomOwners(ctx, s.pods.Where((*cluster.Pod).Stateful), ownerReadLasts)
 }
 
@@ -86,9 +113,9 @@ func (s *Store) ReadCustomOwners(ctx context.Context) {
 // pods. With everywhere, it also reads any other owner that is new, or was last read long ago.
 func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 	refresh := func(pods []*cluster.Pod, lately time.Duration) {
-		since := time.Now().Add(-lately)
 		pods = slices.DeleteFunc(pods, func(pod *cluster.Pod) bool {
-			return !pod.Stateful() || s.addAncestors(&cluster.Workload{Pod: s.topPod(pod)}, since) == nil
+			_, due := s.nextOwnerToRead(pod, lately)
+			return !due
 		})
 		s.readCustomOwners(ctx, pods, lately)
 		for _, wake := range s.onOwnerRead {
@@ -103,36 +130,35 @@ func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 	}
 }
 
-// topPod returns the pod itself, unless it is a helper.
-func (s *Store) topPod(pod *cluster.Pod) *cluster.Pod {
+// nextOwnerToRead returns the pod's nearest owner of an operator's kind that was not read so lately.
+func (s *Store) nextOwnerToRead(pod *cluster.Pod, lately time.Duration) (_ ownerKey, due bool) {
+	if !pod.Stateful() {
+		return ownerKey{}, false
+	}
 	for range longestOwnerChain {
 		pod = cmp.Or(s.cachedControllerPod(pod), pod)
 	}
-	return pod
-}
-
-func (s *Store) ownerReadsSince() time.Time {
-	if s.keepOwnerReads.Load() {
-		return time.Time{}
+	for owner := range s.ownersOf(pod) {
+		if owner.watch == nil && owner.olderThan(lately) {
+			return ownerKey{pod.Namespace, *owner.Owner}, true
+		}
 	}
-	return time.Now().Add(-ownerReadLasts)
+	return ownerKey{}, false
 }
 
 // readCustomOwners reads, one level at a time, those owners of the pods that were not read so lately.
 func (s *Store) readCustomOwners(ctx context.Context, pods []*cluster.Pod, lately time.Duration) {
-	since := time.Now().Add(-lately)
+	began := time.Now()
 	for range longestOwnerChain {
-		reads := map[k8stypes.UID]*ownerRead{}
+		reads := map[ownerKey]*ownerRead{}
 		var group errgroup.Group
 		group.SetLimit(parallelReads)
 		for _, pod := range pods {
-			if !pod.Stateful() {
-				continue
-			}
-			if owner := s.addAncestors(&cluster.Workload{Pod: s.topPod(pod)}, since); owner != nil && reads[owner.UID] == nil {
+			key, due := s.nextOwnerToRead(pod, lately+time.Since(began))
+			if due && reads[key] == nil {
 				read := &ownerRead{}
-				reads[owner.UID] = read
-				group.Go(func() error { *read = s.readCustomOwner(ctx, pod.Namespace, owner); return nil })
+				reads[key] = read
+				group.Go(func() error { *read = s.readCustomOwner(ctx, key); return nil })
 			}
 		}
 		if _ = group.Wait(); len(reads) == 0 {
@@ -142,27 +168,46 @@ func (s *Store) readCustomOwners(ctx context.Context, pods []*cluster.Pod, latel
 	}
 }
 
-func (s *Store) readCustomOwner(ctx context.Context, namespace string, owner *v1alpha1.Owner) ownerRead {
+func (s *Store) readCustomOwner(ctx context.Context, key ownerKey) (read ownerRead) {
 	ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 	defer cancel()
 	var object *metav1.PartialObjectMetadata
-	mapping, err := s.mappingOf(ctx, kindOf(owner))
+	mapping, err := s.mappingOf(ctx, kindOf(&key.Owner))
 	if err == nil {
 		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			namespace = ""
+			key.namespace = ""
 		}
-		object, err = s.metadata.Resource(mapping.Resource).Namespace(namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+		object, err = s.metadata.Resource(mapping.Resource).Namespace(key.namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	}
 	switch {
+	case meta.IsNoMatchError(err):
+		return ownerRead{known: true}
 	case err == nil:
-		return ownerRead{owner: trimAncestor(object)}
-	case meta.IsNoMatchError(err), apierrors.IsNotFound(err), apierrors.IsForbidden(err):
-		// Holding for a missing permission would stop every operator that the chart does not know.
-		// The check reports each veto that is lost this way.
-		return ownerRead{}
+		read = foundOwner(&key.Owner, trimCustomOwner(kindOf(&key.Owner), object))
+	case apierrors.IsNotFound(err):
+		read = foundOwner(&key.Owner, nil)
+	case apierrors.IsForbidden(err) && mapping != nil:
+		// A command that may not read it cannot tell what the manager finds there.
+		read.known = s.command != nil
 	default:
-		return ownerRead{failure: truncate(fmt.Sprintf("%s %s cannot be read: %v", owner.Kind, owner.Name, err), maxDriverError)}
+		return ownerRead{failure: "cannot be read: " + truncate(err.Error(), maxDriverError)}
 	}
+	resource := mapping.Resource.GroupResource()
+	if !read.known || s.command != nil && s.managerMayNotGet(ctx, resource, key) {
+		read.known, read.forbidden, read.failure = false, resource.String(), "is of a kind that the manager may not read"
+	}
+	return read
+}
+
+var kafkaNodePool = schema.GroupKind{Group: "kafka.strimzi.io", Kind: "KafkaNodePool"}
+
+func trimCustomOwner(kind schema.GroupKind, object *metav1.PartialObjectMetadata) *cluster.Ancestor {
+	owner := trimAncestor(object)
+	// Users make these pools themselves, so only a label ties one to its Kafka.
+	if kafka := object.Labels["strimzi.io/cluster"]; kind == kafkaNodePool && kafka != "" {
+		owner.Above, owner.Controlled = &v1alpha1.Owner{Group: kind.Group, Kind: "Kafka", Name: kafka}, false
+	}
+	return owner
 }
 
 func (s *Store) mappingOf(ctx context.Context, kind schema.GroupKind) (*meta.RESTMapping, error) {
@@ -184,30 +229,15 @@ func (s *Store) mappingOf(ctx context.Context, kind schema.GroupKind) (*meta.RES
 	return c.kinds.RESTMappingWithContext(ctx, kind)
 }
 
-// LiveUnreadableVetoes returns, by resource, the owners whose veto a service account may not read.
-func (s *Store) LiveUnreadableVetoes(ctx context.Context, account string) (map[schema.GroupResource][]string, error) {
-	unreadable, asked := map[schema.GroupResource][]string{}, map[cluster.Veto]bool{}
-	for _, pod := range s.pods.All() {
-		for _, veto := range s.resolve(pod).Vetoes {
-			if !veto.Unwatched || asked[veto] {
-				continue
-			}
-			asked[veto] = true
-			mapping, err := s.mappingOf(ctx, veto.Kind)
-			if err != nil {
-				return nil, err
-			}
-			resource := mapping.Resource.GroupResource()
-			allowed, err := s.mayAccount(account)(ctx, &authorizationv1.ResourceAttributes{
-				Verb: "get", Group: resource.Group, Resource: resource.Resource, Namespace: veto.Namespace, Name: veto.Name,
-			})
-			if err != nil {
-				return nil, wrap(err, "checking the manager's permission on", resource.String())
-			}
-			if !allowed {
-				unreadable[resource] = append(unreadable[resource], veto.Kind.Kind+" "+types.Key(veto.Namespace, veto.Name))
-			}
+// CachedUnreadableVetoes returns, by resource, the owners whose veto a command has read, and the manager may not.
+func (s *Store) CachedUnreadableVetoes() map[string][]string {
+	s.customOwners.mu.Lock()
+	defer s.customOwners.mu.Unlock()
+	unreadable := map[string][]string{}
+	for key, read := range s.customOwners.reads {
+		if read.forbidden != "" && read.object != nil && read.object.Consent.Vetoes() {
+			unreadable[read.forbidden] = append(unreadable[read.forbidden], key.Kind+" "+types.Key(read.object.Namespace, key.Name))
 		}
 	}
-	return unreadable, nil
+	return unreadable
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -31,6 +32,8 @@ type Excerpt struct {
 	// partial holds the caches that are filled in parts, and loaded the parts so far.
 	partial []*cache.Feed
 	loaded  parts
+	// missed is for TakeMissedNodes.
+	missed sets.Set[string]
 	// changes is nil unless the Excerpt is kept current.
 	changes *changes
 }
@@ -41,7 +44,7 @@ type Question struct {
 	Nodes []string
 	// Placed are the same, but their snapshots also have the Peers that are found only by reading whole namespaces.
 	Placed []string
-	// Weighed are the nodes whose free resources are wanted.
+	// Weighed are the nodes whose usage is wanted.
 	Weighed []string
 	// Pods are wanted with their references followed, and all the pods in Namespaces with their owners.
 	Pods       []cluster.PodName
@@ -51,13 +54,12 @@ type Question struct {
 // NewExcerpt prepares an Excerpt, which is empty until Start.
 func NewExcerpt(c *Client, installed bool) *Excerpt {
 	s := NewReadOnlyStore(c, installed)
-	e := &Excerpt{Store: s, ReadsAllPodsUpTo: SmallCluster, loaded: parts{}}
+	e := &Excerpt{Store: s, ReadsAllPodsUpTo: SmallCluster, loaded: parts{}, missed: sets.New[string]()}
 	e.partial = []*cache.Feed{s.nodes.Feed, s.leases.Feed, s.attachments.Feed, s.pods.Feed, s.claims.Feed, s.volumes.Feed, s.namespaces.Feed}
 	for _, owners := range s.owners {
 		e.partial = append(e.partial, owners.Feed)
 	}
 	s.Drop(e.partial...)
-	s.keepOwnerReads.Store(true)
 	return e
 }
 
@@ -126,12 +128,30 @@ func (e *Excerpt) catchUp(ctx context.Context) error {
 	return e.changes.follow(ctx, e.partial)
 }
 
-// CachedFreeResources knows only of the nodes whose pods have been read.
-func (e *Excerpt) CachedFreeResources(node *cluster.Node) (free cluster.Resources, known bool) {
-	if !e.loaded.cover(part{of: e.pods.Feed, node: node.Name}) {
-		return cluster.Resources{}, false
+// CachedSnapshot is the Store's, with surroundings that know only of the nodes whose pods have been read.
+func (e *Excerpt) CachedSnapshot(node string) cluster.Snapshot {
+	snapshot := e.Store.CachedSnapshot(node)
+	snapshot.Around = partialSurroundings{surroundings{e.Store}, e}
+	return snapshot
+}
+
+type partialSurroundings struct {
+	surroundings
+	excerpt *Excerpt
+}
+
+func (p partialSurroundings) UsageOf(node string) cluster.Usage {
+	if e := p.excerpt; !e.loaded.cover(part{of: e.pods.Feed, node: node}) {
+		e.missed.Insert(node)
+		return cluster.Usage{}
 	}
-	return e.Store.CachedFreeResources(node)
+	return p.sumUp(node)
+}
+
+// TakeMissedNodes names the nodes whose usage was asked for since the last call, and whose pods have not been read.
+func (e *Excerpt) TakeMissedNodes() []string {
+	defer clear(e.missed)
+	return sets.List(e.missed)
 }
 
 // deletedNodes lists the names that objects give for a node, and that no Node has.

@@ -149,25 +149,27 @@ func (n *needs) volume(name string) {
 
 func (n *needs) ancestors(pod *cluster.Pod) {
 	n.followed = append(n.followed, pod)
-	for _, owner := range n.ownerChain(pod.Namespace, pod.Controller) {
-		if owners := n.owners[kindOf(owner)]; owners != nil {
-			n.have(part{of: owners.Feed, namespace: pod.Namespace, name: owner.Name})
+	for owner := range n.ownerChain(pod.Namespace, pod.Controller) {
+		if owner.watch != nil {
+			n.have(part{of: owner.watch.Feed, namespace: pod.Namespace, name: owner.Name})
 		}
 	}
 }
 
 // peers asks for the pods that the pod's own constraints select, and if placed for those that may have one against it.
 func (n *needs) peers(pod cluster.Workload, placed bool) {
-	if !pod.Stateful() && !pod.Helped {
-		return
-	}
-	if placed {
+	mayMove := pod.Stateful() || pod.Helped
+	if placed && (mayMove || pod.Attacher) {
+		// These include its siblings.
 		n.have(part{of: n.pods.Feed, namespace: pod.Namespace})
 	}
-	if pod.Placement == nil {
+	if !mayMove || pod.Placement == nil {
 		return
 	}
 	for _, term := range slices.Concat(pod.Placement.Affinity, pod.Placement.AntiAffinity) {
+		if term.NamespaceSelector != nil {
+			n.have(part{of: n.namespaces.Feed})
+		}
 		for _, namespace := range namespacesOf(pod.Pod, []corev1.PodAffinityTerm{term}) {
 			n.selected(namespace, term.LabelSelector)
 		}

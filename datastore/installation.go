@@ -87,7 +87,7 @@ func (c *Client) LiveInstallation(ctx context.Context) cluster.Installation {
 	deployment, err := c.kube.AppsV1().Deployments(c.namespace).Get(ctx, types.ManagerDeployment, metav1.GetOptions{})
 	if read(err, "the managers' Deployment") {
 		found.Managers = &cluster.Managers{Wanted: ptr.Deref(deployment.Spec.Replicas, 1), Ready: deployment.Status.ReadyReplicas}
-		found.Managers.Account = cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
+		found.Managers.Account = accountOf(deployment)
 		found.Managers.Denied, err = c.denied(ctx, rbac.Manager, c.mayAccount(found.Managers.Account))
 		read(err, "the managers' permissions")
 	}
@@ -98,7 +98,7 @@ func (c *Client) mayAccount(name string) permissionTest {
 	return func(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 		review, err := c.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
-				ResourceAttributes: attributes, User: "system:serviceaccount:" + c.namespace + ":" + name,
+				ResourceAttributes: attributes, User: c.userOfAccount(name),
 				Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + c.namespace},
 			},
 		}, metav1.CreateOptions{})

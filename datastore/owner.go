@@ -3,8 +3,9 @@ package datastore
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"iter"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -43,6 +44,11 @@ var byEarlyTrigger = cache.Index{Name: "early trigger"}
 
 func namespaceResource() cache.Resource[*metav1.PartialObjectMetadata, cluster.Ancestor] {
 	r := ancestorResource(Namespaces)
+	r.Trim = func(object *metav1.PartialObjectMetadata) *cluster.Ancestor {
+		namespace := trimAncestor(object)
+		namespace.Labels = object.Labels
+		return namespace
+	}
 	r.Indexes = cache.Indexes[cluster.Ancestor]{byEarlyTrigger: func(namespace *cluster.Ancestor) []string {
 		if namespace.Trigger != cluster.TriggerHeartbeatLost {
 			return nil
@@ -56,15 +62,27 @@ func namespaceResource() cache.Resource[*metav1.PartialObjectMetadata, cluster.A
 func (s *Store) CachedEarlyNamespaces() []string { return s.namespaces.Keys(byEarlyTrigger) }
 
 func trimAncestor(object *metav1.PartialObjectMetadata) *cluster.Ancestor {
-	return &cluster.Ancestor{Meta: cache.MetaOf(object), Controller: controllerOf(object), Consent: consentOf(object.Annotations), Trigger: triggerOf(object.Annotations)}
+	a := &cluster.Ancestor{
+		Meta: cache.MetaOf(object), Above: controllerOf(object), Deleting: object.DeletionTimestamp != nil,
+		Consent: consentOf(object.Annotations), Trigger: triggerOf(object.Annotations),
+	}
+	// Some operators, such as Strimzi, do not mark their resources as controllers.
+	if a.Controlled = a.Above != nil; !a.Controlled && len(object.OwnerReferences) > 0 {
+		a.Above = ownerOf(&object.OwnerReferences[0])
+	}
+	return a
 }
 
 func controllerOf(object metav1.Object) *v1alpha1.Owner {
-	ref := metav1.GetControllerOfNoCopy(object)
-	if ref == nil {
-		return nil
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
+		return ownerOf(ref)
 	}
-	return sharedOwners.Of(v1alpha1.Owner{Group: cache.Intern(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group), Kind: cache.Intern(ref.Kind), Name: ref.Name, UID: ref.UID})
+	return nil
+}
+
+func ownerOf(ref *metav1.OwnerReference) *v1alpha1.Owner {
+	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
+	return sharedOwners.Of(v1alpha1.Owner{Group: cache.Intern(group), Kind: cache.Intern(ref.Kind), Name: ref.Name, UID: ref.UID})
 }
 
 func kindOf(owner *v1alpha1.Owner) schema.GroupKind {
@@ -74,53 +92,87 @@ func kindOf(owner *v1alpha1.Owner) schema.GroupKind {
 // longestOwnerChain ends a chain of owners that goes round in a circle.
 const longestOwnerChain = 8
 
-// addAncestors adds what the pod's Namespace and its owners, up the chain, say about it. It returns
-// the first owner of an operator's kind that has not been read since that time, or nil.
-func (s *Store) addAncestors(w *cluster.Workload, readSince time.Time) (unread *v1alpha1.Owner) {
+// link is one of a pod's owners, and what is known of it.
+type link struct {
+	*v1alpha1.Owner
+	ownerRead
+	// watch is nil for an operator's kind.
+	watch *cache.Cache[cluster.Ancestor]
+}
+
+// ownerChain yields the controller, which may be nil, and the owners above it, as far as they are known.
+func (s *Store) ownerChain(namespace string, owner *v1alpha1.Owner) iter.Seq[link] {
+	return func(yield func(link) bool) {
+		for depth, next := 0, owner; next != nil && depth < longestOwnerChain; depth++ {
+			l := link{Owner: next, watch: s.owners[kindOf(next)]}
+			if l.watch == nil {
+				l.ownerRead = s.customOwners.get(ownerKey{namespace, *next})
+			} else {
+				l.ownerRead = foundOwner(next, l.watch.Get(types.Key(namespace, next.Name)))
+			}
+			if !yield(l) || l.object == nil {
+				return
+			}
+			next = l.object.Above
+		}
+	}
+}
+
+// ownersOf is empty for a helper, whose owners are those of its ControllerPod.
+func (s *Store) ownersOf(pod *cluster.Pod) iter.Seq[link] {
+	if pod.IsHelper() || pod.Mirror {
+		return s.ownerChain(pod.Namespace, nil)
+	}
+	return s.ownerChain(pod.Namespace, pod.Controller)
+}
+
+// addAncestors adds what the pod's Namespace and its owners, up the chain, say about it.
+func (s *Store) addAncestors(w *cluster.Workload) {
 	w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(s.namespaces.Feed))
 	if namespace := s.namespaces.Get(w.Namespace); namespace != nil {
 		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "Namespace"}, Name: w.Namespace, Consent: namespace.Consent})
-		w.OptedIn, w.NamespaceTrigger = namespace.Consent == cluster.ConsentGiven, namespace.Trigger
+		w.OptedIn, w.NamespaceTrigger, w.NamespaceDeleted = namespace.Consent == cluster.ConsentGiven, namespace.Trigger, namespace.Deleting
 	}
-	owner := w.Controller
-	// A helper's owners are those of its ControllerPod.
-	for depth := 0; owner != nil && !w.IsHelper() && !w.Mirror && depth < longestOwnerChain; depth++ {
-		var found *cluster.Ancestor
-		watch := s.owners[kindOf(owner)]
-		if watch != nil {
-			w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(watch.Feed))
-			found = watch.Get(types.Key(w.Namespace, owner.Name))
-		} else if read, recent := s.customOwners.get(owner.UID, readSince); recent {
-			found, w.UnreadOwner = read.owner, read.failure
-		} else {
-			// An old read is enough to get ready for an outage. Nothing is done to a pod without a new one.
-			found, unread = read.owner, cmp.Or(unread, owner)
+	for owner := range s.ownersOf(w.Pod) {
+		if owner.watch != nil {
+			w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(owner.watch.Feed))
 		}
-		if found != nil && found.UID != owner.UID {
-			found = nil
+		if !owner.known {
+			w.UnreadOwner = fmt.Sprintf("%s %s %s", owner.Kind, owner.Name, cmp.Or(owner.failure, "has not been read yet"))
+			w.ForbiddenOwners = owner.forbidden
+			return
 		}
-		if depth == 0 && watch != nil && (owner.Kind == "ReplicaSet" || owner.Kind == "Job") {
-			if w.ParentUnknown = found == nil; found != nil {
-				w.Parent = found.Controller
-			}
+		if owner.Owner == w.Controller {
+			addController(w, owner)
 		}
-		if found == nil {
-			break
+		if owner.object != nil {
+			addOwner(w, owner)
 		}
-		if unread == nil {
-			addVeto(w, cluster.Veto{Kind: kindOf(owner), Namespace: found.Namespace, Name: found.Name, Consent: found.Consent, Unwatched: watch == nil})
-		} else if found.Consent.Vetoes() {
-			w.VetoedEarlier = true
-		}
-		// Kubernetes copies a Deployment's annotations to its ReplicaSet, and leaves them there when they are removed.
-		// So a copy can only restrict.
-		if copied := owner.Kind == cluster.KindReplicaSet && found.Controller != nil && found.Controller.Kind == "Deployment"; !copied {
-			w.OptedIn = w.OptedIn || found.Consent == cluster.ConsentGiven
-		}
-		w.OwnersTrigger = max(w.OwnersTrigger, found.Trigger)
-		owner = found.Controller
 	}
-	return unread
+}
+
+func addController(w *cluster.Workload, controller link) {
+	object := controller.object
+	w.ControllerDeleted = controller.gone || object != nil && object.Deleting
+	if controller.watch != nil && (controller.Kind == cluster.KindReplicaSet || controller.Kind == cluster.KindJob) {
+		if w.ParentUnknown = object == nil; object != nil && object.Controlled {
+			w.Parent = object.Above
+		}
+	}
+}
+
+func addOwner(w *cluster.Workload, owner link) {
+	object := owner.object
+	addVeto(w, cluster.Veto{
+		Kind: kindOf(owner.Owner), Namespace: object.Namespace, Name: object.Name, Consent: object.Consent, Unwatched: owner.watch == nil,
+	})
+	// Kubernetes copies a Deployment's annotations to its ReplicaSet, and leaves them there when they are removed.
+	// So a copy can only restrict.
+	copied := owner.Kind == cluster.KindReplicaSet && object.Controlled && object.Above.Kind == "Deployment"
+	if object.Consent == cluster.ConsentGiven && !copied {
+		w.OptedIn, w.OwnerOptedIn = true, true
+	}
+	w.OwnersTrigger = max(w.OwnersTrigger, object.Trigger)
 }
 
 func addVeto(w *cluster.Workload, veto cluster.Veto) {

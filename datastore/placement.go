@@ -3,11 +3,14 @@ package datastore
 import (
 	"bytes"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -21,12 +24,15 @@ var (
 
 var (
 	sharedPlacements cache.DeepInterner[cluster.Placement]
+	sharedResources  cache.DeepInterner[cluster.Resources]
 	sharedAffinities cache.DeepInterner[corev1.NodeSelector]
 )
 
 // placementOf returns nil for a pod that demands nothing.
 func placementOf(pod *corev1.Pod) *cluster.Placement {
 	p := cluster.Placement{NamesNode: setsField(pod.ManagedFields, "nodeName") != nil, NodeSelector: pod.Spec.NodeSelector}
+	p.HostPorts, p.ClaimsDevices = hostPortsOf(pod), len(pod.Spec.ResourceClaims) > 0
+	p.Preemptible, p.NeverPreempts = ptr.Deref(pod.Spec.Priority, 0) < 0, ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever
 	for _, t := range pod.Spec.Tolerations {
 		if t.Effect != corev1.TaintEffectNoExecute || t.Key != corev1.TaintNodeNotReady && t.Key != corev1.TaintNodeUnreachable {
 			p.Tolerations = append(p.Tolerations, t)
@@ -52,13 +58,13 @@ func placementOf(pod *corev1.Pod) *cluster.Placement {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		if likeness = string(owner.UID); owner.Kind == "DaemonSet" {
 			// These never move, and each has an affinity of its own that would fill the cache.
-			p = cluster.Placement{AntiAffinity: p.AntiAffinity}
+			p = cluster.Placement{AntiAffinity: p.AntiAffinity, HostPorts: p.HostPorts}
 		}
 	}
 	if reflect.ValueOf(p).IsZero() {
 		return nil
 	}
-	if p.NodeAffinity == nil && len(p.Affinity)+len(p.AntiAffinity)+len(p.Spread) == 0 {
+	if p.NodeAffinity == nil && len(p.Affinity)+len(p.AntiAffinity)+len(p.Spread)+len(p.HostPorts) == 0 {
 		// Such demands name no workload, and whole pools of them make the same.
 		likeness = labels.Set(p.NodeSelector).String()
 		for _, t := range p.Tolerations {
@@ -82,8 +88,38 @@ func setsField(entries []metav1.ManagedFieldsEntry, name string) *metav1.Managed
 
 func managedField(name string) []byte { return []byte(`"f:` + name + `"`) }
 
+func hostPortsOf(pod *corev1.Pod) (ports []cluster.HostPort) {
+	// Any other init container has given its ports back.
+	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
+		return ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
+	})
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, sidecars} {
+		for i := range containers {
+			for _, port := range containers[i].Ports {
+				if port.HostIP == "0.0.0.0" {
+					port.HostIP = ""
+				}
+				if port.HostPort > 0 {
+					ports = append(ports, cluster.HostPort{IP: port.HostIP, Protocol: port.Protocol, Port: port.HostPort})
+				}
+			}
+		}
+	}
+	return ports
+}
+
+// resourcesOf returns a map that others share.
 func resourcesOf(list corev1.ResourceList) cluster.Resources {
-	return cluster.Resources{MilliCPU: list.Cpu().MilliValue(), MemoryBytes: list.Memory().Value()}
+	resources := cluster.Resources{}
+	// The sum does not depend on the map's order.
+	var likeness int64
+	for name, quantity := range list {
+		if resources[name] = quantity.Value(); name == corev1.ResourceCPU {
+			resources[name] = quantity.MilliValue()
+		}
+		likeness += resources[name]
+	}
+	return *sharedResources.Of(strconv.FormatInt(likeness, 36), &resources)
 }
 
 // affinityOf falls back on the zone label, by which the scheduler places older volumes.

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	k8stypes "k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
@@ -30,10 +29,10 @@ var podResource = cache.Resource[*corev1.Pod, cluster.Pod]{
 	Example: &corev1.Pod{}, Trim: TrimPod,
 	Same: func(a, b *cluster.Pod) bool {
 		// Requests and remounts have filters of their own, which pass these. The rest is
-		// about where a replacement could go, which a pod that has nowhere asks again and again.
+		// about whether a pod would be replaced, which one that is held for that asks again and again.
 		other := *b
 		other.ContainerDigest, other.Gate, other.Run = a.ContainerDigest, a.Gate, a.Run
-		other.Labels, other.Requests = a.Labels, a.Requests
+		other.Labels, other.Requests, other.Ready = a.Labels, a.Requests, a.Ready
 		return cache.SameButForVersion(a, &other)
 	},
 	Indexes: cache.Indexes[cluster.Pod]{
@@ -68,7 +67,8 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 	}
 	p.Eviction, p.Placement, p.Labels = evictionOf(pod), placementOf(pod), cluster.Labels(cache.Intern(labels.Set(pod.Labels).String()))
 	p.Requests = resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
-	p.Exited = len(pod.Status.ContainerStatuses) > 0 && !anyContainer(pod, func(c corev1.ContainerStatus) bool { return c.State.Terminated == nil })
+	p.Exited = len(pod.Status.ContainerStatuses) > 0 && !anyContainer(pod, mayStillRun)
+	p.Ready, p.Attacher = slices.ContainsFunc(pod.Status.Conditions, saysReady), slices.ContainsFunc(pod.Spec.Containers, isAttacher)
 	if deadline := pod.DeletionTimestamp; deadline != nil {
 		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
 		p.Deletion = &cluster.Deletion{Requested: deadline.Add(-grace), Deadline: deadline.Time, Finalizers: pod.Finalizers}
@@ -92,6 +92,18 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 	}
 	return p
 }
+
+// mayStillRun takes only a kubelet's word for a container's end.
+func mayStillRun(c corev1.ContainerStatus) bool {
+	return c.State.Terminated == nil || c.State.Terminated.Reason == releaseReason
+}
+
+func saysReady(c corev1.PodCondition) bool {
+	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+}
+
+// isAttacher goes by the name, which the drivers' manifests give as csi-attacher, external-attacher or attacher.
+func isAttacher(c corev1.Container) bool { return strings.HasSuffix(c.Name, "attacher") }
 
 func mounted(pod *corev1.Pod, volume string) bool {
 	uses := func(c corev1.Container) bool {
@@ -173,28 +185,6 @@ func (c *Client) livePodsOn(ctx context.Context, node string) ([]*cluster.Pod, e
 // CachedHasLivePods reports whether any pod that has not finished is bound to the node.
 func (s *Store) CachedHasLivePods(node string) bool {
 	return slices.ContainsFunc(s.pods.By(cache.ByNode, node), (*cluster.Pod).Live)
-}
-
-// MarkPodFailed gives the pod phase Failed and the DisruptionTarget condition, unless it
-// has changed since it was read. Kubernetes then stops attaching its volumes even if a
-// finalizer keeps the object, and a Job's podFailurePolicy can tell that it is not at fault.
-func (c *Client) MarkPodFailed(ctx context.Context, pod *cluster.Pod) error {
-	body := patch[guard, none, corev1.PodStatus]{Metadata: guardFor(pod.Meta), Status: corev1.PodStatus{
-		Phase: corev1.PodFailed,
-		Conditions: []corev1.PodCondition{{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(c.Now().Server),
-			Reason: "DeletionByUnmoor", Message: "unmoor: node " + pod.Node + " is down",
-		}},
-	}}
-	_, err := c.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{}, "status")
-	return wrap(err, "marking as Failed pod", pod.Key())
-}
-
-// ForceDeletePod deletes this very pod with no grace period.
-func (c *Client) ForceDeletePod(ctx context.Context, pod *cluster.Pod) error {
-	options := metav1.NewDeleteOptions(0)
-	options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
-	return wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *options), "force-deleting pod", pod.Key())
 }
 
 // DeletePodGracefully deletes the pod with its own grace period, unless it has changed since it was read.

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -17,6 +16,7 @@ import (
 // installed, it reads them as having no objects.
 func NewReadOnlyStore(c *Client, installed bool) *Store {
 	s := NewStore(c)
+	s.command = &command{}
 	s.Drop(s.services.Feed, s.requests.Feed)
 	if !installed {
 		s.Drop(s.records.Feed, s.stored.Feed, s.devices.Feed, s.watchdogs.Feed)
@@ -41,17 +41,6 @@ func (s *Store) CachedWorkload(name cluster.PodName) (cluster.Workload, bool) {
 		return cluster.Workload{}, false
 	}
 	return s.resolve(pod), true
-}
-
-// CachedFreeResources returns what the pods on a node have left of its CPU and memory. Only an Excerpt may not know.
-func (s *Store) CachedFreeResources(node *cluster.Node) (free cluster.Resources, known bool) {
-	free = node.Allocatable
-	for _, pod := range s.pods.By(cache.ByNode, node.Name) {
-		if pod.Live() {
-			free = free.Minus(pod.Requests)
-		}
-	}
-	return free, true
 }
 
 // eachListed lists page by page, so that a large cluster is never in memory whole.

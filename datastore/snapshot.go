@@ -103,6 +103,7 @@ func (s *Store) addSurroundings(snapshot *cluster.Snapshot) {
 	snapshot.Elsewhere = s.cachedElsewhere(*snapshot)
 	snapshot.OtherNodes = s.nodes.Others(snapshot.NodeName)
 	snapshot.Peers = s.cachedPeers(snapshot.Pods, snapshot.Elsewhere)
+	snapshot.Around = surroundings{s}
 	snapshot.Devices = s.CachedDevicesOf(snapshot.NodeName)
 	snapshot.StorageClasses = s.cachedClassesOf(snapshot.OpenRecord())
 	snapshot.BrokenFenceWatch = s.addons.BrokenWatch()

@@ -1,8 +1,6 @@
 package datastore
 
 import (
-	"sync/atomic"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -32,7 +30,9 @@ type Store struct {
 	owners         map[schema.GroupKind]*cache.Cache[cluster.Ancestor]
 	customOwners   customOwners
 	onOwnerRead    []func([]*cluster.Pod)
-	keepOwnerReads atomic.Bool
+	csiNodes       *cache.Cache[csiNode]
+	usages         usages
+	preflights     *preflights
 	records        *cache.Cache[v1alpha1.NodeFailover]
 	devices        *cache.Cache[v1alpha1.FenceDevice]
 	watchdogs      *cache.Cache[nodeWatchdog]
@@ -43,13 +43,16 @@ type Store struct {
 
 	addons   *csiaddons.Store
 	requests *cache.Cache[queued]
+
+	// command is nil in a manager.
+	command *command
 }
 
 var byVolume = cache.Index{Name: "volume", Bucketed: true}
 
 // NewStore prepares the caches. They stay empty until Run.
 func NewStore(c *Client) *Store {
-	s := &Store{Client: c, Set: &cache.Set{}}
+	s := &Store{Client: c, Set: &cache.Set{}, preflights: newPreflights()}
 	s.nodes = cache.New(s.Set, c.sparse.Nodes(), nodeResource)
 	s.leases = cache.New(s.Set, c.nodeLeases(), leaseResource)
 	s.pods = cache.NewPacked(s.Set, c.sparse.Pods(metav1.NamespaceAll), podResource, podPacking)
@@ -57,6 +60,7 @@ func NewStore(c *Client) *Store {
 	s.volumes = cache.New(s.Set, c.sparse.PersistentVolumes(), volumeResource)
 	s.drivers = cache.New(s.Set, c.kube.StorageV1().CSIDrivers(), driverResource)
 	s.classes = cache.New(s.Set, c.kube.StorageV1().StorageClasses(), classResource)
+	s.csiNodes = cache.New(s.Set, c.kube.StorageV1().CSINodes(), csiNodeResource)
 	s.attachments = cache.New(s.Set, c.kube.StorageV1().VolumeAttachments(), attachmentResource)
 	s.namespaces = cache.New(s.Set, c.metadata.Resource(Namespaces), namespaceResource())
 	s.owners = map[schema.GroupKind]*cache.Cache[cluster.Ancestor]{}
@@ -73,6 +77,7 @@ func NewStore(c *Client) *Store {
 	s.requests = cache.New(s.Set, c.requestsIn(metav1.NamespaceAll), requestResource)
 	s.services = cache.New(s.Set, c.kube.CoreV1().Services(c.namespace), serviceResource)
 	s.addons = csiaddons.NewStore(c.Client, s.Set, s.nodes, s.cachedLease)
+	s.forgetUsageOnChange()
 	return s
 }
 

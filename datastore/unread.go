@@ -16,7 +16,7 @@ import (
 var unreadFields = []sparse.Kind{
 	sparse.Without(&corev1.Pod{}, slices.Concat(
 		under([]string{"spec.containers", "spec.initContainers"},
-			"image", "command", "args", "workingDir", "ports", "envFrom", "env", "resources.limits", "resizePolicy", "volumeMounts.mountPath",
+			"image", "command", "args", "workingDir", "envFrom", "env", "resources.limits", "resizePolicy", "volumeMounts.mountPath",
 			"livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "terminationMessagePath", "terminationMessagePolicy", "imagePullPolicy", "securityContext"),
 		under([]string{"spec.volumes"}, "projected", "configMap", "secret", "downwardAPI", "emptyDir"),
 		under([]string{"spec"}, "ephemeralContainers", "securityContext", "imagePullSecrets", "dnsPolicy", "dnsConfig", "serviceAccountName", "serviceAccount", "schedulerName"),

@@ -15,9 +15,7 @@ import (
 var claimResource = cache.Resource[*corev1.PersistentVolumeClaim, cluster.Claim]{
 	Name:    "persistentvolumeclaims",
 	Example: &corev1.PersistentVolumeClaim{}, Same: cache.SameButForVersion[cluster.Claim],
-	Trim: func(claim *corev1.PersistentVolumeClaim) *cluster.Claim {
-		return &cluster.Claim{Meta: cache.MetaOf(claim), PersistentVolume: claim.Spec.VolumeName, Consent: consentOf(claim.Annotations), Remount: remountRequestOf(claim)}
-	},
+	Trim: trimClaim,
 	Indexes: cache.Indexes[cluster.Claim]{
 		byPersistentVolume: func(c *cluster.Claim) []string { return cache.NonEmpty(c.PersistentVolume) },
 		byRemountRequest: func(c *cluster.Claim) []string {
@@ -27,6 +25,19 @@ var claimResource = cache.Resource[*corev1.PersistentVolumeClaim, cluster.Claim]
 			return []string{c.Key()}
 		},
 	},
+}
+
+func trimClaim(claim *corev1.PersistentVolumeClaim) *cluster.Claim {
+	c := &cluster.Claim{
+		Meta: cache.MetaOf(claim), PersistentVolume: claim.Spec.VolumeName, Deleting: claim.DeletionTimestamp != nil,
+		Consent: consentOf(claim.Annotations), Remount: remountRequestOf(claim),
+	}
+	for _, owner := range claim.OwnerReferences {
+		if owner.Kind == "Pod" {
+			c.OwnerPods = append(c.OwnerPods, owner.UID)
+		}
+	}
+	return c
 }
 
 var driverResource = cache.Resource[*storagev1.CSIDriver, cluster.Driver]{
@@ -61,7 +72,7 @@ func TrimPersistentVolume(pv *corev1.PersistentVolume) *cluster.PersistentVolume
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		volume.Confined = confinement(affinity.Required.NodeSelectorTerms)
 	}
-	return &cluster.PersistentVolume{Meta: meta, Bound: pv.Spec.ClaimRef != nil, Volume: volume}
+	return &cluster.PersistentVolume{Meta: meta, Bound: pv.Spec.ClaimRef != nil, Deleting: pv.DeletionTimestamp != nil, Volume: volume}
 }
 
 // confinement returns the labels that every one of the alternative terms demands.

@@ -28,9 +28,9 @@ func (s *Store) resolve(pod *cluster.Pod) cluster.Workload {
 }
 
 func (s *Store) resolveUpTo(pod *cluster.Pod, levels int) cluster.Workload {
-	w := cluster.Workload{Pod: pod, Mounts: slices.Clone(pod.Inline)}
+	w := cluster.Workload{Pod: pod, Mounts: slices.Clone(pod.Inline), Preflight: s.cachedPreflight(pod)}
 	s.addClaims(&w)
-	s.addAncestors(&w, s.ownerReadsSince())
+	s.addAncestors(&w)
 	w.Helped = slices.ContainsFunc(s.pods.By(byController, string(pod.UID)), func(helper *cluster.Pod) bool {
 		return helper.Node == pod.Node && len(helper.Claims) > 0
 	})
@@ -61,7 +61,11 @@ func (s *Store) addClaims(w *cluster.Workload) {
 			continue
 		}
 		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "PersistentVolumeClaim"}, Namespace: w.Namespace, Name: claim.Name, Consent: claim.Consent})
-		switch pv := s.volumes.Get(claim.PersistentVolume); {
+		pv := s.volumes.Get(claim.PersistentVolume)
+		if !use.Ephemeral {
+			noteDeletions(w, claim, pv)
+		}
+		switch {
 		case claim.PersistentVolume == "":
 			w.Unresolved = fmt.Sprintf("claim %s is not bound", use.Name)
 		case pv == nil:
@@ -79,6 +83,19 @@ func (s *Store) addClaims(w *cluster.Workload) {
 			// Another PersistentVolume could have made the storage writable.
 			w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(s.volumes.Feed))
 		}
+	}
+}
+
+// noteDeletions takes a volume that may be nil.
+func noteDeletions(w *cluster.Workload, claim *cluster.Claim, pv *cluster.PersistentVolume) {
+	if claim.Deleting {
+		w.DeletedClaim = claim.Name
+	}
+	if slices.Contains(claim.OwnerPods, w.UID) {
+		w.OwnedClaim = claim.Name
+	}
+	if pv != nil && pv.Deleting {
+		w.DeletedVolume = pv.Name
 	}
 }
 

@@ -1923,15 +1923,172 @@ rules:
     - update
     - delete
   - apiGroups:
-    - postgresql.cnpg.io
+    - storage.k8s.io
     resources:
-    - clusters
+    - csinodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - statefulsets
+    verbs:
+    - get
+  - apiGroups:
+    - apps
+    resources:
+    - replicasets
+    verbs:
+    - get
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
+    verbs:
+    - get
+  - apiGroups:
+    - ""
+    resources:
+    - resourcequotas
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
+    - limitranges
+    verbs:
+    - list
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingwebhookconfigurations
+    verbs:
+    - list
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - list
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
+    - configmaps
+    verbs:
+    - get
+  - apiGroups:
+    - ""
+    resources:
+    - serviceaccounts
+    verbs:
+    - get
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - get
+  - apiGroups:
+    - node.k8s.io
+    resources:
+    - runtimeclasses
+    verbs:
+    - get
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    verbs:
+    - get
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - list
+  - apiGroups:
+    - acid.zalan.do
+    resources:
+    - postgresqls
+    verbs:
+    - get
+  - apiGroups:
+    - apps.foundationdb.org
+    resources:
+    - foundationdbclusters
+    verbs:
+    - get
+  - apiGroups:
+    - apps.kruise.io
+    resources:
+    - statefulsets
+    verbs:
+    - get
+  - apiGroups:
+    - apps.kruise.io
+    resources:
+    - clonesets
+    verbs:
+    - get
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - rollouts
+    verbs:
+    - get
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - workflows
+    verbs:
+    - get
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - cronworkflows
+    verbs:
+    - get
+  - apiGroups:
+    - cassandra.datastax.com
+    resources:
+    - cassandradatacenters
+    verbs:
+    - get
+  - apiGroups:
+    - clickhouse.altinity.com
+    resources:
+    - clickhouseinstallations
     verbs:
     - get
   - apiGroups:
     - core.strimzi.io
     resources:
     - strimzipodsets
+    verbs:
+    - get
+  - apiGroups:
+    - crdb.cockroachlabs.com
+    resources:
+    - crdbclusters
+    verbs:
+    - get
+  - apiGroups:
+    - elasticsearch.k8s.elastic.co
+    resources:
+    - elasticsearches
+    verbs:
+    - get
+  - apiGroups:
+    - k8s.mariadb.com
+    resources:
+    - mariadbs
     verbs:
     - get
   - apiGroups:
@@ -1959,21 +2116,129 @@ rules:
     verbs:
     - get
   - apiGroups:
-    - apps.kruise.io
+    - minio.min.io
     resources:
-    - statefulsets
+    - tenants
     verbs:
     - get
   - apiGroups:
-    - apps.kruise.io
+    - mongodbcommunity.mongodb.com
     resources:
-    - clonesets
+    - mongodbcommunity
     verbs:
     - get
   - apiGroups:
-    - argoproj.io
+    - monitoring.coreos.com
     resources:
-    - rollouts
+    - prometheuses
+    verbs:
+    - get
+  - apiGroups:
+    - monitoring.coreos.com
+    resources:
+    - prometheusagents
+    verbs:
+    - get
+  - apiGroups:
+    - monitoring.coreos.com
+    resources:
+    - alertmanagers
+    verbs:
+    - get
+  - apiGroups:
+    - monitoring.coreos.com
+    resources:
+    - thanosrulers
+    verbs:
+    - get
+  - apiGroups:
+    - mysql.oracle.com
+    resources:
+    - innodbclusters
+    verbs:
+    - get
+  - apiGroups:
+    - opensearch.opster.io
+    resources:
+    - opensearchclusters
+    verbs:
+    - get
+  - apiGroups:
+    - operator.victoriametrics.com
+    resources:
+    - vmsingles
+    verbs:
+    - get
+  - apiGroups:
+    - operator.victoriametrics.com
+    resources:
+    - vmclusters
+    verbs:
+    - get
+  - apiGroups:
+    - operator.victoriametrics.com
+    resources:
+    - vmalertmanagers
+    verbs:
+    - get
+  - apiGroups:
+    - pgv2.percona.com
+    resources:
+    - perconapgclusters
+    verbs:
+    - get
+  - apiGroups:
+    - postgres-operator.crunchydata.com
+    resources:
+    - postgresclusters
+    verbs:
+    - get
+  - apiGroups:
+    - postgresql.cnpg.io
+    resources:
+    - clusters
+    verbs:
+    - get
+  - apiGroups:
+    - ps.percona.com
+    resources:
+    - perconaservermysqls
+    verbs:
+    - get
+  - apiGroups:
+    - psmdb.percona.com
+    resources:
+    - perconaservermongodbs
+    verbs:
+    - get
+  - apiGroups:
+    - pxc.percona.com
+    resources:
+    - perconaxtradbclusters
+    verbs:
+    - get
+  - apiGroups:
+    - rabbitmq.com
+    resources:
+    - rabbitmqclusters
+    verbs:
+    - get
+  - apiGroups:
+    - redis.redis.opstreelabs.in
+    resources:
+    - redis
+    verbs:
+    - get
+  - apiGroups:
+    - redis.redis.opstreelabs.in
+    resources:
+    - redisclusters
+    verbs:
+    - get
+  - apiGroups:
+    - redis.redis.opstreelabs.in
+    resources:
+    - redisreplications
     verbs:
     - get
 ---

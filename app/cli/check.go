@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/urfave/cli/v2"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/unmoor-io/unmoor/app/cli/ask"
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/rbac"
@@ -67,11 +69,12 @@ func (k console) check(s *datastore.Store, installed bool, supposed settings.Fil
 		Caches: s, Installed: installed, Leader: leader, Now: s.Now(),
 		Settings: settings.Suppose(s.CachedSettings(), supposed), Supposed: len(supposed) > 0,
 	}
-	facts := report.CheckFacts{Installation: s.LiveInstallation(ctx), Overridden: settings.Overridden(s.CachedSettings()), StrayKeys: strayKeys}
-	if managers := facts.Installation.Managers; managers != nil {
-		if facts.UnreadableVetoes, err = s.LiveUnreadableVetoes(ctx, managers.Account); err != nil {
-			facts.Installation.Unread = append(facts.Installation.Unread, err.Error())
-		}
+	if err := readPreflights(ctx, s, cluster.Settings); err != nil {
+		cluster.NoPreflights = err.Error()
+	}
+	facts := report.CheckFacts{
+		Installation: s.LiveInstallation(ctx), Overridden: settings.Overridden(s.CachedSettings()),
+		StrayKeys: strayKeys, UnreadableVetoes: s.CachedUnreadableVetoes(),
 	}
 	if blacklist := cluster.Settings.ControllerBlacklist; len(blacklist) > 0 {
 		kinds, err := s.LiveKinds(ctx)
@@ -81,4 +84,15 @@ func (k console) check(s *datastore.Store, installed bool, supposed settings.Fil
 		facts.UnknownKinds = blacklist.Unknown(kinds)
 	}
 	return report.NewCheck(cluster, facts), nil
+}
+
+// mostPreflights takes about twenty seconds at the rate to which the client keeps.
+const mostPreflights = 2000
+
+func readPreflights(ctx context.Context, s *datastore.Store, cfg settings.Settings) error {
+	pods := ask.NeedingPreflight(s, s.CachedNodeNames(), cfg)
+	if err := s.ReadPreflights(ctx, pods[:min(len(pods), mostPreflights)]); err != nil || len(pods) <= mostPreflights {
+		return err
+	}
+	return fmt.Errorf("check stops after %d of the %d pods, where plan asks about all of a node's", mostPreflights, len(pods))
 }

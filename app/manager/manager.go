@@ -74,7 +74,7 @@ func (d manager) run(ctx context.Context, background *sync.WaitGroup) error {
 	background.Go(func() { failovers.Observe(ctx) })
 	background.Go(func() {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			store.RefreshCustomOwners(ctx, d.WatchdogNodes != nil || settings.Load(store.CachedSettings()).Policy.TakesAnnotated())
+			store.RefreshCustomOwners(ctx, settings.Load(store.CachedSettings()).Selecting())
 		}, ownerScan)
 	})
 	d.SetReady()

@@ -69,6 +69,7 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 	c.metrics.ExportOutages(c.outages)
 	c.metrics.ExportProblems(c.Problems)
 	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: inTurn(c.failures.watch(reconciler.Reconcile), store.CachedAttachmentCount), Routine: datastore.IsStale, Log: log})
+	reconciler.Wake = c.Wake
 
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
 		name := change.Either().Name

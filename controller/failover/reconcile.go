@@ -36,6 +36,8 @@ type Cluster interface {
 	// DeviceReading returns the latest answer of the node's FenceDevice. AskDevice has it asked again within that time of the last question.
 	DeviceReading(node string) cluster.DeviceReading
 	AskDevice(node string, within time.Duration)
+	// StartPreflights reads in the background those that are not recent, and calls done after each.
+	StartPreflights(ctx context.Context, pods []cluster.Workload, done func())
 	// OwnNode is the node that this manager runs on.
 	OwnNode() string
 	Now() types.Now
@@ -55,6 +57,7 @@ type Reconciler struct {
 	CachedSettings func() settings.Settings
 	// Dial tries a kubelet's port at each of its addresses, and returns the best answer.
 	Dial  func(context.Context, []netip.AddrPort) nodehealth.Answer
+	Wake  func(node string)
 	Emit  func(datastore.Event)
 	Count func(telemetry.Failover)
 	Log   logrus.FieldLogger
@@ -67,6 +70,7 @@ type Reconciler struct {
 func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
 	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
 	r.remind(decision.Reminders)
+	r.startPreflights(ctx, node, decision)
 	if decision.Record == nil {
 		r.endings.forget(node)
 	}
@@ -85,14 +89,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 		// Each write would be refused as stale, which is logged quietly and names no cause.
 		return 0, fmt.Errorf("reading the node took the API server %s, and nothing is written on a read older than %s", took.Round(time.Millisecond), freshness)
 	}
-	ctx, cancel := context.WithTimeout(datastore.StartBy(ctx, asked.Add(freshness)), writeTimeout)
+	writing, cancel := context.WithTimeout(datastore.StartBy(ctx, asked.Add(freshness)), writeTimeout)
 	defer cancel()
 	decision = r.decide(snapshot, cfg)
-	if decision.Health.Off && r.kubeletAnswers(ctx, snapshot) {
+	if decision.Health.Off && r.kubeletAnswers(writing, snapshot) {
 		snapshot.Seen.KubeletAnswered = true
 		decision = r.decide(snapshot, cfg)
 	}
-	err = r.carryOut(ctx, snapshot, decision)
+	r.startPreflights(ctx, node, decision)
+	err = r.carryOut(writing, snapshot, decision)
 	if decision.NextCheck == 0 {
 		return 0, err
 	}
@@ -111,6 +116,12 @@ func (r *Reconciler) decide(snapshot cluster.Snapshot, cfg settings.Settings) pl
 		r.Cluster.AskDevice(snapshot.NodeName, interval)
 	}
 	return plan.Decide(snapshot, cfg, now)
+}
+
+func (r *Reconciler) startPreflights(ctx context.Context, node string, decision plan.Decision) {
+	if len(decision.Preflights) > 0 {
+		r.Cluster.StartPreflights(ctx, decision.Preflights, func() { r.Wake(node) })
+	}
 }
 
 // kubeletAnswers probes a machine that is said to be off. An address that another node has taken says nothing of it.

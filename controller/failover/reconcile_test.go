@@ -119,6 +119,8 @@ func (c *fakeCluster) stored(values map[settings.Name]string) (stored cluster.St
 func (c *fakeCluster) Now() types.Now                         { return types.Now{Local: c.now, Server: c.now} }
 func (c *fakeCluster) CachedSnapshot(string) cluster.Snapshot { return c.cached }
 
+func (c *fakeCluster) StartPreflights(context.Context, []cluster.Workload, func()) {}
+
 func (c *fakeCluster) LiveSnapshot(ctx context.Context, _ string) (cluster.Snapshot, error) {
 	// The snapshot comes with the error too, so that one that is used regardless shows.
 	return c.live, c.request(ctx, "read node")

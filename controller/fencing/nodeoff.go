@@ -66,7 +66,7 @@ func isSelected(pod cluster.Workload, cfg settings.Settings) answer {
 		return v.Reason == reason.WatchBroken || v.Reason == reason.OwnerUnreadable
 	}
 	switch v := selection.Select(pod, cfg); {
-	case !pod.Live() || pod.VetoedEarlier:
+	case !pod.Live():
 		return no
 	case !v.Blocks():
 		return yes

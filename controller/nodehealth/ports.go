@@ -205,11 +205,13 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 	case answer == NoAnswer && probe.Started.Before(latest(port.lastAnswer, h.renewedAt)):
 		// Probes overlap, and this one is older than a sign of life.
 	case answer == NoAnswer:
-		if port.failingSince.IsZero() || probe.Started.Sub(port.lastTried) > PortEvidenceAge {
+		// The first failure starts the preflights.
+		first := port.failingSince.IsZero() || probe.Started.Sub(port.lastTried) > PortEvidenceAge
+		if first {
 			port.failingSince = probe.Started
 		}
 		port.lastTried, port.lastFailure = latest(port.lastTried, probe.Started), now
-		if port.reached && (now.Sub(port.failingSince) >= PortSilence || t.factsOf(probe.Node, h).HasDevice) {
+		if port.reached && (first || now.Sub(port.failingSince) >= PortSilence || t.factsOf(probe.Node, h).HasDevice) {
 			affected = append(affected, probe.Node)
 		}
 	default:

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unmoor-io/unmoor/controller/remount/remounting"
+	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -29,7 +30,8 @@ func (c *Controller) reconcilePod(ctx context.Context, name cluster.PodName) (ti
 		c.podsTold.forget(name)
 		return 0, nil
 	}
-	if !d.Delete && c.podsTold.has(name, news{snapshot.Pod.UID, d.Verdict}) {
+	// Only a live read shows that the veto on an operator's resource has been lifted.
+	if !d.Delete && !selection.HasUnwatchedOwner(snapshot.Pod) && c.podsTold.has(name, news{snapshot.Pod.UID, d.Verdict}) {
 		return time.Duration(d.NextCheck), nil
 	}
 

@@ -23,6 +23,9 @@ type Member struct {
 // RecordKey identifies the member's entry in the record.
 func (m Member) RecordKey() v1alpha1.PodKey { return v1alpha1.PodKey{UID: m.UID, Waiter: m.Waiter} }
 
+// NeedsOwnNode is false for a pod that gets no replacement, and for a helper, whose replacement follows its pod.
+func (m Member) NeedsOwnNode() bool { return m.Controller != nil && !m.IsHelper() && !m.Waiter }
+
 // Controls reports whether the other is this pod's helper.
 func (m Member) Controls(other Member) bool {
 	return other.IsHelper() && other.Controller.UID == m.UID && !m.Waiter && !other.Waiter

@@ -36,7 +36,9 @@ func Select(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 	if v := Veto(pod, cfg); v.Blocks() {
 		return v
 	}
-	if !selected(pod, cfg) {
+	// A kind that the manager may not read is a lasting state, and would have every other operator's pods reported as held.
+	mayBeOptedIn := pod.UnreadOwner != "" && pod.ForbiddenOwners == "" && cfg.Policy.TakesAnnotated()
+	if !selected(pod, cfg) && !mayBeOptedIn {
 		return notSelected(pod, cfg)
 	}
 	return unreadableOwner(pod, cfg)
@@ -98,6 +100,9 @@ func notSelected(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 	switch {
 	case kind == "":
 		return types.NewVerdict(reason.NotSelected, "The pod has no controller, so nothing would create it again. To delete it all the same,").Suggest(Annotate(pod, cfg))
+	case cfg.Policy.TakesAnnotated() && pod.ForbiddenOwners != "":
+		return types.NewVerdict(reason.NotSelected, "The pod is not opted in as far as can be seen, but %s. If the annotation is there, add %s to the chart's value ownerKinds.",
+			pod.UnreadOwner, pod.ForbiddenOwners)
 	case cfg.Policy == settings.DeleteAnnotated:
 		owner := cmp.Or(pod.Parent, pod.Controller)
 		resource := strings.ToLower(owner.Kind)

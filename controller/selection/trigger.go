@@ -44,3 +44,8 @@ func WantsEarlyDetection(pods []cluster.Workload, cfg settings.Settings) bool {
 		return pod.NamespaceTrigger == cluster.TriggerHeartbeatLost && TriggerOf(pod, cfg) == settings.HeartbeatLost && !Select(pod, cfg).Blocks()
 	})
 }
+
+// MayBeStoppedEarly reports whether a failover could stop the pod before Kubernetes has evicted it.
+func MayBeStoppedEarly(pod cluster.Workload, cfg settings.Settings) bool {
+	return pod.Live() && pod.Deletion == nil && TriggerOf(pod, cfg) != settings.PodTerminating && !Select(pod, cfg).Blocks()
+}

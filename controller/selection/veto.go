@@ -13,7 +13,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// OwnerRecheck is how often a decision that rests on an owner of an operator's kind is made again.
+// OwnerRecheck is how often a remount that is held for an owner of an operator's kind is decided again.
 const OwnerRecheck = 10 * time.Second
 
 // HasUnwatchedOwner reports a pod whose veto could be lifted with no event to tell of it.
@@ -34,8 +34,11 @@ func unreadableOwner(pod cluster.Workload, cfg settings.Settings) types.Verdict 
 	switch {
 	case pod.BrokenWatch != "":
 		return types.NewVerdict(reason.WatchBroken, "The manager cannot watch %s, so it could miss a veto or misjudge a volume. Its log says why.", pod.BrokenWatch)
-	case pod.UnreadOwner != "":
-		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have a veto, but %s", pod.UnreadOwner)
+	case pod.UnreadOwner != "" && pod.ForbiddenOwners == "":
+		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have the annotation, but %s.", pod.UnreadOwner)
+	case pod.UnreadOwner != "" && pod.Consent != cluster.ConsentGiven && !pod.OwnerOptedIn:
+		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have a veto, but %s. Add %s to the chart's value ownerKinds, or set %s to true on the pod or a nearer owner.",
+			pod.UnreadOwner, pod.ForbiddenOwners, types.AllowDeletionAnnotation)
 	case pod.ParentUnknown && len(cfg.ControllerBlacklist) > 0:
 		return types.NewVerdict(reason.OwnerUnreadable, "%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",
 			pod.Controller.Kind, pod.Controller.Name, settings.NameControllerBlacklist)

@@ -46,13 +46,16 @@ const (
 
 	storageGroup      = "storage.k8s.io"
 	coordinationGroup = "coordination.k8s.io"
+	admissionGroup    = "admissionregistration.k8s.io"
 )
 
 var ownGroup, addonsGroup = v1alpha1.GroupVersion.Group, cluster.CSIAddonsVersion.Group
 
 // Manager lists all that the manager needs. The check at start-up, the
 // installed roles and their reference all come from it.
-var Manager = []Permission{
+var Manager = slices.Concat(loops, preflightReads)
+
+var loops = []Permission{
 	{ClusterWide, "", "nodes", "", []string{get, list, observe, amend}, "See which nodes are down, and set and lift unmoor's taint and cordon."},
 	{ClusterWide, "", "nodes/status", "", []string{amend}, "Remove freed volumes from `volumesInUse`, and put them back when the node returns."},
 	{ClusterWide, "", "pods", "", []string{get, list, observe, remove}, "Find a down node's pods and delete the chosen ones, delete a pod that needs a remount, and read the pod that a request names."},
@@ -94,21 +97,40 @@ var Manager = []Permission{
 	{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{get, update}, "Elect a leader, publish its problems for `status`, and check that the API server answers."},
 }
 
-const readVeto = "Read the annotation that protects its pods."
-
-// Operators lets the manager read vetoes on the kinds of some well-known operators. It
-// starts without them, and an administrator may grant the same for any other kind.
-var Operators = []Permission{
-	{ClusterWide, "postgresql.cnpg.io", "clusters", "", []string{get}, readVeto},
-	{ClusterWide, "core.strimzi.io", "strimzipodsets", "", []string{get}, readVeto},
-	{ClusterWide, "kafka.strimzi.io", "kafkas", "", []string{get}, readVeto},
-	{ClusterWide, "kafka.strimzi.io", "kafkanodepools", "", []string{get}, readVeto},
-	{ClusterWide, "kubevirt.io", "virtualmachineinstances", "", []string{get}, readVeto},
-	{ClusterWide, "kubevirt.io", "virtualmachines", "", []string{get}, readVeto},
-	{ClusterWide, "apps.kruise.io", "statefulsets", "", []string{get}, readVeto},
-	{ClusterWide, "apps.kruise.io", "clonesets", "", []string{get}, readVeto},
-	{ClusterWide, "argoproj.io", "rollouts", "", []string{get}, readVeto},
+// preflightReads tell whether a pod would be replaced. The commands can do without them.
+var preflightReads = []Permission{
+	{ClusterWide, storageGroup, "csinodes", "", []string{list, observe}, "Learn which drivers each node has, and how many volumes fit."},
+	{ClusterWide, "apps", "statefulsets", "", []string{get}, readController},
+	{ClusterWide, "apps", "replicasets", "", []string{get}, readController},
+	{ClusterWide, "batch", "jobs", "", []string{get}, readController},
+	{ClusterWide, "", "resourcequotas", "", []string{list}, readAdmission},
+	{ClusterWide, "", "limitranges", "", []string{list}, readAdmission},
+	{ClusterWide, admissionGroup, "validatingwebhookconfigurations", "", []string{list}, readWebhooks},
+	{ClusterWide, admissionGroup, "mutatingwebhookconfigurations", "", []string{list}, readWebhooks},
+	{ClusterWide, "discovery.k8s.io", "endpointslices", "", []string{list}, "Learn whether such a webhook runs on a healthy node."},
+	{ClusterWide, "", "configmaps", "", []string{get}, readDependency},
+	{ClusterWide, "", "serviceaccounts", "", []string{get}, readDependency},
+	{ClusterWide, "scheduling.k8s.io", "priorityclasses", "", []string{get}, readDependency},
+	{ClusterWide, "node.k8s.io", "runtimeclasses", "", []string{get}, readDependency},
+	{ClusterWide, storageGroup, "storageclasses", "", []string{get}, readDependency},
+	{ClusterWide, coordinationGroup, "leases", "", []string{list}, "Learn which pod is a driver's attacher."},
 }
+
+// Preflight lists all that the preflight of a pod needs. Its writes are dry runs.
+func Preflight() []Permission {
+	return append(slices.Clone(preflightReads),
+		Permission{Scope: ClusterWide, Resource: "pods", Verbs: []string{get, remove}},
+		Permission{Scope: ClusterWide, Resource: "pods/status", Verbs: []string{amend}})
+}
+
+const (
+	readController = "Learn whether it would replace a pod."
+	readAdmission  = "Learn whether a replacement would be admitted."
+	readWebhooks   = "Learn which webhooks must answer before a replacement is admitted."
+	readDependency = "See that one which a replacement needs still exists."
+)
+
+const readVeto = "Read the annotation that protects its pods."
 
 // Agent lists all that the agent needs.
 var Agent = []Permission{
@@ -159,7 +181,7 @@ var Drill = []Permission{
 // Reads lists what a command needs to fill a Store and take live snapshots.
 func Reads() []Permission {
 	var reads []Permission
-	for _, p := range Manager {
+	for _, p := range loops {
 		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool {
 			// Only the manager reads these live.
 			return verb != list && verb != observe && (verb != get || slices.Contains([]string{"pods", "configmaps", v1alpha1.DevicesResource}, p.Resource))

@@ -14,6 +14,10 @@ replicas: 2
 # A value is applied when it changes here, so an upgrade does not undo an edit by hand.
 settings: {}
 
+# More of operators' resources on which the manager may read the annotation, such as ledgers.example.com.
+# A pod is held if one of its owners cannot be read. docs/permissions.md lists those that need no entry.
+ownerKinds: []
+
 # text or json
 logFormat: text
 

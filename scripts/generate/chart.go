@@ -12,7 +12,7 @@ import (
 // components maps each service account's name, less its prefix, to its permissions. The
 // reviewer is a role that they get only where metrics ask for a token.
 var components = map[string][]rbac.Permission{
-	"manager":  slices.Concat(rbac.Manager, rbac.Operators),
+	"manager":  slices.Concat(rbac.Manager, rbac.Operators()),
 	"agent":    rbac.Agent,
 	"watchdog": rbac.Watchdog,
 	"cleanup":  rbac.Cleanup,

@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -53,9 +55,9 @@ func settingsReference() string {
 func permissionsReference() string {
 	reads := len(rbac.Reads())
 	return "## The manager\n\n" + permissionsTable(rbac.Manager) +
-		"\nThe chart also lets the manager read some operators' resources, to see whether an annotation there protects their pods.\n" +
-		"The manager runs without these permissions. You can grant `get` on any other kind in the same way.\n\n" +
-		permissionsTable(rbac.Operators) +
+		"\n### Operators' resources\n\nAn annotation on an operator's resource can protect its pods, so a pod is " +
+		"[held](reasons.md#ownerunreadable) if the manager may\nnot read one of its owners. The chart grants `get` on the resources " +
+		"below. Name any other in the chart's value `ownerKinds`.\n\n" + operatorsTable() +
 		"\n## Cleanup\n\n`unmoor cleanup` reads what the manager reads, to decide what is safe to remove. It also needs these permissions:\n\n" +
 		permissionsTable(rbac.Cleanup[reads:]) +
 		"\n## Drill\n\n`unmoor drill` needs these permissions. If the managers have image pull Secrets, it must also be able to copy those into its\nscratch namespace.\n\n" +
@@ -72,6 +74,18 @@ func permissionsTable(permissions []rbac.Permission) string {
 			resource += " named " + code(p.Name)
 		}
 		table += row(resource, string(p.Scope), strings.Join(p.Verbs, ", "), p.Why)
+	}
+	return table
+}
+
+func operatorsTable() string {
+	byGroup := map[string][]string{}
+	for _, p := range rbac.Operators() {
+		byGroup[p.Group] = append(byGroup[p.Group], code(p.Resource))
+	}
+	table := header("API group", "resources")
+	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
+		table += row(code(group), strings.Join(byGroup[group], ", "))
 	}
 	return table
 }

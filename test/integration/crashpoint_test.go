@@ -73,7 +73,7 @@ func (l *writeLog) pass(r *http.Request, info *endpoints.RequestInfo, record *v1
 		return nil, errCrashed
 	}
 	response, err := next.RoundTrip(r)
-	if err != nil || r.Method == http.MethodGet {
+	if err != nil || r.Method == http.MethodGet || isDryRun(r) {
 		return response, err
 	}
 	// A refused write is made again, but for the deletion of a pod that its StatefulSet was quicker to delete.

@@ -183,7 +183,7 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	})
 	other.spare = f.spare
 	capacity := f.capacity(f.spare.Name)
-	most := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(capacity.MilliCPU*2/3, resource.DecimalSI)}
+	most := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(capacity[corev1.ResourceCPU]*2/3, resource.DecimalSI)}
 	other.runOnSpare(other.Namespace, "rival", func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Requests = most })
 	shy := f.runTolerant(f.Workload("shy", volume("shy")), func(spec *corev1.PodSpec) {
 		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: against("rival", other.Namespace)}
@@ -214,8 +214,10 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 
 	f.dying.PowerOff()
 	f.Eventually("the outage to settle", because(db, reason.Recovered), because(web, reason.Recovered), because(unfenced, reason.NoFencing), f.Terminating(unfenced),
-		because(repelled, reason.NowhereToGo), because(shy, reason.NowhereToGo), because(large, reason.AwaitingReplacement), held(stuckVolume, f.dying))
+		because(repelled, reason.NowhereToGo), because(shy, reason.NowhereToGo), because(large, reason.NowhereToGo), held(stuckVolume, f.dying))
 	c.same("during the outage")
+	f.deletePod(large, 1)
+	f.Eventually("a release with no room", because(large, reason.AwaitingReplacement))
 	f.Eventually("the watch to follow", watched)
 	explained, err := c.reader(t.Context()).Explain(t.Context(), ask.Subject{Kind: "deployment", Namespace: f.Namespace, Name: "unfenced"})
 	if w, _ := explained.(report.WorkloadExplanation); err != nil || len(w.Pods) != 2 || !w.Problem() {

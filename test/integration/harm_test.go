@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/test/cluster/attacher"
@@ -71,21 +70,6 @@ func TestAFailoverDoesNoHarm(t *testing.T) {
 			f.stays(pod, reason.NowhereToGo, volume)
 			f.deletePod(peer, 0)
 			f.Eventually("it to move once there is a place", f.Running("db", f.spare))
-		},
-		"but a lack of CPU is only a warning": func(f *fixture) {
-			hungry := func(s *corev1.PodSpec) {
-				s.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("200")}
-			}
-			pod := f.runTolerant(f.Workload("db", f.Volume(objects.Volume{Name: "data"})), hungry)
-			for _, node := range f.Nodes[1:] {
-				filler := f.Workload(node.Name).Pod()
-				filler.Spec.NodeName = node.Name
-				hungry(&filler.Spec)
-				f.Create(filler)
-			}
-			f.plan(true, "No room")
-			f.dying.PowerOff()
-			f.Eventually("its release", f.Gone(pod))
 		},
 		"to a node that has lost the plugin that must unmount": func(f *fixture) {
 			volume := f.Volume(objects.Volume{Name: "data"})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/unmoor-io/unmoor/app/daemon"
@@ -127,6 +130,9 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 	}
 	noteUse(r)
+	if isDryRun(r) {
+		return t.next.RoundTrip(r)
+	}
 	seen := request{method: r.Method, path: r.URL.Path, at: time.Now()}
 	response, err := t.next.RoundTrip(r)
 	if err == nil {
@@ -136,4 +142,17 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	defer t.mu.Unlock()
 	t.requests = append(t.requests, seen)
 	return response, err
+}
+
+// isDryRun reports a write that changes nothing. A deletion says so in its body.
+func isDryRun(r *http.Request) bool {
+	if r.Method != http.MethodDelete || r.GetBody == nil {
+		return r.URL.Query().Has("dryRun")
+	}
+	var options metav1.DeleteOptions
+	// The body is a copy in memory.
+	body, _ := r.GetBody()
+	content, _ := io.ReadAll(body)
+	_, _, err := scheme.Codecs.UniversalDeserializer().Decode(content, nil, &options)
+	return err == nil && len(options.DryRun) > 0
 }

@@ -61,7 +61,7 @@ func TestAVetoHoldsWhereverItIsWritten(t *testing.T) {
 		},
 		"a StatefulSet": func(f *fixture) {
 			pod, _ := f.database("db", detachDriver)
-			holds(f, pod, appsv1.SchemeGroupVersion.WithResource("statefulsets"), f.Namespace, "db")
+			holds(f, pod, statefulSets, f.Namespace, "db")
 		},
 		"a Deployment": func(f *fixture) {
 			pod := f.run(f.Workload("web", f.Volume(objects.Volume{Name: "data"})).Deployment())
@@ -81,20 +81,6 @@ func TestAVetoHoldsWhereverItIsWritten(t *testing.T) {
 	for name, run := range cases {
 		t.Run(name, func(t *testing.T) { run(inParallel(t, 2)) })
 	}
-}
-
-func TestCheckReportsAVetoThatTheManagerMayNotRead(t *testing.T) {
-	f := alone(t, 2, nil)
-	managers := objects.Workload{Namespace: types.DefaultNamespace, Name: types.ManagerDeployment}.Deployment()
-	managers.Spec.Replicas, managers.Spec.Template.Spec.ServiceAccountName = new(int32(0)), types.ManagerDeployment
-	f.Create(managers)
-	defer func() { must(t, shared.Delete(t.Context(), managers)) }()
-	owner, resource := f.serveKind("vetoes.example.com", "Ledger", "books")
-	pod := f.Workload("db", f.Volume(objects.Volume{Name: "data"})).Pod()
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
-	f.run(pod)
-	f.annotate(resource, f.Namespace, owner.GetName(), "false")
-	must(t, f.prints(false, []string{"check"}, "misses a veto: Ledger "+f.Namespace+"/books", "--verb=get --resource=ledgers.vetoes.example.com")(t.Context()))
 }
 
 func TestTheHistoryHasBothOutagesOfOneRecord(t *testing.T) {

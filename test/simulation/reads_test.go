@@ -28,6 +28,9 @@ func (c store) CachedSnapshot(node string) cluster.Snapshot {
 	return s
 }
 
+// StartPreflights is never called, since the model's pods have no Preflight.
+func (store) StartPreflights(context.Context, []cluster.Workload, func()) {}
+
 func (c store) LiveSettings(ctx context.Context) (stored cluster.StoredSettings, err error) {
 	err = c.ask(ctx, "read the settings", nil, func(r *request) error {
 		stored = c.config().stored()

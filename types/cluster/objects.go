@@ -120,6 +120,9 @@ type Pod struct {
 	WantsVolumes bool
 	// Exited is true once the kubelet has reported that every container has ended.
 	Exited bool
+	Ready  bool
+	// Attacher is true if the pod runs a CSI driver's external-attacher.
+	Attacher bool
 }
 
 // Lingering reports a pod that has finished, and whose deletion only its kubelet would complete.
@@ -139,13 +142,14 @@ const (
 	KindStatefulSet = "StatefulSet"
 	KindReplicaSet  = "ReplicaSet"
 	KindDaemonSet   = "DaemonSet"
+	KindJob         = "Job"
 )
 
 // Stateful reports whether the pod has a claim, or asks by its own annotation to be failed over without one.
 func (p *Pod) Stateful() bool { return len(p.Claims) > 0 || p.Consent == ConsentGiven }
 
 // NamesNode reports whether the pod was created with its nodeName.
-func (p *Pod) NamesNode() bool { return p.Placement != nil && p.Placement.NamesNode }
+func (p *Pod) NamesNode() bool { return p.Demands().NamesNode }
 
 // IsHelper reports whether another pod controls this one.
 func (p *Pod) IsHelper() bool {
@@ -179,6 +183,9 @@ type Claim struct {
 	Meta
 	PersistentVolume string
 	Consent          Consent
+	Deleting         bool
+	// OwnerPods holds the pods among its owners. The garbage collector deletes it after them.
+	OwnerPods []k8stypes.UID
 	// Remount is nil unless the claim has RemountRequestedAnnotation.
 	Remount *RemountRequest
 }
@@ -186,8 +193,8 @@ type Claim struct {
 // PersistentVolume is a trimmed PersistentVolume.
 type PersistentVolume struct {
 	Meta
-	Bound  bool
-	Volume Volume
+	Bound, Deleting bool
+	Volume          Volume
 }
 
 // Driver is a trimmed CSIDriver.
@@ -217,7 +224,11 @@ type Attachment struct {
 // Ancestor is a trimmed object above a pod: one of its owners, or its Namespace.
 type Ancestor struct {
 	Meta
-	Controller *v1alpha1.Owner
-	Consent    Consent
-	Trigger    TriggerChoice
+	// Above is its controller, or failing that the object that it belongs to in another way. Its UID may be empty.
+	Above *v1alpha1.Owner
+	// Labels is kept for a Namespace only.
+	Labels               map[string]string
+	Controlled, Deleting bool
+	Consent              Consent
+	Trigger              TriggerChoice
 }

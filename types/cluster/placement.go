@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +17,17 @@ type Placement struct {
 	Tolerations            []corev1.Toleration
 	Affinity, AntiAffinity []corev1.PodAffinityTerm
 	Spread                 []corev1.TopologySpreadConstraint
+	HostPorts              []HostPort
+	// ClaimsDevices is true if the pod has ResourceClaims.
+	ClaimsDevices bool
+	// Preemptible is true if its priority is negative, as that of a placeholder which keeps room free for others.
+	Preemptible, NeverPreempts bool
 }
+
+var noDemands Placement
+
+// Demands returns the pod's Placement, and never nil.
+func (p *Pod) Demands() *Placement { return cmp.Or(p.Placement, &noDemands) }
 
 // Labels holds a pod's labels as key=value pairs with commas between them. That takes a
 // fraction of a map's memory, and the pods of one controller can share it.
@@ -42,17 +53,4 @@ func (l Labels) Has(key string) bool {
 func (l Labels) Get(key string) string {
 	value, _ := l.Lookup(key)
 	return value
-}
-
-// Resources is an amount of CPU and memory.
-type Resources struct{ MilliCPU, MemoryBytes int64 }
-
-// Minus returns what is left of r after other.
-func (r Resources) Minus(other Resources) Resources {
-	return Resources{r.MilliCPU - other.MilliCPU, r.MemoryBytes - other.MemoryBytes}
-}
-
-// Covers reports whether r has room for the request. One for nothing always fits.
-func (r Resources) Covers(request Resources) bool {
-	return request.MilliCPU <= max(r.MilliCPU, 0) && request.MemoryBytes <= max(r.MemoryBytes, 0)
 }

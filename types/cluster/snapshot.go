@@ -25,6 +25,8 @@ type Snapshot struct {
 	OtherNodes []*Node
 	// Peers holds the pods, on any node, that an affinity or a spread constraint may tie to one of Pods.
 	Peers []*Pod
+	// Around is nil if nothing more is known of the cluster.
+	Around Surroundings
 	// StorageClasses holds, by name, those that exist among the classes of the open record's volumes.
 	StorageClasses map[string]StorageClass
 	// Fences holds the network fences that unmoor has made for the node.
@@ -71,14 +73,21 @@ type Workload struct {
 	ParentUnknown bool
 	// Vetoes holds the pod's claims, owners and Namespace whose annotations are false or unclear.
 	Vetoes []Veto
-	// OptedIn is true if the annotation is true on one of its owners, or on its Namespace.
-	OptedIn bool
-	// VetoedEarlier is true if an owner of an operator's kind had a veto when it was last read, which was too long ago to act on.
-	VetoedEarlier bool
+	// OptedIn is true if the annotation is true on one of its owners, or on its Namespace. OwnerOptedIn leaves the Namespace out.
+	OptedIn, OwnerOptedIn bool
 	// NamespaceTrigger is its Namespace's choice, and OwnersTrigger the slowest of its owners'.
 	NamespaceTrigger, OwnersTrigger TriggerChoice
-	// UnreadOwner says which owner of an operator's kind could not be read just now, if any.
-	UnreadOwner string
+	// UnreadOwner says which owner of an operator's kind has never been read, and why. ForbiddenOwners is its
+	// resource, if the cause is that the manager may not read it.
+	UnreadOwner, ForbiddenOwners string
+	// DeletedClaim and OwnedClaim name a claim that would go with the pod: it is being deleted, or the pod owns it.
+	DeletedClaim, OwnedClaim string
+	// DeletedVolume names a PersistentVolume that a replacement would need, and that is being deleted.
+	DeletedVolume string
+	// ControllerDeleted and NamespaceDeleted are true if that object is gone, or is being deleted.
+	ControllerDeleted, NamespaceDeleted bool
+	// Preflight is nil if a command has not asked for one.
+	Preflight *Preflight
 	// BrokenWatch names a resource that the decision about this pod needs, and that cannot be watched.
 	BrokenWatch string
 	// ControllerPod is the pod that controls this one, if that is still there.

@@ -22,10 +22,11 @@ const (
 
 // Pods that are not due yet.
 const (
-	NodeNotDown        Reason = "NodeNotDown"
-	WaitingForEviction Reason = "WaitingForEviction"
-	WaitingForDevice   Reason = "WaitingForDevice"
-	WaitingForDeadline Reason = "WaitingForDeadline"
+	NodeNotDown         Reason = "NodeNotDown"
+	WaitingForEviction  Reason = "WaitingForEviction"
+	WaitingForDevice    Reason = "WaitingForDevice"
+	WaitingForDeadline  Reason = "WaitingForDeadline"
+	WaitingForPreflight Reason = "WaitingForPreflight"
 )
 
 // Pods that stay where they are until something changes.
@@ -39,7 +40,14 @@ const (
 	VolumeUnreadable        Reason = "VolumeUnreadable"
 	VolumePinned            Reason = "VolumePinned"
 	VolumeShared            Reason = "VolumeShared"
+	ClaimWouldBeDeleted     Reason = "ClaimWouldBeDeleted"
+	PreflightFailed         Reason = "PreflightFailed"
+	DeletionRefused         Reason = "DeletionRefused"
+	NoReplacement           Reason = "NoReplacement"
+	ReplacementRefused      Reason = "ReplacementRefused"
+	DependencyMissing       Reason = "DependencyMissing"
 	NowhereToGo             Reason = "NowhereToGo"
+	NoAttacher              Reason = "NoAttacher"
 	ReplacedOnSameNode      Reason = "ReplacedOnSameNode"
 	ReplacementWouldOverlap Reason = "ReplacementWouldOverlap"
 	WatchBroken             Reason = "WatchBroken"
@@ -119,10 +127,11 @@ var ByOutcome = map[Outcome][]Reason{
 		NoPersistentVolume, MirrorPod, DaemonSetPod, NamespaceBlacklisted, NamespaceNotAllowed, ControllerBlacklisted, OptedOut, AnnotationUnclear,
 		NotSelected, HelperPod,
 	},
-	Waiting: {NodeNotDown, WaitingForEviction, WaitingForDevice, WaitingForDeadline},
+	Waiting: {NodeNotDown, WaitingForEviction, WaitingForDevice, WaitingForDeadline, WaitingForPreflight},
 	Held: {
 		NodeStillRenewing, InvalidSetting, Paused, TooManyNodesDown, Maintenance, OwnerUnreadable, VolumeUnreadable, VolumePinned,
-		VolumeShared, NowhereToGo, ReplacedOnSameNode, ReplacementWouldOverlap, WatchBroken, NoFencing, NodeNotKnownOff,
+		VolumeShared, ClaimWouldBeDeleted, PreflightFailed, DeletionRefused, NoReplacement, ReplacementRefused, DependencyMissing,
+		NowhereToGo, NoAttacher, ReplacedOnSameNode, ReplacementWouldOverlap, WatchBroken, NoFencing, NodeNotKnownOff,
 		NoAttachment, NoAttacherFinalizer, AttachIncomplete, AttachmentNotHeld, AttachmentVanished, DetachStuck, DetachUnconfirmed,
 		DetachNeedsNode, NoFenceAddress, FenceOverlap, FenceVetoed, FenceNotStarted, FenceStuck, FenceDeviceNotReady, PowerOffWithheld,
 		PowerOffStuck, WatchdogNotArmed, ResetWithheld, ResetUnconfirmed, BlockedByFinalizer, StillFenced, LeftOff,

@@ -3,9 +3,13 @@ package ask
 
 import (
 	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unmoor-io/unmoor/app/cli/diagnosis"
 	"github.com/unmoor-io/unmoor/app/cli/report"
+	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -50,20 +54,14 @@ func (r Reader) aboutPods(names ...cluster.PodName) datastore.Question {
 	return q
 }
 
-// Plan reads the pods of more and more other nodes, until it has found room for each of this node's or has tried all.
-// It also returns the cluster that the plan was made from.
+// Plan also returns the cluster that the plan was made from.
 func (r Reader) Plan(ctx context.Context, node string) (report.Plan, report.Cluster, error) {
-	const growth = 6
 	c, err := r.read(ctx, func() datastore.Question { return datastore.Question{Placed: []string{node}} })
-	for batch := growth; err == nil; batch *= growth {
-		plan, unplanned := report.NewPlan(c, node)
-		weigh := plan.Unweighed(batch)
-		if len(weigh) == 0 {
-			return plan, c, unplanned
-		}
-		err = r.Read(ctx, func() datastore.Question { return datastore.Question{Weighed: weigh} })
+	if err != nil {
+		return report.Plan{}, c, err
 	}
-	return report.Plan{}, c, err
+	plan, err := report.NewPlan(c, node)
+	return plan, c, err
 }
 
 // read adds the troubled nodes to the question, since every report counts those.
@@ -74,9 +72,10 @@ func (r Reader) read(ctx context.Context, ask func() datastore.Question) (report
 	}
 	// The Leases are read next. At any later time, a slow read would make their nodes look silent.
 	c := report.Cluster{Caches: r.Excerpt, Installed: r.Installed, Leader: leader, Now: r.Now(), Supposed: len(r.Supposed) > 0}
+	var q datastore.Question
 	err = r.Read(ctx, func() datastore.Question {
 		c.Settings = settings.Suppose(r.CachedSettings(), r.Supposed)
-		q := ask()
+		q = ask()
 		for _, node := range r.CachedNodeSummaries() {
 			switch {
 			case !diagnosis.Troubled(node, c.Settings, c.Now):
@@ -88,5 +87,51 @@ func (r Reader) read(ctx context.Context, ask func() datastore.Question) (report
 		}
 		return q
 	})
-	return c, err
+	if err != nil {
+		return c, err
+	}
+	// In an outage the manager's record has its answers, and a dry run could wait for a webhook that is down.
+	forecast := slices.DeleteFunc(ask().Placed, func(node string) bool {
+		record := r.CachedOpenRecord(node)
+		return leader.Acting(c.Now) && record != nil && record.Status.NodeLost()
+	})
+	if err := r.ReadPreflights(ctx, NeedingPreflight(r, forecast, c.Settings)); err != nil {
+		c.NoPreflights = err.Error()
+	}
+	return c, r.readDestinations(ctx, c, sets.List(sets.New(q.Placed...)))
 }
+
+// NeedingPreflight returns those pods of the nodes that a manager would ask about before it stopped them.
+func NeedingPreflight(c report.Caches, nodes []string, cfg settings.Settings) (pods []cluster.Workload) {
+	for _, node := range sets.List(sets.New(nodes...)) {
+		for _, pod := range c.CachedPodsOn(node) {
+			if selection.MayBeStoppedEarly(pod, cfg) {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+// readDestinations reads the pods of more and more other nodes, until the plans for these nodes ask about no other's room.
+func (r Reader) readDestinations(ctx context.Context, c report.Cluster, nodes []string) error {
+	for rounds := 0; ; rounds++ {
+		for _, node := range nodes {
+			// Only its questions matter here.
+			_, _ = report.NewPlan(c, node)
+		}
+		missed := r.TakeMissedNodes()
+		if len(missed) == 0 {
+			return nil
+		}
+		if rounds == mostRounds {
+			missed = r.CachedNodeNames()
+		}
+		if err := r.Read(ctx, func() datastore.Question { return datastore.Question{Weighed: missed} }); err != nil {
+			return err
+		}
+	}
+}
+
+// mostRounds is when the cluster has turned out to be so full that reading every node's pods is quicker.
+const mostRounds = 8

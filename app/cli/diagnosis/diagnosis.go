@@ -11,7 +11,6 @@ import (
 	"github.com/unmoor-io/unmoor/controller/failover/plan"
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
-	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -60,10 +59,8 @@ type Pod struct {
 	PowersOff bool
 	// Resets is true if it has the machine reset by its watchdog.
 	Resets bool
-	// Destinations yields the nodes on which a replacement could run. Only a Forecast has it.
-	Destinations iter.Seq[*cluster.Node]
-	// CouldRunOn prepares a test of whether a node is one of those.
-	CouldRunOn func() func(*cluster.Node) bool
+	// Destinations yields the nodes on which a replacement could run, and a test of each for room. Only a Forecast has it.
+	Destinations iter.Seq2[*cluster.Node, func() bool]
 }
 
 // decided is a decision, with what it was made from.
@@ -106,51 +103,6 @@ func Current(snapshot cluster.Snapshot, count nodehealth.NodeCount, managed bool
 	return node
 }
 
-// Forecast returns what a manager would decide for a node's pods once the node had died and
-// every wait had passed. It shows what a dry run stands for, so it takes dry-run for off.
-func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg settings.Settings, now types.Now) (pods []Pod) {
-	cfg.DryRun = false
-	if !countedDown(snapshot.Node, snapshot.Lease, cfg, now) {
-		count = count.With(nodehealth.Loss{Since: now.Server, DownNodeFacts: nodehealth.DownNodeFacts{Selected: true}, Node: snapshot.Node}, cfg, now.Server)
-	}
-	if stored := snapshot.OpenRecord(); stored != nil && snapshot.Node != nil && snapshot.Node.UID != stored.Spec.NodeUID {
-		// The record of an earlier Node of this name closes when this one fails.
-		snapshot.Records = slices.DeleteFunc(slices.Clone(snapshot.Records), (*v1alpha1.NodeFailover).Open)
-	}
-	past := now.Local.Add(-longAgo)
-	snapshot.Watchdog = supposeArmed(snapshot, cfg)
-	snapshot.Node = unreachable(snapshot.Node)
-	snapshot.Seen = cluster.Observation{SilentSince: past, NotReadySince: past, DownNodes: count.Down, AllNodes: count.All}
-	snapshot.Seen.Device = estimateDevice(snapshot, v1alpha1.PowerStateOn, now)
-	snapshot.Pods = slices.Clone(snapshot.Pods)
-	for i, pod := range snapshot.Pods {
-		// The earlier triggers do not wait for the eviction, and so meet a pod that has something to lose.
-		if pod.Deletion != nil || selection.TriggerOf(pod, cfg) == settings.PodTerminating && !pod.Eviction.Never && pod.Live() {
-			snapshot.Pods[i].Pod = new(*pod.Pod)
-			snapshot.Pods[i].Deletion = &cluster.Deletion{Requested: now.Server.Add(-time.Second), Deadline: now.Server}
-		}
-	}
-	fencesBefore := 0
-	if stored := snapshot.OpenRecord(); stored != nil {
-		fencesBefore = len(stored.Status.PowerFences)
-	}
-	d := decide(snapshot, cfg, now)
-	d.forecast = true
-	for _, g := range d.Groups {
-		for _, m := range g {
-			if entry := d.Record.Status.FindPod(m.RecordKey()); entry != nil && m.Live() && !m.Waiter {
-				pod := d.pod(*entry)
-				pod.PowersOff = len(d.Record.Status.PowerFences) > fencesBefore
-				pod.Resets = d.Record.Status.Watchdog != nil
-				pod.Destinations = selection.Destinations(&d.snapshot, m, g)
-				pod.CouldRunOn = func() func(*cluster.Node) bool { return selection.IsDestination(&d.snapshot, m, g) }
-				pods = append(pods, pod)
-			}
-		}
-	}
-	return pods
-}
-
 func unreachable(node *cluster.Node) *cluster.Node {
 	if node != nil {
 		node = new(*node)
@@ -159,15 +111,24 @@ func unreachable(node *cluster.Node) *cluster.Node {
 	return node
 }
 
-// preferStored keeps the verdicts that rest on what only a manager has seen: its waits start again after a restart,
-// it counts nodes under suspicion, its watches may be broken, it remembers addresses that csi-addons has dropped,
-// and it knows every pod's anti-affinity.
+// managersOwn are the reasons that rest on what only a manager has seen: its waits start again after a restart,
+// it counts nodes under suspicion, its watches may be broken, it has rights of its own, it has made the
+// preflights, and it knows every pod's anti-affinity.
+var managersOwn = []reason.Reason{
+	reason.NodeNotDown, reason.TooManyNodesDown, reason.WatchBroken, reason.WaitingForDevice, reason.PowerOffWithheld, reason.ResetWithheld,
+	reason.OwnerUnreadable, reason.WaitingForPreflight, reason.PreflightFailed, reason.DeletionRefused, reason.NoReplacement,
+	reason.ReplacementRefused, reason.DependencyMissing, reason.NowhereToGo, reason.NoAttacher,
+}
+
 func preferStored(entry v1alpha1.PodRecord, record *v1alpha1.NodeFailover) v1alpha1.PodRecord {
 	stored := record.Status.FindPod(entry.Key())
 	if stored == nil || stored.Reason == entry.Reason {
 		return entry
 	}
-	if slices.Contains([]reason.Reason{reason.NodeNotDown, reason.TooManyNodesDown, reason.WatchBroken, reason.WaitingForDevice, reason.PowerOffWithheld, reason.ResetWithheld, reason.NowhereToGo}, stored.Reason) || entry.Reason == reason.NoFenceAddress {
+	// Any of those can also hold another pod.
+	forAnother := stored.Reason == reason.FenceVetoed || stored.Reason == reason.VolumeShared
+	// A manager remembers addresses that csi-addons has dropped.
+	if slices.Contains(managersOwn, stored.Reason) || forAnother || entry.Reason == reason.NoFenceAddress {
 		return *stored
 	}
 	return entry

@@ -81,7 +81,9 @@ func (d decided) commandsFor(pod cluster.Workload, why reason.Reason) []types.Co
 		return one(types.NewCommand("kubectl", "describe", "node", d.snapshot.NodeName))
 	case reason.VolumeShared:
 		return explainSharers(cluster.NewIndex(d.snapshot), pod)
-	case reason.OwnerUnreadable, reason.VolumeUnreadable, reason.BlockedByFinalizer, reason.NowhereToGo, reason.ReplacedOnSameNode, reason.ReplacementWouldOverlap:
+	case reason.OwnerUnreadable, reason.VolumeUnreadable, reason.BlockedByFinalizer, reason.NowhereToGo, reason.ReplacedOnSameNode,
+		reason.ReplacementWouldOverlap, reason.ClaimWouldBeDeleted, reason.PreflightFailed, reason.DeletionRefused, reason.NoReplacement,
+		reason.ReplacementRefused, reason.DependencyMissing, reason.NoAttacher:
 		return one(types.NewCommand("kubectl", "-n", pod.Namespace, "describe", "pod", pod.Name))
 	case reason.FenceDeviceNotReady, reason.PowerOffStuck:
 		return one(types.NewCommand("kubectl", "-n", cfg.Namespace, "get", "fencedevices", "-o", "wide"))

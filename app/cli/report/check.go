@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/unmoor-io/unmoor/app/cli/screen"
@@ -94,7 +93,7 @@ type Check struct {
 type CheckFacts struct {
 	Installation cluster.Installation
 	// UnreadableVetoes holds, by resource, the owners whose veto the manager may not read.
-	UnreadableVetoes map[schema.GroupResource][]string
+	UnreadableVetoes map[string][]string
 	// UnknownKinds holds the entries of controller-blacklist that the cluster does not serve.
 	UnknownKinds []string
 	// Overridden holds the chart's values that differ from the stored ones.
@@ -111,7 +110,7 @@ func NewCheck(c Cluster, facts CheckFacts) Check {
 	watchdogs := c.watchdogs()
 	check.add(DevicesArea, checkDevices(c, watchdogs))
 	check.add(WatchdogsArea, checkWatchdogs(watchdogs))
-	check.add(WorkloadsArea, slices.Concat(checkWorkloads(c), unreadableVetoes(check.Mode, facts), strayKeys(facts.StrayKeys)))
+	check.add(WorkloadsArea, slices.Concat(checkWorkloads(c), missingPreflights(c), unreadableVetoes(facts), strayKeys(facts.StrayKeys)))
 	return check
 }
 
@@ -210,14 +209,18 @@ func checkSettings(cfg settings.Settings, mode Mode, facts CheckFacts) (findings
 	return findings
 }
 
-func unreadableVetoes(mode Mode, facts CheckFacts) (findings []Finding) {
-	byName := func(a, b schema.GroupResource) int { return strings.Compare(a.String(), b.String()) }
-	for _, resource := range slices.SortedFunc(maps.Keys(facts.UnreadableVetoes), byName) {
-		role := "unmoor-read-" + resource.String()
-		findings = append(findings, found(Failed, VetoUnreadableTopic, "The manager may not read %s, so it misses a veto", resource).
-			about(slices.Sorted(slices.Values(facts.UnreadableVetoes[resource]))...).because("To let it:",
-			types.NewCommand("kubectl", "create", "clusterrole", role, "--verb=get", "--resource="+resource.String()),
-			types.NewCommand("kubectl", "create", "clusterrolebinding", role, "--clusterrole="+role, "--serviceaccount="+mode.Namespace+":"+facts.Installation.Managers.Account)))
+func missingPreflights(c Cluster) []Finding {
+	if c.NoPreflights == "" {
+		return nil
+	}
+	return []Finding{found(Warning, UnreadTopic, "Not checked").because(noPreflights(c.NoPreflights))}
+}
+
+func unreadableVetoes(facts CheckFacts) (findings []Finding) {
+	for _, resource := range slices.Sorted(maps.Keys(facts.UnreadableVetoes)) {
+		findings = append(findings, found(Failed, VetoUnreadableTopic, "The manager may not read %s, so it cannot see a veto", resource).
+			about(slices.Sorted(slices.Values(facts.UnreadableVetoes[resource]))...).
+			because(fmt.Sprintf("Add %s to the chart's value ownerKinds.", resource)))
 	}
 	return findings
 }

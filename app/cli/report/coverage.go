@@ -29,7 +29,6 @@ func checkWorkloads(c Cluster) []Finding {
 	summaries := c.CachedNodeSummaries()
 	nodeCount := diagnosis.CountNodes(summaries, c.CachedSnapshot, cfg, c.Now)
 	var fates []fate
-	roomy := newRoomy(c, summaries)
 	for _, summary := range summaries {
 		for _, answer := range diagnosis.Forecast(c.CachedSnapshot(summary.Name), nodeCount, cfg, c.Now) {
 			f := fate{planOf(answer), workloadName(answer.Workload), answer.Workload}
@@ -37,7 +36,7 @@ func checkWorkloads(c Cluster) []Finding {
 				continue
 			}
 			if f.Moves {
-				f.findDestination(answer, roomy.nodesFor(f.pod.Requests))
+				f.findDestination(answer)
 			}
 			fates = append(fates, f)
 		}
@@ -48,15 +47,12 @@ func checkWorkloads(c Cluster) []Finding {
 	return slices.Concat(fateFindings(fates), durations(c, fates), crowding(fates), exposure(fates, cfg), gates(c.CachedGatedPods()))
 }
 
-// findDestination stops at the first, and tries the nodes with room first. Counting them for every pod would take the square of the cluster's size.
-func (f *fate) findDestination(answer diagnosis.Pod, roomy []*cluster.Node) {
-	if slices.ContainsFunc(roomy, answer.CouldRunOn()) {
-		f.OtherNodes = 1
-		return
-	}
-	for range answer.Destinations {
-		f.OtherNodes, f.NoRoom = 1, true
-		return
+// findDestination stops at the first that has room. Counting them for every pod would take the square of the cluster's size.
+func (f *fate) findDestination(answer diagnosis.Pod) {
+	for _, hasRoom := range answer.Destinations {
+		if f.OtherNodes, f.NoRoom = 1, !hasRoom(); !f.NoRoom {
+			return
+		}
 	}
 }
 
@@ -123,7 +119,7 @@ func crowding(fates []fate) []Finding {
 	if len(crowded) == 0 {
 		return nil
 	}
-	return []Finding{found(Warning, NoRoomTopic, "%s would find no free CPU or memory", count(len(crowded), "pod")).about(workloads(crowded)...).because(noRoom)}
+	return []Finding{found(Warning, NoRoomTopic, "%s would find no room", count(len(crowded), "pod")).about(workloads(crowded)...).because(noRoom)}
 }
 
 func exposure(fates []fate, cfg settings.Settings) []Finding {

@@ -25,6 +25,8 @@ type Plan struct {
 	// Watchdog is nil unless watchdogs are turned on for the node. Resets is true if the failover would use it.
 	Watchdog *Watchdog `json:"watchdog,omitempty"`
 	Resets   bool      `json:"resets,omitempty"`
+	// NotChecked says why the forecast was made without preflights, if it was.
+	NotChecked string `json:"notChecked,omitempty"`
 }
 
 // PodPlan is what would become of one pod.
@@ -37,10 +39,8 @@ type PodPlan struct {
 	Volumes []Volume         `json:"volumes"`
 	// OtherNodes counts the healthy nodes on which its replacement could be scheduled.
 	OtherNodes int `json:"otherNodes"`
-	// NoRoom is true if none of those has the CPU and memory free that it requests.
+	// NoRoom is true if none of those has free what it needs: resources, host ports, and a place for its volumes.
 	NoRoom bool `json:"noRoom,omitempty"`
-
-	unweighed []string
 }
 
 // NewPlan fails if nothing names the node.
@@ -52,11 +52,11 @@ func NewPlan(c Cluster, node string) (Plan, error) {
 	nodeCount := diagnosis.CountNodes(c.CachedNodeSummaries(), c.CachedSnapshot, c.Settings, c.Now)
 	plan := Plan{Mode: c.mode(), Node: node, State: diagnosis.Current(snapshot, nodeCount, false, c.Settings, c.Now).State, Pods: []PodPlan{}}
 	plan.Device, plan.Watchdog = deviceOf(snapshot), watchdogOf(snapshot.Watchdog, snapshot.Node)
-	room := newRoom(c)
+	plan.NotChecked = c.NoPreflights
 	for _, answer := range diagnosis.Forecast(snapshot, nodeCount, c.Settings, c.Now) {
 		pod := planOf(answer)
 		pod.Volumes = volumesOf(answer.Workload, c.Settings)
-		pod.countDestinations(answer, room)
+		pod.countDestinations(answer)
 		plan.Pods, plan.PowersOff, plan.Resets = append(plan.Pods, pod), answer.PowersOff, answer.Resets
 	}
 	slices.SortStableFunc(plan.Pods, func(a, b PodPlan) int { return mostPressingFirst(a.Verdict, b.Verdict) })
@@ -64,30 +64,13 @@ func NewPlan(c Cluster, node string) (Plan, error) {
 }
 
 // countDestinations stops asking about room once it has found some.
-func (p *PodPlan) countDestinations(answer diagnosis.Pod, room room) {
-	var hasRoom bool
-	for node := range answer.Destinations {
+func (p *PodPlan) countDestinations(answer diagnosis.Pod) {
+	var foundRoom bool
+	for _, hasRoom := range answer.Destinations {
 		p.OtherNodes++
-		if hasRoom {
-			continue
-		}
-		var known bool
-		if hasRoom, known = room.fits(answer.Workload.Requests, node); !known {
-			p.unweighed = append(p.unweighed, node.Name)
-		}
+		foundRoom = foundRoom || hasRoom()
 	}
-	if p.NoRoom = p.OtherNodes > 0 && !hasRoom; hasRoom {
-		p.unweighed = nil
-	}
-}
-
-// Unweighed names nodes whose pods have not been read, up to so many for each pod that has found no room on the others.
-// The plan is final once there are none.
-func (r Plan) Unweighed(most int) (nodes []string) {
-	for _, pod := range r.Pods {
-		nodes = append(nodes, pod.unweighed[:min(most, len(pod.unweighed))]...)
-	}
-	return nodes
+	p.NoRoom = p.OtherNodes > 0 && !foundRoom
 }
 
 func planOf(answer diagnosis.Pod) PodPlan {
@@ -187,6 +170,11 @@ func (r Plan) Write(s *screen.Screen, invocation Invocation) {
 		s.Line(screen.Yellow.Text("No room"), screen.Text(": %s", some(crowded)))
 		s.Paragraph(screen.Text("  "), noRoom)
 	}
+	if r.NotChecked != "" {
+		s.Line()
+		s.Line(screen.Yellow.Text("Not checked"))
+		s.Paragraph(screen.Text("  "), noPreflights(r.NotChecked))
+	}
 	if r.Mode.selectsNothing() {
 		s.Line()
 		invocation.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:", tryPolicy("plan", r.Node))
@@ -210,8 +198,12 @@ func writeMethods(s *screen.Screen, volumes []Volume) {
 const (
 	fewNames    = 5
 	nowhereToGo = "A replacement could not be counted on to run on a healthy node. Such a pod is released only once it has nothing left to lose. Add a node that fits it and its volumes, or relax its constraints."
-	noRoom      = "The pod would be moved, but no node that fits has its requests free. Its replacement would wait for preemption or an autoscaler."
+	noRoom      = "The pod would be moved once it is evicted, but no node that fits has room for it. Its replacement would wait for preemption or an autoscaler."
 )
+
+func noPreflights(why string) string {
+	return "The manager may hold pods for what admission, their owners or their drivers would do. That was not asked, because " + why + "."
+}
 
 func tryPolicy(command ...string) types.Command {
 	return types.NewCommand(slices.Concat([]string{"unmoor"}, command, []string{"--set", fmt.Sprintf("%s=%s", settings.NamePolicy, settings.DeleteBoth)})...)

@@ -38,7 +38,6 @@ type Caches interface {
 	CachedPodsOn(node string) []cluster.Workload
 	CachedFenceClasses() []*cluster.FenceClass
 	CachedGatedPods() []*cluster.Pod
-	CachedFreeResources(*cluster.Node) (free cluster.Resources, known bool)
 }
 
 // Cluster is a cluster at one moment.
@@ -51,6 +50,8 @@ type Cluster struct {
 	// Supposed is true if the Settings have changes from the command line.
 	Supposed bool
 	Now      types.Now
+	// NoPreflights says why some pods that need a preflight have none.
+	NoPreflights string
 }
 
 // Mode is what the manager and its settings are set to do.

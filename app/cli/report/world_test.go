@@ -135,10 +135,6 @@ func (w *world) CachedSnapshot(node string) cluster.Snapshot {
 	return snapshot
 }
 
-func (w *world) CachedFreeResources(node *cluster.Node) (cluster.Resources, bool) {
-	return node.Allocatable, true
-}
-
 func (w *world) CachedWorkload(name cluster.PodName) (cluster.Workload, bool) {
 	for _, pod := range w.all() {
 		if pod.Key() == name.String() {

@@ -59,7 +59,7 @@ func (w *world) failAgain() {
 }
 
 func byAnnotation(name string, mounts ...cluster.Mount) cluster.Workload {
-	return pod(name, using(mounts...), bare, annotated(cluster.ConsentGiven))
+	return pod(name, using(mounts...), ownedBy("batch", "Job"), annotated(cluster.ConsentGiven))
 }
 
 func (w *world) allowAnnotations() {

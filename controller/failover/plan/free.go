@@ -193,8 +193,8 @@ func (f freer) reprove(volume *v1alpha1.VolumeRecord) types.Verdict {
 	a := f.prover.ForEntry(volume)
 	f.SetProof(volume, a.Proof)
 	if a.WholeNode {
-		if v := f.gate.bystanderHold(false); v.Blocks() {
-			return v
+		if o := f.gate.bystanderHold(false); o.Blocks() {
+			return o.Verdict
 		}
 	}
 	if a.Request != nil {

@@ -16,8 +16,9 @@ import (
 // gate says whether a pod on the node may take its next step. It writes nothing.
 type gate struct {
 	*outage
+	review *selection.Review
 	// bystander remembers the answers of bystanderHold.
-	bystander map[bool]types.Verdict
+	bystander map[bool]objection
 }
 
 // judge blocks unless the member may take its next forced step.
@@ -39,9 +40,6 @@ func (g *gate) judge(m selection.Member, group selection.Group) types.Verdict {
 }
 
 func (g *gate) selected(m selection.Member) types.Verdict {
-	if selection.HasUnwatchedOwner(m.Workload) {
-		g.Clock.RecheckIn(selection.OwnerRecheck)
-	}
 	if v := selection.Select(m.Workload, g.Config); v.Blocks() {
 		return v
 	}
@@ -54,10 +52,15 @@ func (g *gate) selected(m selection.Member) types.Verdict {
 // mayStart is for phaseWaiting. Holds come before the trigger, so that a missing proof is
 // reported while there is still time to supply it.
 func (g *gate) mayStart(m selection.Member, group selection.Group) types.Verdict {
-	if v := cmp.Or(g.Health.Verdict(), g.Config.InvalidVerdict(), g.Config.PausedVerdict(), nodehealth.MaintenanceVerdict(g.Node), nodehealth.MaxDownVerdict(g.Seen, g.Config), g.volumeHold(m)); v.Blocks() {
+	if v := cmp.Or(g.Health.Verdict(), g.brakes(), g.volumeHold(m)); v.Blocks() {
 		return v
 	}
-	return cmp.Or(g.destinationHold(m, group), g.due(m))
+	return g.dueAndHarmless(m, group)
+}
+
+// brakes blocks while no new failover may start on the node, even if it is down.
+func (o *outage) brakes() types.Verdict {
+	return cmp.Or(o.Config.InvalidVerdict(), o.Config.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, o.Config))
 }
 
 // onlyDryRun reports whether dry-run keeps the group from moving. One that has had a volume cut off is finished.
@@ -73,7 +76,8 @@ func (g *gate) mayRelease(m selection.Member, group selection.Group) types.Verdi
 	if v := unresolved(m); v.Blocks() {
 		return v
 	}
-	return g.destinationHold(m, group)
+	g.needPreflight(m.Workload)
+	return g.harmHold(m, group)
 }
 
 func (g *gate) volumeHold(m selection.Member) types.Verdict {
@@ -81,7 +85,8 @@ func (g *gate) volumeHold(m selection.Member) types.Verdict {
 		return v
 	}
 	for _, mount := range m.Mounts {
-		if selection.Pinned(mount.Volume) && !selection.SelectedByOwnAnnotation(m.Workload, g.Config) {
+		// A replacement gets an ephemeral volume of its own.
+		if selection.Pinned(mount.Volume) && !mount.Ephemeral && !selection.SelectedByOwnAnnotation(m.Workload, g.Config) {
 			return types.NewVerdict(reason.VolumePinned, "Volume %s can only be used on this node, so a replacement could not start. If the workload can do without it,", mount).
 				Suggest(selection.Annotate(m.Workload, g.Config))
 		}

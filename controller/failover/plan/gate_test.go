@@ -177,6 +177,9 @@ func TestOperatorsPodsMoveByOwnershipAndABarePodByAnnotation(t *testing.T) {
 		"unlist data", "unlist logs", "let go data", "let go logs")
 	w.expectReason("bare", reason.NotSelected)
 	w.set(values{settings.NamePolicy: andAnnotated})
+	w.expectWrites()
+	w.expectReason("bare", reason.NoReplacement)
+	terminating(day)(&w.Pods[0])
 	w.expectWrites(fullMove("bare", "own")[1:]...)
 	w.expectReason("bare", reason.Released)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,96 +15,78 @@ import (
 // This file has the holds that keep a failover from leaving a workload worse off.
 
 const (
-	// placeRecheck is how often a pod with nowhere to go looks again. Any node or pod could
-	// make room for it, and those are too many to wake it for.
-	placeRecheck = 2 * time.Second
+	// holdRecheck is how often a pod that would not be replaced looks again. Any node or pod could
+	// change that, and those are too many to wake it for.
+	holdRecheck = 2 * time.Second
 	// mostReturns leaves room for one replacement that the scheduler bound before it saw our taint.
 	mostReturns = 2
+	// creationPatience covers the 10 s for which a Job waits before it replaces a pod.
+	creationPatience = 15 * time.Second
 )
 
-// destinationHold blocks the stopping of a pod whose replacement could not run.
-func (g *gate) destinationHold(m selection.Member, group selection.Group) types.Verdict {
-	if m.Waiter || m.Controller == nil || m.IsHelper() {
-		// A waiter is never stopped, a pod without a controller gets no replacement, and a helper follows its pod.
+// dueAndHarmless reports a hold before the wait for the trigger, while there is still time to remove its cause.
+func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.Verdict {
+	due := g.due(m)
+	if !due.Blocks() {
+		g.needPreflight(m.Workload)
+	}
+	return types.Worse(due, g.harmHold(m, group))
+}
+
+// harmHold blocks the stopping of a pod that has something to lose by it.
+func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict {
+	if m.Waiter {
+		// It is never stopped.
 		return types.Verdict{}
 	}
-	if g.entries.returns(m) >= mostReturns {
+	if v := selection.DataHold(m.Workload); v.Blocks() {
+		return v
+	}
+	if m.NeedsOwnNode() && g.entries.returns(m) >= mostReturns {
 		return types.NewVerdict(reason.ReplacedOnSameNode, "%s %s has put a replacement on this node %d times, so releasing the pod again would only loop. Remove nodeName, or the toleration of every taint, from its template.",
 			m.Controller.Kind, m.Controller.Name, mostReturns)
 	}
 	// A pod that is Terminating, or whose machine is off, may go even if its replacement stays Pending: an autoscaler adds
 	// a node for that. But a Terminating pod waits for the machine to be off if its replacement would return by nodeName
 	// and undo the fence, or if it fits only this node, which the fence would close to it until a reboot.
-	waitsForOff := m.NamesNode() || g.Node != nil && g.startsNodeFence(m) && !selection.NewNodeWouldDo(&g.Snapshot, m, group)
-	if g.Health.Off || m.Deletion != nil && !waitsForOff {
-		return types.Verdict{}
+	fitsOnlyHere := func() bool { return g.Node != nil && g.startsNodeFence(m) && !g.review.NewNodeWouldDo(m, group) }
+	waitsForOff := m.NeedsOwnNode() && (m.NamesNode() || fitsOnlyHere())
+	var v types.Verdict
+	switch {
+	case g.Health.Off:
+	case m.Deletion == nil:
+		v = cmp.Or(g.review.WillBeReplaced(m, group), g.roomUnsettled(m))
+	case waitsForOff:
+		v = g.review.WillBeScheduled(m, group)
 	}
-	why := selection.WhyNowhere(&g.Snapshot, m, group)
-	if why == "" {
-		return types.Verdict{}
+	if v.Reason.Outcome() != reason.Held {
+		return v
 	}
-	g.Clock.RecheckIn(placeRecheck)
+	g.Clock.RecheckIn(holdRecheck)
 	until := "Kubernetes evicts it or the machine is known to be off"
 	if waitsForOff || m.Eviction.Never {
 		until = "the machine is known to be off"
 	}
-	return types.NewVerdict(reason.NowhereToGo, "%s The pod may still be running, so it stays until that changes, or until %s.", why, until)
+	v.Message += fmt.Sprintf(" The pod may still be running, so it stays until that changes, or until %s.", until)
+	return v
 }
 
-func (g *gate) startsNodeFence(m selection.Member) bool {
-	return slices.ContainsFunc(m.Mounts, func(mount cluster.Mount) bool { return g.prover.ForPod(m.Workload, mount).WholeNode })
-}
-
-// bystanderHold blocks a new fence of the whole node while it would take the storage from a running
-// pod that is not moved with it. That pod would stay cut off until the node was rebooted.
-// A fence that is only part of a dry run harms none of the pods that would move too.
-func (g *gate) bystanderHold(dryRun bool) types.Verdict {
-	if _, known := g.bystander[dryRun]; !known {
-		g.bystander[dryRun] = g.findBystander(dryRun)
-	}
-	return g.bystander[dryRun]
-}
-
-func (g *gate) findBystander(dryRun bool) types.Verdict {
-	if g.Health.Off || !g.Status.NodeLost() {
+// roomUnsettled keeps a pod that had no room from taking that of one which has just been released. Until
+// that one's replacement exists, nothing says what it needs.
+func (g *gate) roomUnsettled(m selection.Member) types.Verdict {
+	if entry := g.Status.FindPod(m.RecordKey()); entry == nil || entry.Reason != reason.NowhereToGo {
 		return types.Verdict{}
 	}
-	for _, group := range g.groups() {
-		victim := slices.IndexFunc(group, g.harmedByNodeFence)
-		if victim < 0 {
+	for i := range g.Status.Pods {
+		entry := &g.Status.Pods[i]
+		gone := entry.StartedAt != nil && entry.Owner != nil && !entry.Waiter && !g.runs(entry)
+		if !gone || entry.RecoveredAt != nil || g.Clock.ServerElapsed(entry.ReleasedAt, creationPatience) {
 			continue
 		}
-		for _, m := range group {
-			v := g.judge(m, group)
-			if v.Reason == reason.FenceNotStarted {
-				// It may not start the fence, but moves behind another's.
-				v = cmp.Or(g.unprovable(m), g.destinationHold(m, group), g.due(m))
-			}
-			if !v.Blocks() && !dryRun && g.onlyDryRun(group) {
-				v.Reason = reason.DryRun
-			}
-			if v.Blocks() {
-				return g.Unproven(reason.FenceVetoed, "Fencing the node would also cut off %s, which would not be moved (%s). Let it move, wait for its eviction, or", group[victim].Key(), v.Reason)
-			}
+		if !slices.ContainsFunc(g.Elsewhere, func(pod cluster.Workload) bool { return pod.Live() && g.replaces(pod, entry) }) {
+			return types.NewVerdict(reason.NowhereToGo, "The replacement of %s does not exist yet, and may need the same room.",
+				types.Key(entry.Namespace, entry.Name))
 		}
 	}
 	return types.Verdict{}
-}
-
-// unprovable blocks if one of the member's volumes would have no way to a proof, whoever started the fence.
-func (g *gate) unprovable(m selection.Member) types.Verdict {
-	for _, mount := range m.Mounts {
-		if a := g.prover.ForMount(mount); a.Hopeless() {
-			return a.Verdict
-		}
-	}
-	return types.Verdict{}
-}
-
-// harmedByNodeFence leaves out the pods that serve only their node, which would hold the fence for good.
-func (g *gate) harmedByNodeFence(m selection.Member) bool {
-	if m.Waiter || m.Deletion != nil || m.Mirror || m.ControllerKind() == cluster.KindDaemonSet {
-		return false
-	}
-	return slices.ContainsFunc(m.Mounts, func(mount cluster.Mount) bool { return g.prover.NodeFenceOf(mount) != nil })
 }

@@ -32,8 +32,9 @@ func (mv mover) advance(g selection.Group) {
 	for i, m := range g {
 		mv.onNode.Insert(m.RecordKey())
 		if verdicts[i] = mv.gate.judge(m, g); !verdicts[i].Blocks() && mv.gate.startsNodeFence(m) {
-			if v := mv.gate.bystanderHold(mv.gate.onlyDryRun(g)); v.Blocks() && !mv.prover.RefuseNodeFences(v) {
-				verdicts[i] = v
+			o := mv.gate.bystanderHold(mv.gate.onlyDryRun(g))
+			if stopsMachine := o.Blocks() && !o.mustRun && mv.prover.RefuseNodeFences(o.Verdict); !stopsMachine {
+				verdicts[i] = o.Verdict
 			}
 		}
 		if verdicts[i].Reason == reason.DeletingGracefully && m.Deletion == nil {
@@ -60,6 +61,9 @@ func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 	vetoed := slices.ContainsFunc(verdicts, func(v types.Verdict) bool { return v.Reason.Outcome() == reason.Ignored })
 	over := mv.Health.Verdict().Reason.Outcome() == reason.Done
 	for i, m := range g {
+		if verdicts[blocker].Reason != reason.WaitingForPreflight && !mv.Status.CutOff(m.RecordKey()) {
+			mv.gate.review.Forget(m)
+		}
 		known := mv.Status.FindPod(m.RecordKey())
 		if over && known == nil {
 			continue // The pod came after the outage.

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -20,7 +22,8 @@ type outage struct {
 	entries entries
 	actions Actions
 	// unneeded holds the volumes whose attachments need our finalizer no longer.
-	unneeded sets.Set[cluster.VolumeName]
+	unneeded   sets.Set[cluster.VolumeName]
+	preflights []cluster.Workload
 }
 
 func newOutage(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) *outage {
@@ -50,6 +53,7 @@ func (o *outage) track(record *v1alpha1.NodeFailover) {
 	o.Status, o.NodeUID = &record.Status, record.Spec.NodeUID
 	o.Health.Track(o.Status)
 	o.TrackVolumes()
+	o.resumeRevived()
 	o.resumeLateDetaches()
 	for _, fence := range o.prover.Fences {
 		fence.Track()
@@ -58,6 +62,11 @@ func (o *outage) track(record *v1alpha1.NodeFailover) {
 
 func (o *outage) groups() []selection.Group {
 	return selection.Groups(selection.Members(o.Index, o.Status, o.Config), o.prover.NeedsNoDetach)
+}
+
+// runs reports whether the entry's own pod is live on the node.
+func (o *outage) runs(entry *v1alpha1.PodRecord) bool {
+	return !entry.Waiter && slices.ContainsFunc(o.Pods, func(pod cluster.Workload) bool { return pod.UID == entry.UID && pod.Live() })
 }
 
 // take adds a move to the decision, behind the taint that keeps replacements off the node.

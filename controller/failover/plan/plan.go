@@ -17,6 +17,7 @@ import (
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -31,6 +32,8 @@ type Decision struct {
 	// Expired holds the finished records that are past their retention.
 	Expired   []*v1alpha1.NodeFailover
 	Reminders []fencing.Reminder
+	// Preflights holds the pods that need a recent preflight.
+	Preflights []cluster.Workload
 	// NextCheck is how long until time alone could change the decision; 0 is never.
 	NextCheck time.Duration
 
@@ -50,7 +53,7 @@ func Decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) Dec
 	} else {
 		o.track(d.Record)
 		d.Groups = o.groups()
-		gate := &gate{outage: o, bystander: map[bool]types.Verdict{}}
+		gate := &gate{outage: o, review: selection.NewReview(&o.Snapshot, o.underWay(d.Groups)), bystander: map[bool]objection{}}
 		pods := mover{outage: o, gate: gate, onNode: sets.New[v1alpha1.PodKey]()}
 		for _, group := range d.Groups {
 			pods.advance(group)
@@ -72,7 +75,8 @@ func Decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) Dec
 		writes, reminders := fence.Lift()
 		o.actions.Lift, d.Reminders = append(o.actions.Lift, writes...), append(d.Reminders, reminders...)
 	}
-	d.Expired = expired(o)
+	o.prefetch()
+	d.Expired, d.Preflights = expired(o), o.preflights
 	if !o.Health.LeaseJustDeleted() {
 		d.Actions = o.actions
 	}
@@ -83,7 +87,9 @@ func Decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) Dec
 // FactsOf reads the facts about a node that is down from its pods and its open record, which may be nil.
 func FactsOf(pods []cluster.Workload, record *v1alpha1.NodeFailover, cfg settings.Settings) nodehealth.DownNodeFacts {
 	selected := func(pod cluster.Workload) bool {
-		return (pod.Live() || pod.Lingering()) && !selection.Select(pod, cfg).Blocks()
+		// A pod whose owner is yet to be read may turn out to be.
+		v := selection.Select(pod, cfg)
+		return (pod.Live() || pod.Lingering()) && (!v.Blocks() || v.Reason == reason.OwnerUnreadable)
 	}
 	return nodehealth.DownNodeFacts{Selected: slices.ContainsFunc(pods, selected), Off: record != nil && record.Status.KnownOff()}
 }

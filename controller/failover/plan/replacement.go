@@ -31,7 +31,7 @@ func (f freer) findReplacement(entry *v1alpha1.PodRecord) {
 	}
 }
 
-func (f freer) replaces(pod cluster.Workload, entry *v1alpha1.PodRecord) bool {
+func (o *outage) replaces(pod cluster.Workload, entry *v1alpha1.PodRecord) bool {
 	if entry.Waiter {
 		return pod.UID == entry.UID
 	}
@@ -44,7 +44,7 @@ func (f freer) replaces(pod cluster.Workload, entry *v1alpha1.PodRecord) bool {
 	if entry.Owner == nil || entry.Owner.Kind == cluster.KindStatefulSet || pod.Created.Before(givenUpAt(entry)) {
 		return false
 	}
-	taken := slices.ContainsFunc(f.Status.Pods, func(other v1alpha1.PodRecord) bool {
+	taken := slices.ContainsFunc(o.Status.Pods, func(other v1alpha1.PodRecord) bool {
 		return other.Replacement != nil && other.Replacement.UID == pod.UID
 	})
 	if len(entry.Claims) == 0 {

@@ -98,3 +98,13 @@ func (o *outage) resumeLateDetaches() {
 		}
 	}
 }
+
+// resumeRevived takes up the failover of a pod that was marked Failed and never deleted, as when admission refused
+// that. A kubelet that comes back reports it as running again, although its volume has been cut off.
+func (o *outage) resumeRevived() {
+	for i := range o.Status.Pods {
+		if entry := &o.Status.Pods[i]; entry.ReleasedAt != nil && o.Status.FenceBegun(entry) && o.runs(entry) {
+			entry.ReleasedAt, entry.FreedAt = nil, nil
+		}
+	}
+}

@@ -100,7 +100,7 @@ func irreplaceable(pod cluster.Workload) types.Verdict {
 	case pod.Controller == nil:
 		return types.NewVerdict(reason.NoController, "It has no controller, so nothing would create it again. Replace it yourself.")
 	default:
-		return types.Verdict{}
+		return selection.DataHold(pod)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -18,23 +20,17 @@ type rule struct {
 	allows   func(*cluster.Node) bool
 }
 
-// placed is a pod that keeps its node.
-type placed struct {
-	*cluster.Pod
-	node *cluster.Node
-}
-
 func (f *Filter) interPodRules(pod *cluster.Pod, around Cluster) (rules []rule) {
-	staying := stayingPods(around)
+	staying := around.stayingPods()
 	for _, term := range f.demands.Affinity {
-		rules = append(rules, affinityRule(pod, term, staying, around.Leaving))
+		rules = append(rules, around.affinityRule(pod, term.TopologyKey, staying))
 	}
 	for _, term := range f.demands.AntiAffinity {
-		rules = append(rules, keepOut(term.TopologyKey, domainsOf(term.TopologyKey, staying, selects(pod, term))))
+		rules = append(rules, keepOut(term.TopologyKey, domainsOf(term.TopologyKey, staying, around.selects(pod, term))))
 	}
 	for _, other := range staying {
-		for _, term := range demandsOf(other.Pod).AntiAffinity {
-			if domain, found := other.node.Labels[term.TopologyKey]; found && selects(other.Pod, term)(pod) {
+		for _, term := range other.Demands().AntiAffinity {
+			if domain, found := other.On.Labels[term.TopologyKey]; found && around.selects(other.Pod, term)(pod) {
 				rules = append(rules, keepOut(term.TopologyKey, map[string]int{domain: 1}))
 			}
 		}
@@ -45,30 +41,43 @@ func (f *Filter) interPodRules(pod *cluster.Pod, around Cluster) (rules []rule) 
 	return rules
 }
 
-func stayingPods(around Cluster) (staying []placed) {
-	if len(around.Peers) == 0 {
-		return nil
+// stayingPods returns the other pods where they will be.
+func (c Cluster) stayingPods() (staying []Placed) {
+	moving := sets.New[k8stypes.UID]()
+	for _, pod := range c.Leaving {
+		moving.Insert(pod.UID)
 	}
-	nodes := make(map[string]*cluster.Node, len(around.Nodes))
-	for _, node := range around.Nodes {
+	for _, assumed := range c.Assumed {
+		if !moving.Has(assumed.UID) {
+			staying = append(staying, assumed)
+		}
+		moving.Insert(assumed.UID)
+	}
+	if len(c.Peers) == 0 {
+		return staying
+	}
+	nodes := make(map[string]*cluster.Node, len(c.Nodes))
+	for _, node := range c.Nodes {
 		nodes[node.Name] = node
 	}
-	for _, peer := range around.Peers {
-		leaving := slices.ContainsFunc(around.Leaving, func(p *cluster.Pod) bool { return p.UID == peer.UID })
-		if node := nodes[peer.Node]; node != nil && peer.Live() && !leaving {
-			staying = append(staying, placed{peer, node})
+	for _, peer := range c.Peers {
+		if node := nodes[peer.Node]; node != nil && peer.Live() && !moving.Has(peer.UID) {
+			staying = append(staying, Placed{peer, node})
 		}
 	}
 	return staying
 }
 
-// selects returns the test of a term that the pod has. A namespaceSelector is taken to match every namespace.
-func selects(pod *cluster.Pod, term corev1.PodAffinityTerm) func(*cluster.Pod) bool {
-	selector := selectorOf(term.LabelSelector)
-	return func(other *cluster.Pod) bool {
-		inScope := term.NamespaceSelector != nil || slices.Contains(term.Namespaces, other.Namespace) || len(term.Namespaces) == 0 && other.Namespace == pod.Namespace
-		return inScope && selector.Matches(other.Labels)
+// selects returns the test of a term that the pod has.
+func (c Cluster) selects(pod *cluster.Pod, term corev1.PodAffinityTerm) func(*cluster.Pod) bool {
+	pods, namespaces := selectorOf(term.LabelSelector), selectorOf(term.NamespaceSelector)
+	inScope := func(namespace string) bool {
+		if term.NamespaceSelector == nil && len(term.Namespaces) == 0 {
+			return namespace == pod.Namespace
+		}
+		return slices.Contains(term.Namespaces, namespace) || namespaces.Matches(c.LabelsOfNamespace(namespace))
 	}
+	return func(other *cluster.Pod) bool { return pods.Matches(other.Labels) && inScope(other.Namespace) }
 }
 
 func selectorOf(selector *metav1.LabelSelector) labels.Selector {
@@ -80,10 +89,10 @@ func selectorOf(selector *metav1.LabelSelector) labels.Selector {
 }
 
 // domainsOf counts the matching pods by the value that their node has for the key.
-func domainsOf(key string, pods []placed, match func(*cluster.Pod) bool) map[string]int {
+func domainsOf(key string, pods []Placed, match func(*cluster.Pod) bool) map[string]int {
 	domains := map[string]int{}
 	for _, pod := range pods {
-		if domain, found := pod.node.Labels[key]; found && match(pod.Pod) {
+		if domain, found := pod.On.Labels[key]; found && match(pod.Pod) {
 			domains[domain]++
 		}
 	}
@@ -97,20 +106,27 @@ func keepOut(key string, domains map[string]int) rule {
 	}}
 }
 
-func affinityRule(pod *cluster.Pod, term corev1.PodAffinityTerm, staying []placed, leaving []*cluster.Pod) rule {
-	match := selects(pod, term)
-	domains := domainsOf(term.TopologyKey, staying, match)
+// affinityRule counts only the pods that match all of the pod's terms, as the scheduler does.
+func (c Cluster) affinityRule(pod *cluster.Pod, key string, staying []Placed) rule {
+	var terms []func(*cluster.Pod) bool
+	for _, term := range pod.Demands().Affinity {
+		terms = append(terms, c.selects(pod, term))
+	}
+	match := func(other *cluster.Pod) bool {
+		return !slices.ContainsFunc(terms, func(selects func(*cluster.Pod) bool) bool { return !selects(other) })
+	}
+	domains := domainsOf(key, staying, match)
 	// With no such pod left, the first of those that move may go anywhere, and the rest follow it.
-	first := len(domains) == 0 && slices.ContainsFunc(leaving, match)
+	first := len(domains) == 0 && slices.ContainsFunc(c.Leaving, match)
 	return rule{PodAffinity, func(node *cluster.Node) bool {
-		domain, found := node.Labels[term.TopologyKey]
+		domain, found := node.Labels[key]
 		return found && (first || domains[domain] > 0)
 	}}
 }
 
 // spreadRule counts the down node's domain too, unless the constraint honours taints. That empty
 // domain is what keeps a replacement from doubling up elsewhere.
-func (f *Filter) spreadRule(pod *cluster.Pod, c corev1.TopologySpreadConstraint, staying []placed, nodes []*cluster.Node) rule {
+func (f *Filter) spreadRule(pod *cluster.Pod, c corev1.TopologySpreadConstraint, staying []Placed, nodes []*cluster.Node) rule {
 	counts := func(node *cluster.Node) bool {
 		honoursAffinity := ptr.Deref(c.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
 		honoursTaints := ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
@@ -121,7 +137,7 @@ func (f *Filter) spreadRule(pod *cluster.Pod, c corev1.TopologySpreadConstraint,
 		differs := func(key string) bool { return pod.Labels.Has(key) && other.Labels.Get(key) != pod.Labels.Get(key) }
 		return other.Namespace == pod.Namespace && selector.Matches(other.Labels) && !slices.ContainsFunc(c.MatchLabelKeys, differs)
 	}
-	counted := slices.DeleteFunc(slices.Clone(staying), func(p placed) bool { return p.Deletion != nil || !match(p.Pod) || !counts(p.node) })
+	counted := slices.DeleteFunc(slices.Clone(staying), func(p Placed) bool { return p.Deletion != nil || !match(p.Pod) || !counts(p.On) })
 	domains := domainsOf(c.TopologyKey, counted, match)
 	for _, node := range nodes {
 		if domain, found := node.Labels[c.TopologyKey]; found && domains[domain] == 0 && counts(node) {

@@ -1,5 +1,5 @@
-// Package placement says on which nodes the scheduler could put a pod's replacement. It goes by
-// what rules a node out for good, and not by free CPU or memory, which preemption or an autoscaler can supply.
+// Package placement says on which nodes the scheduler could put a pod's replacement. A Filter goes by
+// what a node is, and Shortage by what it has left.
 package placement
 
 import (
@@ -28,6 +28,9 @@ const (
 	PodAffinity    Obstacle = "pod affinity"
 	AntiAffinity   Obstacle = "pod anti-affinity"
 	Spread         Obstacle = "a topology spread constraint"
+	HostPort       Obstacle = "a host port that is taken"
+	NoDriver       Obstacle = "a missing CSI driver"
+	AttachLimit    Obstacle = "the limit on attached volumes"
 )
 
 // Cluster is what surrounds a pod.
@@ -37,11 +40,20 @@ type Cluster struct {
 	Peers []*cluster.Pod
 	// Leaving holds the pods that are replaced together with it, and itself.
 	Leaving []*cluster.Pod
+	// Assumed holds pods that are on their way, each with the node on which its replacement is expected.
+	Assumed []Placed
+	cluster.Surroundings
+}
+
+// Placed is a pod and a node.
+type Placed struct {
+	*cluster.Pod
+	On *cluster.Node
 }
 
 // Filter judges nodes for one pod.
 type Filter struct {
-	demands  cluster.Placement
+	demands  *cluster.Placement
 	affinity nodeaffinity.RequiredNodeAffinity
 	volumes  []*nodeaffinity.LazyErrorNodeSelector
 	rules    []rule
@@ -49,7 +61,7 @@ type Filter struct {
 
 // NewFilter prepares to judge nodes for the replacement of a pod that needs these volumes.
 func NewFilter(pod *cluster.Pod, volumes []cluster.Volume, around Cluster) *Filter {
-	f := &Filter{demands: demandsOf(pod)}
+	f := &Filter{demands: pod.Demands()}
 	f.affinity = nodeaffinity.NewRequiredNodeAffinity(f.demands.NodeSelector,
 		&corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: f.demands.NodeAffinity}})
 	for _, volume := range volumes {
@@ -59,13 +71,6 @@ func NewFilter(pod *cluster.Pod, volumes []cluster.Volume, around Cluster) *Filt
 	}
 	f.rules = f.interPodRules(pod, around)
 	return f
-}
-
-func demandsOf(pod *cluster.Pod) cluster.Placement {
-	if pod.Placement == nil {
-		return cluster.Placement{}
-	}
-	return *pod.Placement
 }
 
 // Obstacle returns the first thing that keeps the replacement off the node.

@@ -82,6 +82,7 @@ func TestWhatKeepsAReplacementOffANode(t *testing.T) {
 				c.change(target)
 			}
 			around := placement.Cluster{Nodes: []*cluster.Node{node("a", "east"), target, node("c", "west")}, Peers: append([]*cluster.Pod{db}, c.peers...), Leaving: []*cluster.Pod{db}}
+			around.Surroundings = cluster.NoSurroundings{}
 			if got := placement.NewFilter(db, []cluster.Volume{{Affinity: c.volume}}, around).Obstacle(target); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}

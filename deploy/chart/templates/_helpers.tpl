@@ -99,7 +99,11 @@ resources:
 {{- $root := index . 0 }}
 {{- $component := index . 1 }}
 {{- $namespace := index . 2 }}
-{{- $rules := get ($root.Files.Get "generated/rules.yaml" | fromYaml) $component -}}
+{{- $rules := get ($root.Files.Get "generated/rules.yaml" | fromYaml) $component }}
+{{- range eq $component "manager" | ternary $root.Values.ownerKinds list }}
+{{- $parts := splitn "." 2 . }}
+{{- $_ := dict "apiGroups" (list $parts._1) "resources" (list $parts._0) "verbs" (list "get") | append $rules.cluster | set $rules "cluster" }}
+{{- end -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

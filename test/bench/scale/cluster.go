@@ -96,7 +96,7 @@ func (c *cluster) install(ctx context.Context, kubelets *net.TCPAddr) (err error
 	if c.templates, err = makeTemplates(ctx, c.ControlPlane.Client, kubelets.AddrPort()); err != nil {
 		return err
 	}
-	if err := c.remove(ctx, c.node, c.lease, c.pod, c.replicaSet, c.volume, c.claim, c.attachment); err != nil {
+	if err := c.remove(ctx, c.node, c.lease, c.pod, c.replicaSet, c.statefulSet, c.volume, c.claim, c.attachment); err != nil {
 		return err
 	}
 	config, err := install.Unmoor(ctx, c.ControlPlane)
@@ -109,6 +109,11 @@ func (c *cluster) install(ctx context.Context, kubelets *net.TCPAddr) (err error
 	}
 	for i := range namespaces {
 		errs = append(errs, c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceName(i)}}))
+		// A pod is left running if what it refers to is missing.
+		named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespaceName(i), Name: name} }
+		errs = append(errs, c.Create(ctx, &corev1.ServiceAccount{ObjectMeta: named("default")}),
+			c.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("checkout")}),
+			c.Create(ctx, &corev1.ConfigMap{ObjectMeta: named("kube-root-ca.crt"), Data: map[string]string{"ca.crt": ""}}))
 	}
 	return errors.Join(errs...)
 }

@@ -46,6 +46,8 @@ func keyOf(object controlplane.Object) string {
 		resource = "leases"
 	case *appsv1.ReplicaSet:
 		resource = "replicasets"
+	case *appsv1.StatefulSet:
+		resource = "statefulsets"
 	case *storagev1.VolumeAttachment:
 		resource = "volumeattachments"
 	default:

@@ -88,10 +88,13 @@ func (f *fleet) statelessPod(node string) (all []controlplane.Object) {
 	return append(all, pod)
 }
 
-func (f *fleet) statefulPod(node *corev1.Node) []controlplane.Object {
+func (f *fleet) statefulPod(node *corev1.Node) (all []controlplane.Object) {
 	workload, ordinal := f.stateful/replicas, f.stateful%replicas
 	if f.stateful++; ordinal == 0 {
-		f.owners[true] = owner("StatefulSet", fmt.Sprintf("orders-database-%d", workload))
+		set := renamed(f.statefulSet.DeepCopy(), namespaceName(workload), fmt.Sprintf("orders-database-%d", workload))
+		reference := owner("StatefulSet", set.Name)
+		reference.UID = set.UID
+		f.owners[true], all = reference, append(all, set)
 	}
 	pod := renamed(f.pod.DeepCopy(), namespaceName(workload), fmt.Sprintf("%s-%d", f.owners[true].Name, ordinal))
 	claim := renamed(f.claim.DeepCopy(), pod.Namespace, "data-"+pod.Name)
@@ -109,7 +112,7 @@ func (f *fleet) statefulPod(node *corev1.Node) []controlplane.Object {
 	name := objects.UniqueVolumeName(driver, handle)
 	node.Status.VolumesInUse = append(node.Status.VolumesInUse, name)
 	node.Status.VolumesAttached = append(node.Status.VolumesAttached, corev1.AttachedVolume{Name: name})
-	return []controlplane.Object{volume, claim, attachment, pod}
+	return append(all, volume, claim, attachment, pod)
 }
 
 // renew spreads the renewals evenly over the period, until the context ends.

@@ -31,17 +31,18 @@ const (
 
 // templates are objects that have been through the API server, and so have its defaults and managed fields.
 type templates struct {
-	node       *corev1.Node
-	lease      *coordinationv1.Lease
-	pod        *corev1.Pod
-	replicaSet *appsv1.ReplicaSet
-	volume     *corev1.PersistentVolume
-	claim      *corev1.PersistentVolumeClaim
-	attachment *storagev1.VolumeAttachment
+	node        *corev1.Node
+	lease       *coordinationv1.Lease
+	pod         *corev1.Pod
+	replicaSet  *appsv1.ReplicaSet
+	statefulSet *appsv1.StatefulSet
+	volume      *corev1.PersistentVolume
+	claim       *corev1.PersistentVolumeClaim
+	attachment  *storagev1.VolumeAttachment
 }
 
 func makeTemplates(ctx context.Context, client kubernetes.Interface, kubelet netip.AddrPort) (t templates, err error) {
-	var errs [9]error
+	var errs [10]error
 	core, meta, create := client.CoreV1(), metav1.ObjectMeta{Name: "template"}, metav1.CreateOptions{}
 	_, errs[0] = core.ServiceAccounts(corev1.NamespaceDefault).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, create)
 	_, errs[1] = client.StorageV1().CSIDrivers().Create(ctx, objects.CSIDriver(driver, true), create)
@@ -63,6 +64,11 @@ func makeTemplates(ctx context.Context, client kubernetes.Interface, kubelet net
 	}
 	t.replicaSet, errs[5] = client.AppsV1().ReplicaSets(pod.Namespace).Create(ctx, &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
 		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
+	}}, create)
+
+	t.statefulSet, errs[9] = client.AppsV1().StatefulSets(pod.Namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+		Selector: t.replicaSet.Spec.Selector, Template: t.replicaSet.Spec.Template,
+		Replicas: new(int32(replicas)), PodManagementPolicy: appsv1.ParallelPodManagement,
 	}}, create)
 
 	volume := objects.Volume{Namespace: pod.Namespace, Name: meta.Name, Driver: driver}

@@ -1,0 +1,99 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unmoor-io/unmoor/controller/nodehealth"
+	"github.com/unmoor-io/unmoor/controller/selection"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// Forecast returns what a manager would decide for a node's pods once the node had died and
+// every wait had passed. It shows what a dry run stands for, so it takes dry-run for off.
+func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg settings.Settings, now types.Now) (pods []Pod) {
+	cfg.DryRun = false
+	if !countedDown(snapshot.Node, snapshot.Lease, cfg, now) {
+		count = count.With(nodehealth.Loss{Since: now.Server, DownNodeFacts: nodehealth.DownNodeFacts{Selected: true}, Node: snapshot.Node}, cfg, now.Server)
+	}
+	if stored := snapshot.OpenRecord(); stored != nil && snapshot.Node != nil && snapshot.Node.UID != stored.Spec.NodeUID {
+		// The record of an earlier Node of this name closes when this one fails.
+		snapshot.Records = slices.DeleteFunc(slices.Clone(snapshot.Records), (*v1alpha1.NodeFailover).Open)
+	}
+	past := now.Local.Add(-longAgo)
+	snapshot.Watchdog = supposeArmed(snapshot, cfg)
+	snapshot.Node = unreachable(snapshot.Node)
+	snapshot.Seen = cluster.Observation{SilentSince: past, NotReadySince: past, DownNodes: count.Down, AllNodes: count.All}
+	snapshot.Seen.Device = estimateDevice(snapshot, v1alpha1.PowerStateOn, now)
+	snapshot.Pods = slices.Clone(snapshot.Pods)
+	for i, pod := range snapshot.Pods {
+		// The earlier triggers do not wait for the eviction, and so meet a pod that has something to lose.
+		if pod.Deletion != nil || selection.TriggerOf(pod, cfg) == settings.PodTerminating && !pod.Eviction.Never && pod.Live() {
+			snapshot.Pods[i].Pod = new(*pod.Pod)
+			snapshot.Pods[i].Deletion = &cluster.Deletion{Requested: now.Server.Add(-time.Second), Deadline: now.Server}
+		}
+	}
+	fencesBefore := 0
+	if stored := snapshot.OpenRecord(); stored != nil {
+		fencesBefore = len(stored.Status.PowerFences)
+	}
+	d := decideInTurn(snapshot, cfg, now)
+	review := selection.NewReview(&d.snapshot, nil)
+	for _, g := range d.Groups {
+		for _, m := range g {
+			if entry := d.Record.Status.FindPod(m.RecordKey()); entry != nil && m.Live() && !m.Waiter {
+				pod := d.pod(*entry)
+				pod.PowersOff = len(d.Record.Status.PowerFences) > fencesBefore
+				pod.Resets = d.Record.Status.Watchdog != nil
+				pod.Destinations = review.Destinations(m, g)
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+// decideInTurn lets a pod follow one that must run elsewhere first, such as a lower ordinal or its driver's attacher.
+func decideInTurn(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) decided {
+	moved := afterMoves{cmp.Or[cluster.Surroundings](snapshot.Around, cluster.NoSurroundings{}), sets.New[k8stypes.UID]()}
+	snapshot.Around = moved
+	for {
+		d := decide(snapshot, cfg, now)
+		d.forecast = true
+		before := len(moved.pods)
+		for _, entry := range d.Record.Status.Pods {
+			if entry.Reason.Outcome() == reason.Moving {
+				moved.pods.Insert(entry.UID)
+			}
+		}
+		if d.Record.Status.HeldPods == 0 || len(moved.pods) == before {
+			return d
+		}
+	}
+}
+
+// afterMoves shows some pods as their replacements would be.
+type afterMoves struct {
+	cluster.Surroundings
+	pods sets.Set[k8stypes.UID]
+}
+
+func (a afterMoves) Siblings(pod *cluster.Pod) []*cluster.Pod {
+	siblings := slices.Clone(a.Surroundings.Siblings(pod))
+	for i, sibling := range siblings {
+		// A Job's pod has cost a retry, which only its place on the lost node stands for.
+		if a.pods.Has(sibling.UID) && sibling.ControllerKind() != cluster.KindJob {
+			siblings[i] = new(*sibling)
+			siblings[i].Node, siblings[i].Ready = "", true
+		}
+	}
+	return siblings
+}

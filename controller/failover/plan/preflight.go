@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/unmoor-io/unmoor/controller/selection"
+	"github.com/unmoor-io/unmoor/types/cluster"
+)
+
+// prefetch has the preflights read while a failing node is waited for, so that they cost the failover no time.
+func (o *outage) prefetch() {
+	notReady := !o.Node.IsReady() && !o.Health.StillRenewing()
+	failing := notReady || !o.Seen.Port.FailingSince.IsZero()
+	if !failing || o.Health.Down || o.brakes().Blocks() {
+		return
+	}
+	for _, pod := range o.Pods {
+		if selection.MayBeStoppedEarly(pod, o.Config) {
+			o.needPreflight(pod)
+		}
+	}
+}
+
+// needPreflight has the pod's preflight kept fresh for as long as decisions ask for it.
+func (o *outage) needPreflight(pod cluster.Workload) {
+	mayRun := pod.Node == o.NodeName && pod.Deletion == nil && !o.Health.Off
+	listed := slices.ContainsFunc(o.preflights, func(other cluster.Workload) bool { return other.UID == pod.UID })
+	if mayRun && !listed && pod.Preflight != nil {
+		o.preflights = append(o.preflights, pod)
+		o.Clock.RecheckIn(holdRecheck)
+	}
+}
+
+// underWay returns the groups whose failover has started, and whose replacements will take room from any other.
+func (o *outage) underWay(groups []selection.Group) []selection.Group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g selection.Group) bool {
+		return !slices.ContainsFunc(g, func(m selection.Member) bool { return o.Status.InProgress(o.Status.FindPod(m.RecordKey())) })
+	})
+}

@@ -1,0 +1,107 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+)
+
+// whyOverQuota needs no sum: the pod gives back what its replacement takes, so that fits unless the quota is exceeded already.
+func whyOverQuota(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
+	for _, quota := range quotas {
+		if !inScope(pod, quota.Spec) {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
+			used := quota.Status.Used[name]
+			switch {
+			case !statedByAll(pod, name):
+				return fmt.Sprintf("ResourceQuota %s needs each container to state its %s", quota.Name, name)
+			case consumes(pod, name) && used.Cmp(quota.Status.Hard[name]) > 0:
+				return fmt.Sprintf("ResourceQuota %s is exceeded for %s", quota.Name, name)
+			}
+		}
+	}
+	return ""
+}
+
+// amountOf looks up a quota's name for a resource, such as cpu, requests.cpu or limits.cpu.
+func amountOf(resources corev1.ResourceRequirements, name corev1.ResourceName) (amount resource.Quantity, stated bool) {
+	list := resources.Requests
+	if strings.HasPrefix(string(name), limitsPrefix) {
+		list = resources.Limits
+	}
+	amount, stated = list[withoutPrefix(name)]
+	return amount, stated
+}
+
+const limitsPrefix = "limits."
+
+func withoutPrefix(name corev1.ResourceName) corev1.ResourceName {
+	return corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(name), limitsPrefix), corev1.DefaultResourceRequestsPrefix))
+}
+
+// statedByAll is false if a quota on CPU or memory cannot count one of the containers.
+func statedByAll(pod *corev1.Pod, name corev1.ResourceName) bool {
+	required := withoutPrefix(name) == corev1.ResourceCPU || withoutPrefix(name) == corev1.ResourceMemory
+	return !required || pod.Spec.Resources != nil || !slices.ContainsFunc(containersOf(pod), func(c *corev1.Container) bool {
+		_, stated := amountOf(c.Resources, name)
+		return !stated
+	})
+}
+
+func consumes(pod *corev1.Pod, name corev1.ResourceName) bool {
+	switch name {
+	case corev1.ResourcePods, "count/pods":
+		return true
+	case corev1.ResourcePersistentVolumeClaims, "count/persistentvolumeclaims", corev1.ResourceRequestsStorage:
+		return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+	default:
+		amount, _ := amountOf(totalOf(pod), name)
+		return !amount.IsZero()
+	}
+}
+
+func inScope(pod *corev1.Pod, quota corev1.ResourceQuotaSpec) bool {
+	demands := slices.Clone(ptr.Deref(quota.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions)
+	for _, scope := range quota.Scopes {
+		demands = append(demands, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	return !slices.ContainsFunc(demands, func(d corev1.ScopedResourceSelectorRequirement) bool { return !meets(pod, d) })
+}
+
+func meets(pod *corev1.Pod, demand corev1.ScopedResourceSelectorRequirement) bool {
+	switch demand.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating:
+		return pod.Spec.ActiveDeadlineSeconds != nil
+	case corev1.ResourceQuotaScopeNotTerminating:
+		return pod.Spec.ActiveDeadlineSeconds == nil
+	case corev1.ResourceQuotaScopeBestEffort:
+		return pod.Status.QOSClass == corev1.PodQOSBestEffort
+	case corev1.ResourceQuotaScopeNotBestEffort:
+		return pod.Status.QOSClass != corev1.PodQOSBestEffort
+	case corev1.ResourceQuotaScopePriorityClass:
+		class := pod.Spec.PriorityClassName
+		has := class != "" && (len(demand.Values) == 0 || slices.Contains(demand.Values, class))
+		return has == (demand.Operator == corev1.ScopeSelectorOpIn || demand.Operator == corev1.ScopeSelectorOpExists)
+	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
+		return hasCrossNamespaceAffinity(ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}))
+	default:
+		return false
+	}
+}
+
+func hasCrossNamespaceAffinity(affinity corev1.Affinity) bool {
+	near, apart := ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}), ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{})
+	terms := slices.Concat(near.RequiredDuringSchedulingIgnoredDuringExecution, apart.RequiredDuringSchedulingIgnoredDuringExecution)
+	preferences := slices.Concat(near.PreferredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution)
+	for _, preference := range preferences {
+		terms = append(terms, preference.PodAffinityTerm)
+	}
+	return slices.ContainsFunc(terms, func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
+}
