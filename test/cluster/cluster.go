@@ -23,27 +23,39 @@ type Cluster struct {
 	*controlplane.ControlPlane
 	Kubelets *kubelet.Fleet
 	Attacher *attacher.Attacher
+	// Informers are those of the kubelets and the attacher. Call SyncInformers after adding to them.
+	Informers informers.SharedInformerFactory
 
+	stopped        <-chan struct{}
 	stopSimulation func()
+}
+
+// Options configure a cluster.
+type Options struct {
+	ControlPlane controlplane.Options
+	Kubelets     kubelet.Config
 }
 
 // Start returns a cluster that runs until Stop, or until this program ends. ctx
 // bounds only the start.
-func Start(ctx context.Context) (*Cluster, error) {
-	plane, err := controlplane.Start(ctx, controlplane.Options{Flags: shortTimers})
+func Start(ctx context.Context) (*Cluster, error) { return StartWith(ctx, DefaultOptions()) }
+
+// StartWith is Start for a test that has changed DefaultOptions.
+func StartWith(ctx context.Context, options Options) (*Cluster, error) {
+	plane, err := controlplane.Start(ctx, options.ControlPlane)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{ControlPlane: plane, stopSimulation: func() {}}
-	if err := c.startSimulation(ctx); err != nil {
+	if err := c.startSimulation(ctx, options.Kubelets); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) startSimulation(ctx context.Context) (err error) {
+func (c *Cluster) startSimulation(ctx context.Context, kubelets kubelet.Config) (err error) {
 	factory := informers.NewSharedInformerFactory(c.Client, 0)
-	if c.Kubelets, err = kubelet.NewFleet(c.Config(), factory, kubeletConfig); err != nil {
+	if c.Kubelets, err = kubelet.NewFleet(c.Config(), factory, kubelets); err != nil {
 		return err
 	}
 	if c.Attacher, err = attacher.New(c.Config(), factory); err != nil {
@@ -58,9 +70,15 @@ func (c *Cluster) startSimulation(ctx context.Context) (err error) {
 		running.Wait()
 		factory.Shutdown()
 	}
-	factory.Start(lifetime.Done())
+	c.Informers, c.stopped = factory, lifetime.Done()
 	running.Go(func() { c.Attacher.Run(lifetime) })
-	for kind, synced := range factory.WaitForCacheSync(ctx.Done()) {
+	return c.SyncInformers(ctx)
+}
+
+// SyncInformers starts the informers that are new, and waits until they have listed their objects.
+func (c *Cluster) SyncInformers(ctx context.Context) error {
+	c.Informers.Start(c.stopped)
+	for kind, synced := range c.Informers.WaitForCacheSync(ctx.Done()) {
 		if !synced {
 			return fmt.Errorf("listing %s: %w", kind, ctx.Err())
 		}

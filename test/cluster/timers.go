@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"maps"
 	"time"
 
 	"github.com/unmoor-io/unmoor/test/cluster/binaries"
+	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
 	"github.com/unmoor-io/unmoor/test/cluster/kubelet"
 )
 
@@ -20,6 +22,11 @@ const (
 // controller stops evicting when many nodes, or all of them, are down. One test's
 // outage must not stall another's.
 const excludeDisruption = "node.kubernetes.io/exclude-disruption"
+
+// DefaultOptions returns those of Start. A flag that is appended to them overrides an earlier one.
+func DefaultOptions() Options {
+	return Options{ControlPlane: controlplane.Options{Flags: maps.Clone(shortTimers)}, Kubelets: kubeletConfig}
+}
 
 var kubeletConfig = kubelet.Config{
 	LeaseDuration: LeaseDuration,

@@ -2,6 +2,7 @@ package attacher
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -56,6 +57,11 @@ func (a *Attacher) handleOf(attachment *storagev1.VolumeAttachment) (string, err
 func (a *Attacher) attach(ctx context.Context, attachment *storagev1.VolumeAttachment, mode Mode) (err error) {
 	if attachment.Status.Attached {
 		return nil
+	}
+	if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
+		if pv, err := a.volumes.Get(*name); err == nil && pv.DeletionTimestamp != nil {
+			return fmt.Errorf("PersistentVolume %s is marked for deletion", pv.Name)
+		}
 	}
 	client, finalizer := a.client.StorageV1().VolumeAttachments(), Finalizer(attachment.Spec.Attacher)
 	if mode != NoFinalizer && !slices.Contains(attachment.Finalizers, finalizer) {

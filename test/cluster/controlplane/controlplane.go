@@ -107,8 +107,14 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 	if err != nil || c.options.NoControllers {
 		return err
 	}
-	return errors.Join(c.run(binaries.ControllerManager), c.run(binaries.Scheduler))
+	if err := c.run(binaries.ControllerManager); err != nil || c.options.LateScheduler {
+		return err
+	}
+	return c.StartScheduler()
 }
+
+// StartScheduler is for a control plane with Options.LateScheduler. It does not wait.
+func (c *ControlPlane) StartScheduler() error { return c.run(binaries.Scheduler) }
 
 // StopAPIServer kills the API server. The controller manager and the scheduler go
 // with it, as in a real cluster, where they exit on losing their leader's lease.
@@ -130,13 +136,17 @@ func (c *ControlPlane) run(program binaries.Program) error {
 		return fmt.Errorf("%s is already running", program)
 	}
 	cmd := exec.Command(c.paths[program], append(c.flags(program), c.options.Flags[program]...)...)
-	p, err := process.Start(cmd, filepath.Join(c.logDir, string(program)+".log"))
+	cmd.Env = append(os.Environ(), c.options.Env...)
+	p, err := process.Start(cmd, c.LogPath(string(program)))
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", program, err)
 	}
 	c.running[program] = p
 	return nil
 }
+
+// LogPath returns where a program's log goes, to be kept or removed with the control plane's.
+func (c *ControlPlane) LogPath(program string) string { return filepath.Join(c.logDir, program+".log") }
 
 func (c *ControlPlane) kill(programs ...binaries.Program) error {
 	c.mu.Lock()

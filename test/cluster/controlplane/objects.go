@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -47,6 +48,11 @@ func (c *API) CreateNamespace(ctx context.Context, name string) error {
 	if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
 		return err
 	}
+	return c.AwaitNamespace(ctx, name)
+}
+
+// AwaitNamespace waits until a new namespace admits pods.
+func (c *API) AwaitNamespace(ctx context.Context, name string) error {
 	return await.Eventually(ctx, startTimeout, "the service account of "+name, c.hasDefaultServiceAccount(name))
 }
 
@@ -80,11 +86,25 @@ func (c *API) create(ctx context.Context, object Object) error {
 
 // Delete asks for the deletion of an object and its dependents, and does not wait.
 func (c *API) Delete(ctx context.Context, object Object) error {
+	return c.DeleteWith(ctx, object, metav1.DeletePropagationBackground)
+}
+
+// DeleteWith is Delete with a choice of what becomes of the dependents.
+func (c *API) DeleteWith(ctx context.Context, object Object, propagation metav1.DeletionPropagation) error {
 	resource, _, err := c.resourceOf(object)
 	if err != nil {
 		return err
 	}
-	return resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	return resource.Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: &propagation})
+}
+
+// Patch applies a JSON merge patch to the stored object.
+func (c *API) Patch(ctx context.Context, object Object, patch string) error {
+	resource, _, err := c.resourceOf(object)
+	if err == nil {
+		_, err = resource.Patch(ctx, object.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	}
+	return err
 }
 
 func (c *API) resourceOf(object Object) (dynamic.ResourceInterface, schema.GroupVersionKind, error) {
@@ -94,7 +114,9 @@ func (c *API) resourceOf(object Object) (dynamic.ResourceInterface, schema.Group
 		if err != nil {
 			return nil, kind, err
 		}
-		kind = kinds[0]
+		// Built-in kinds have regular plurals, which saves a request for each object.
+		resource, _ := meta.UnsafeGuessKindToResource(kinds[0])
+		return c.Dynamic.Resource(resource).Namespace(object.GetNamespace()), kinds[0], nil
 	}
 	resource, err := c.ResourceFor(kind)
 	if err != nil {

@@ -20,6 +20,12 @@ type Options struct {
 	// NoControllers leaves out the controller manager and the scheduler.
 	NoControllers bool
 
+	// LateScheduler leaves the scheduler out until StartScheduler, so that a test can bind the first pods itself.
+	LateScheduler bool
+
+	// Env is added to every program's environment.
+	Env []string
+
 	// Flags are added to a program's command line, and override its other flags.
 	Flags map[binaries.Program][]string
 }

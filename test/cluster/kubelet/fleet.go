@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,6 +45,11 @@ type Config struct {
 	CatchUpDelay time.Duration
 	// Labels are put on every Node.
 	Labels map[string]string
+	// Strict makes kubelets as hard on pods as real ones are, where most tests have no use for that:
+	//   - A pod does not start without its ConfigMaps, or on a Machine that lacks its CSI driver.
+	//   - A pod that runs to completion fails when it is deleted. With restartPolicy Never, it also fails in a reboot.
+	//   - After a partition, a pod that still runs is reported as Running, even if someone has marked it Failed.
+	Strict bool
 }
 
 // Fleet is the simulated kubelets of one cluster, which share its informers.
@@ -56,10 +62,13 @@ type Fleet struct {
 	volumes     corelisters.PersistentVolumeLister
 	drivers     storagelisters.CSIDriverLister
 	attachments storagelisters.VolumeAttachmentLister
+	configMaps  corelisters.ConfigMapLister
+	probe       atomic.Pointer[Probe]
 
 	mu          sync.Mutex
 	members     map[string]*Node
 	lastAddress netip.Addr
+	overlaps    []Overlap
 }
 
 // NewFleet returns a fleet with no nodes. Start the factory afterwards.
@@ -83,6 +92,9 @@ func NewFleet(restConfig *rest.Config, factory informers.SharedInformerFactory, 
 		members:     map[string]*Node{},
 		// On loopback, so that whatever probes a node stays on this machine.
 		lastAddress: netip.MustParseAddr("127.1.0.0"),
+	}
+	if config.Strict {
+		f.configMaps = core.ConfigMaps().Lister()
 	}
 	errs := []error{core.Pods().Informer().AddIndexers(cache.Indexers{
 		podsByNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
@@ -131,13 +143,22 @@ func (f *Fleet) Add(ctx context.Context, names ...string) ([]*Node, error) {
 
 // AddWithClockOffset is Add for nodes whose clocks are wrong from the start.
 func (f *Fleet) AddWithClockOffset(ctx context.Context, offset time.Duration, names ...string) ([]*Node, error) {
+	machines := make([]Machine, len(names))
+	for i, name := range names {
+		machines[i] = Machine{Name: name, ClockOffset: offset}
+	}
+	return f.AddMachines(ctx, machines...)
+}
+
+// AddMachines is Add for nodes that differ from each other.
+func (f *Fleet) AddMachines(ctx context.Context, machines ...Machine) ([]*Node, error) {
 	var added []*Node
-	for _, name := range names {
-		n, err := f.enrol(name)
+	for _, machine := range machines {
+		n, err := f.enrol(machine)
 		if err != nil {
 			return nil, err
 		}
-		n.SetClockOffset(offset)
+		n.SetClockOffset(machine.ClockOffset)
 		n.PowerOn()
 		added = append(added, n)
 	}
@@ -149,14 +170,18 @@ func (f *Fleet) AddWithClockOffset(ctx context.Context, offset time.Duration, na
 	return added, nil
 }
 
-func (f *Fleet) enrol(name string) (*Node, error) {
+func (f *Fleet) enrol(machine Machine) (*Node, error) {
+	name := machine.Name
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.members[name] != nil {
 		return nil, fmt.Errorf("there is already a node %s", name)
 	}
 	f.lastAddress = f.lastAddress.Next()
-	f.members[name] = &Node{SystemUUID: string(uuid.NewUUID()), Name: name, Address: f.lastAddress, fleet: f, wake: make(chan struct{}, 1)}
+	f.members[name] = &Node{
+		SystemUUID: string(uuid.NewUUID()), Name: name, Address: f.lastAddress,
+		machine: machine, fleet: f, wake: make(chan struct{}, 1),
+	}
 	return f.members[name], nil
 }
 
@@ -176,10 +201,13 @@ func (f *Fleet) Remove(ctx context.Context, name string) error {
 
 // Stop powers off every node.
 func (f *Fleet) Stop() {
-	f.mu.Lock()
-	members := slices.Collect(maps.Values(f.members))
-	f.mu.Unlock()
-	for _, n := range members {
+	for _, n := range f.all() {
 		n.PowerOff()
 	}
+}
+
+func (f *Fleet) all() []*Node {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Values(f.members))
 }

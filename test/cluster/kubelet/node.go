@@ -20,9 +20,11 @@ type Node struct {
 	// SystemUUID is the machine's, and outlasts its boots.
 	SystemUUID string
 
-	fleet *Fleet
-	wake  chan struct{}
+	machine Machine
+	fleet   *Fleet
+	wake    chan struct{}
 
+	connected     atomic.Bool
 	notReady      atomic.Bool
 	deletionStuck atomic.Bool
 	unmountStuck  atomic.Bool
@@ -74,6 +76,9 @@ func (n *Node) Heal() {
 	defer n.mu.Unlock()
 	if b := n.boot.Load(); b != nil && n.disconnect == nil {
 		b.behind, b.catchUpAt = true, time.Time{}
+		for _, pod := range b.pods {
+			pod.unreported = pod.running() && n.fleet.config.Strict
+		}
 		n.connect(b)
 	}
 }
@@ -128,7 +133,9 @@ func (n *Node) connect(b *boot) {
 	var loops sync.WaitGroup
 	loops.Go(func() { b.run(ctx, stop) })
 	loops.Go(func() { b.keepLease(ctx, stop) })
+	n.connected.Store(true)
 	n.disconnect = func() {
+		n.connected.Store(false)
 		close(stop)
 		loops.Wait()
 	}

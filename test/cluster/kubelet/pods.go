@@ -15,9 +15,27 @@ import (
 
 // podState is a pod that the kubelet has taken on, and whose volumes it wants.
 type podState struct {
+	name      types.NamespacedName
 	volumes   []volume
 	startedAt metav1.Time
+
+	// unreported is set from the end of a partition until the pod's status has been posted.
+	unreported bool
+	// posted saves comparing the status of every pod at every step.
+	posted report
 }
+
+// report is all that a pod's status is made from.
+type report struct {
+	resourceVersion string
+	running, ready  bool
+}
+
+// The exit codes of containers that did not end by themselves.
+const (
+	exitTerminated = 143
+	exitUnknown    = 255
+)
 
 func (p *podState) running() bool { return !p.startedAt.IsZero() }
 
@@ -42,17 +60,22 @@ func (b *boot) syncPods(ctx context.Context) {
 }
 
 func (b *boot) syncPod(ctx context.Context, pod *corev1.Pod) error {
+	state := b.pods[pod.UID]
+	unreported := state != nil && state.unreported
+	ranInEarlierBoot := state == nil && pod.Status.Phase == corev1.PodRunning
 	switch {
 	case pod.DeletionTimestamp != nil && b.deletionStuck.Load():
 		return nil
 	case pod.DeletionTimestamp != nil:
 		b.editPods(func() { delete(b.pods, pod.UID) })
 		return b.finishDeletion(ctx, pod)
-	case ended(pod):
+	case ended(pod) && !unreported:
 		b.editPods(func() { delete(b.pods, pod.UID) })
 		return nil
 	case b.notReady.Load():
 		return nil
+	case ranInEarlierBoot && pod.Spec.RestartPolicy == corev1.RestartPolicyNever && b.fleet.config.Strict:
+		return b.postExit(ctx, pod, corev1.PodFailed, corev1.ContainerStateTerminated{Reason: "Unknown", ExitCode: exitUnknown})
 	default:
 		return b.runPod(ctx, pod)
 	}
@@ -65,32 +88,53 @@ func (b *boot) runPod(ctx context.Context, pod *corev1.Pod) error {
 		if err != nil {
 			return err
 		}
-		state = &podState{volumes: volumes}
+		state = &podState{name: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, volumes: volumes}
 		b.editPods(func() { b.pods[pod.UID] = state })
 	}
-	if !state.running() && !slices.ContainsFunc(state.volumes, func(v volume) bool { return !b.canMount(v) }) {
-		b.editPods(func() { state.startedAt = b.timestamp() })
+	if !state.running() {
+		b.tryToStart(pod, state)
 	}
-	if state.running() {
-		return b.postPodStatus(ctx, pod, corev1.PodRunning, corev1.ContainerState{
-			Running: &corev1.ContainerStateRunning{StartedAt: state.startedAt},
-		})
+	now := report{resourceVersion: pod.ResourceVersion, running: state.running(), ready: state.running() && b.fleet.passesProbe(pod)}
+	if now == state.posted && !state.unreported {
+		return nil
 	}
 	// A phase never goes back, so a pod that waits after a reboot stays Running.
-	return b.postPodStatus(ctx, pod, pod.Status.Phase, corev1.ContainerState{
-		Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"},
-	})
+	phase, containers := pod.Status.Phase, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
+	if now.running {
+		phase, containers = corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: state.startedAt}}
+	}
+	if err := b.postPodStatus(ctx, pod, phase, containers, now.ready); err != nil {
+		return err
+	}
+	state.posted, state.unreported = now, false
+	return nil
+}
+
+func (b *boot) tryToStart(pod *corev1.Pod, state *podState) {
+	if b.fleet.config.Strict && !b.fleet.hasConfigMaps(pod) {
+		return
+	}
+	volumes := slices.Clone(state.volumes)
+	for i := range volumes {
+		if !b.mount(&volumes[i]) {
+			return
+		}
+	}
+	b.editPods(func() { state.volumes, state.startedAt = volumes, b.timestamp() })
+	b.noteOverlaps(state)
 }
 
 // finishDeletion acts for containers that exit as soon as they are asked to.
 func (b *boot) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
 	if !ended(pod) {
-		phase := corev1.PodFailed
-		if pod.Status.Phase == corev1.PodRunning {
+		phase, exit := corev1.PodFailed, corev1.ContainerStateTerminated{Reason: "Completed"}
+		switch {
+		case b.fleet.config.Strict && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways:
+			exit = corev1.ContainerStateTerminated{Reason: "Error", ExitCode: exitTerminated}
+		case pod.Status.Phase == corev1.PodRunning:
 			phase = corev1.PodSucceeded
 		}
-		exited := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: b.timestamp()}}
-		if err := b.postPodStatus(ctx, pod, phase, exited); err != nil {
+		if err := b.postExit(ctx, pod, phase, exit); err != nil {
 			return err
 		}
 	}

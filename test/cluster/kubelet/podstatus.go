@@ -12,7 +12,7 @@ import (
 // postPodStatus reports every container in the given state, unless the stored
 // status says so already. It thereby also restores the Ready condition that the
 // node lifecycle controller clears during an outage.
-func (b *boot) postPodStatus(ctx context.Context, stored *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState) error {
+func (b *boot) postPodStatus(ctx context.Context, stored *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState, ready bool) error {
 	pod, now, running := stored.DeepCopy(), b.timestamp(), state.Running != nil
 	pod.Status.Phase, pod.Status.HostIP = phase, b.Address.String()
 	if pod.Status.StartTime == nil {
@@ -21,19 +21,24 @@ func (b *boot) postPodStatus(ctx context.Context, stored *corev1.Pod, phase core
 	pod.Status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, Image: container.Image, State: state, Ready: running, Started: &running,
+			Name: container.Name, Image: container.Image, State: state, Ready: ready, Started: &running,
 			ContainerID: "simulated://" + string(pod.UID) + "-" + container.Name,
 		})
 	}
 	setPodCondition(pod, corev1.PodInitialized, true, now)
-	setPodCondition(pod, corev1.ContainersReady, running, now)
-	setPodCondition(pod, corev1.PodReady, running, now)
+	setPodCondition(pod, corev1.ContainersReady, ready, now)
+	setPodCondition(pod, corev1.PodReady, ready, now)
 
 	if equality.Semantic.DeepEqual(pod.Status, stored.Status) {
 		return nil
 	}
 	_, err := b.fleet.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	return err
+}
+
+func (b *boot) postExit(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase, exit corev1.ContainerStateTerminated) error {
+	exit.FinishedAt = b.timestamp()
+	return b.postPodStatus(ctx, pod, phase, corev1.ContainerState{Terminated: &exit}, false)
 }
 
 func setPodCondition(pod *corev1.Pod, conditionType corev1.PodConditionType, holds bool, now metav1.Time) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -38,6 +39,7 @@ func (b *boot) register(ctx context.Context) error {
 		Labels:      labels.Merge(b.fleet.config.Labels, labels.Set{corev1.LabelHostname: b.Name, corev1.LabelOSStable: "linux"}),
 		Annotations: map[string]string{controllerManagedAttach: "true"},
 	}}
+	node.Labels, node.Spec.Taints = labels.Merge(node.Labels, b.machine.Labels), b.machine.Taints
 	b.describe(&node.Status)
 	nodes := b.fleet.client.CoreV1().Nodes()
 	node, err := nodes.Create(ctx, node, metav1.CreateOptions{})
@@ -48,6 +50,7 @@ func (b *boot) register(ctx context.Context) error {
 		return fmt.Errorf("registering the Node: %w", err)
 	}
 	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: b.Name, OwnerReferences: ownedBy(node)}}
+	csiNode.Spec.Drivers = b.machine.Drivers
 	if _, err := b.fleet.client.StorageV1().CSINodes().Create(ctx, csiNode, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("registering the CSINode: %w", err)
 	}
@@ -85,7 +88,9 @@ func (b *boot) syncStatus() error {
 
 // describe sets the parts of a status that belong to the kubelet.
 func (b *boot) describe(status *corev1.NodeStatus) {
-	status.Capacity, status.Allocatable = capacity.DeepCopy(), capacity.DeepCopy()
+	status.Capacity = capacity.DeepCopy()
+	maps.Copy(status.Capacity, b.machine.Resources)
+	status.Allocatable = status.Capacity.DeepCopy()
 	status.NodeInfo.BootID, status.NodeInfo.OperatingSystem = b.id, "linux"
 	status.NodeInfo.SystemUUID = b.SystemUUID
 	status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort

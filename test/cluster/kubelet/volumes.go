@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/test/cluster/objects"
 )
@@ -15,6 +17,8 @@ type volume struct {
 	driver, handle string
 	// attachable volumes are the only ones that a kubelet lists in volumesInUse.
 	attachable bool
+	// attachment is the one through which the volume was mounted.
+	attachment types.UID
 }
 
 func (v volume) name() corev1.UniqueVolumeName { return objects.UniqueVolumeName(v.driver, v.handle) }
@@ -56,9 +60,12 @@ func (f *Fleet) attaches(driverName string) bool {
 	return err != nil || driver.Spec.AttachRequired == nil || *driver.Spec.AttachRequired
 }
 
-// canMount makes a real kubelet's three checks: it has reported the volume in
+// mount makes a real kubelet's three checks: it has reported the volume in
 // use, the attach/detach controller lists it as attached, and the attachment agrees.
-func (b *boot) canMount(v volume) bool {
+func (b *boot) mount(v *volume) bool {
+	if b.fleet.config.Strict && !b.machine.hasDriver(v.driver) {
+		return false
+	}
 	if !v.attachable {
 		return true
 	}
@@ -70,5 +77,21 @@ func (b *boot) canMount(v volume) bool {
 		return false
 	}
 	attachment, err := b.fleet.attachments.Get(objects.AttachmentName(v.driver, v.handle, b.Name))
-	return err == nil && attachment.Status.Attached && attachment.DeletionTimestamp == nil
+	if err != nil || !attachment.Status.Attached || attachment.DeletionTimestamp != nil {
+		return false
+	}
+	v.attachment = attachment.UID
+	return true
+}
+
+func (f *Fleet) hasConfigMaps(pod *corev1.Pod) bool {
+	for _, source := range pod.Spec.Volumes {
+		if source.ConfigMap == nil || ptr.Deref(source.ConfigMap.Optional, false) {
+			continue
+		}
+		if _, err := f.configMaps.ConfigMaps(pod.Namespace).Get(source.ConfigMap.Name); err != nil {
+			return false
+		}
+	}
+	return true
 }
