@@ -9,6 +9,8 @@ FUZZTIME ?= 60s
 CHECKS ?=
 # Flags for the benchmark, such as BENCHFLAGS='-scenario tuned -count 3'.
 BENCHFLAGS ?=
+# Flags for the twin test, such as TWINSFLAGS='-seed 7 -pairs 500'.
+TWINSFLAGS ?=
 
 # What a release is called and built for. See docs/contributing/releasing.md.
 VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
@@ -18,7 +20,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE = VERSION='$(VERSION)' IMAGE='$(IMAGE)' ARCH='$(ARCH)' PLATFORMS='$(PLATFORMS)' DIST='$(abspath $(DIST))' scripts/release.sh
 
-.PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind e2e-ceph e2e-watchdog bench-failover bench-recreate bench-scale simulate model-check fuzz control-plane lint vulncheck generate verify demo
+.PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind e2e-ceph e2e-watchdog bench-failover bench-recreate bench-scale twins simulate model-check fuzz control-plane lint vulncheck generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -50,9 +52,14 @@ test-alerts: ## Check and test the alert rules with promtool
 # These tests mostly wait for Kubernetes, so more can run at once than there are
 # cores. Go's test cache cannot see the control plane, hence -count. The manager's
 # tests get the machine to themselves, since it writes nothing on a read that took over 5 s.
+# So do the twins, which would also starve the others.
 test-integration: control-plane ## Run the tests in test/, on a real control plane
-	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) $$(go list ./... | grep -v '/integration$$')
+	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) $$(go list ./... | grep -v -e '/integration$$' -e '/twins$$')
 	cd test && go test $(RACE) -timeout 45m -parallel 6 -count 1 $(TESTFLAGS) ./integration
+	cd test && go test $(RACE) -timeout 20m -count 1 $(TESTFLAGS) ./twins
+
+twins: control-plane ## Run 2,000 generated workloads through outages, selected and vetoed, and compare how they end
+	go -C test test ./twins -v -count 1 -timeout 0 -pairs 2000 $(TWINSFLAGS)
 
 simulate: ## Run 100,000 simulated schedules and 3,000 each with power fences and watchdogs, and then see each guard's removal fail
 	go -C test test ./simulation -run TestSchedules -schedules 100000 -cpu 1 -timeout 0

@@ -1,0 +1,129 @@
+// Package twins checks that a failover leaves no workload worse off than Kubernetes alone would. It runs generated workloads twice
+// through the same outage, once selected and once vetoed, and compares how they end. See docs/contributing/twins.md.
+package twins
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/unmoor-io/unmoor/test/twins/verdict"
+)
+
+var (
+	seed      = flag.Int("seed", 1, "what the workloads are generated from")
+	pairCount = flag.Int("pairs", 90, "how many workloads to run")
+	only      = flag.String("only", "", "the numbers of the only pairs to run, separated by commas")
+	batchSize = flag.Int("batch", 250, "the most pairs that share one control plane")
+	binary    = flag.String("unmoor", "", "the absolute path of the binary to test; by default, the checkout is built")
+	patience  = flag.Duration("patience", 130*time.Second, "how long nothing must change before a fault counts")
+	pause     = flag.Bool("pause", false, "pause the manager once plan has answered, to see the test fail for a product that holds everything")
+)
+
+const (
+	// Nearly half of the pairs can move. Of this many, fewer than one in leastShare are no accident.
+	enoughToJudge = 25
+	leastShare    = 6
+	// attempts is for batches in which the machine stalled for so long that healthy nodes were taken for dead.
+	attempts = 3
+)
+
+func TestASelectedTwinEndsNoWorseThanAVetoedOne(t *testing.T) {
+	numbers, err := pairNumbers()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if *binary == "" {
+		if *binary, err = build(t.Context(), t.TempDir()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var total tally
+	for chunk := range slices.Chunk(numbers, *batchSize) {
+		var pairs []*pair
+		for attempt := 1; ; attempt++ {
+			pairs = newPairs(*seed, chunk)
+			if err = runBatch(t, pairs); !errors.Is(err, errStalled) || attempt == attempts {
+				break
+			}
+			t.Logf("Starting the batch again: %v", err)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, p := range pairs {
+			if total.add(p); len(p.faults) > 0 {
+				t.Error(p)
+			}
+		}
+	}
+	t.Log(total)
+	if total.lost >= enoughToJudge && total.promised*leastShare < total.lost {
+		t.Errorf("plan promised a move to only %d of the %d pairs that lost their node for good", total.promised, total.lost)
+	}
+}
+
+func pairNumbers() (numbers []int, err error) {
+	if *only == "" {
+		for n := range *pairCount {
+			numbers = append(numbers, n)
+		}
+		return numbers, nil
+	}
+	for text := range strings.SplitSeq(*only, ",") {
+		n, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return nil, fmt.Errorf("-only: %w", err)
+		}
+		numbers = append(numbers, int(n))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(numbers))), nil
+}
+
+type tally struct {
+	pairs, failed int
+	// short counts the pairs whose node came back, and moved those of them in which a selected pod was replaced all the same.
+	short, moved int
+	// lost counts the pairs that lost their node for good.
+	lost, promised, better int
+	kinds                  map[verdict.Kind]int
+}
+
+func (t *tally) add(p *pair) {
+	count := func(n *int, condition bool) {
+		if condition {
+			*n++
+		}
+	}
+	selected, vetoed, lost := p.selected.after, p.vetoed.after, p.outage == loss
+	t.pairs++
+	count(&t.failed, len(p.faults) > 0)
+	count(&t.short, !lost)
+	count(&t.moved, !lost && len(selected.Pods) < len(vetoed.Pods))
+	count(&t.lost, lost)
+	count(&t.promised, lost && len(p.promise.Pods) > 0)
+	count(&t.better, lost && selected.Ready > vetoed.Ready)
+	if t.kinds == nil {
+		t.kinds = map[verdict.Kind]int{}
+	}
+	for i, f := range p.faults {
+		if i == 0 || p.faults[i-1].Kind != f.Kind {
+			t.kinds[f.Kind]++
+		}
+	}
+}
+
+func (t tally) String() string {
+	text := fmt.Sprintf("Seed %d: %d of %d pairs failed.\nShort outages: %d pairs, %d moved.\nLosses: %d pairs, %d promised a move, %d ended better.",
+		*seed, t.failed, t.pairs, t.short, t.moved, t.lost, t.promised, t.better)
+	for _, kind := range slices.Sorted(maps.Keys(t.kinds)) {
+		text += fmt.Sprintf("\n%5d %s", t.kinds[kind], kind)
+	}
+	return text
+}
