@@ -17,29 +17,29 @@ type Store struct {
 	*Client
 	*cache.Set
 
-	nodes          *cache.Cache[cluster.Node]
-	leases         *cache.Cache[cluster.Lease]
-	pods           *cache.Packed[cluster.Pod, podRow]
-	claims         *cache.Cache[cluster.Claim]
-	volumes        *cache.Cache[cluster.PersistentVolume]
-	drivers        *cache.Cache[cluster.Driver]
-	classes        *cache.Cache[storageClass]
-	lastClasses    classMemory
-	attachments    *cache.Cache[cluster.Attachment]
-	namespaces     *cache.Cache[cluster.Ancestor]
-	owners         map[schema.GroupKind]*cache.Cache[cluster.Ancestor]
-	customOwners   customOwners
-	onOwnerRead    []func([]*cluster.Pod)
-	csiNodes       *cache.Cache[csiNode]
-	usages         usages
-	preflights     *preflights
-	records        *cache.Cache[v1alpha1.NodeFailover]
-	devices        *cache.Cache[v1alpha1.FenceDevice]
-	watchdogs      *cache.Cache[nodeWatchdog]
-	stored         *cache.Cache[v1alpha1.Setting]
-	configMaps     *cache.Cache[cluster.ConfigMap]
-	lastSettings   *cache.Cache[cluster.ConfigMap]
-	services       *cache.Cache[corev1.Service]
+	nodes        *cache.Cache[cluster.Node]
+	leases       *cache.Cache[cluster.Lease]
+	pods         *cache.Packed[cluster.Pod, podRow]
+	claims       *cache.Cache[cluster.Claim]
+	volumes      *cache.Cache[cluster.PersistentVolume]
+	drivers      *cache.Cache[cluster.Driver]
+	classes      *cache.Cache[storageClass]
+	lastClasses  classMemory
+	attachments  *cache.Cache[cluster.Attachment]
+	namespaces   *cache.Cache[cluster.Ancestor]
+	owners       map[schema.GroupKind]*cache.Cache[cluster.Ancestor]
+	customOwners customOwners
+	onOwnerRead  []func([]*cluster.Pod)
+	csiNodes     *cache.Cache[csiNode]
+	usages       usages
+	preflights   *preflights
+	records      *cache.Cache[v1alpha1.NodeFailover]
+	devices      *cache.Cache[v1alpha1.FenceDevice]
+	watchdogs    *cache.Cache[nodeWatchdog]
+	stored       *cache.Cache[v1alpha1.Setting]
+	configMaps   *cache.Cache[cluster.ConfigMap]
+	lastSettings *cache.Cache[cluster.ConfigMap]
+	services     *cache.Cache[corev1.Service]
 
 	addons   *csiaddons.Store
 	requests *cache.Cache[queued]
