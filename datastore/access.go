@@ -32,10 +32,12 @@ func (c *Client) CheckInstalled(ctx context.Context) error {
 		SetHeader("Accept", "application/json").DoRaw(ctx)
 	switch {
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-		return fmt.Errorf("the API server at %s refused the credentials; renew them, or name another kubeconfig with --kubeconfig", c.config.Host)
+		return fmt.Errorf("the API server at %s refused the credentials; renew them, or name another kubeconfig with --kubeconfig",
+			c.config.Host)
 	case apierrors.IsNotFound(err):
 	case err != nil:
-		return fmt.Errorf("%w at %s (%w); check that it is up, and the server and certificate in the kubeconfig", ErrUnreachable, c.config.Host, err)
+		return fmt.Errorf("%w at %s (%w); check that it is up, and the server and certificate in the kubeconfig",
+			ErrUnreachable, c.config.Host, err)
 	case json.Unmarshal(body, &served) != nil:
 		return fmt.Errorf("%s does not answer like a Kubernetes API server; check the server in the kubeconfig", c.config.Host)
 	}

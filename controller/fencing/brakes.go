@@ -10,10 +10,16 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
+// Brakes blocks while nothing new may start on the node, even if it is down.
+func (o *Outage) Brakes() types.Verdict {
+	cfg := o.Config
+	return cmp.Or(cfg.InvalidVerdict(), cfg.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, cfg))
+}
+
 // MayStopMachine blocks while no OffFence may start. The settings stop one even for a pod whose failover they no longer
 // stop, since it takes the node's other pods too. The refusal begins the message of a verdict with the reason withheld.
 func (o *Outage) MayStopMachine(withheld reason.Reason, refusal string) types.Verdict {
-	if v := cmp.Or(o.Config.InvalidVerdict(), o.Config.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, o.Config)); v.Blocks() {
+	if v := o.Brakes(); v.Blocks() {
 		return v
 	}
 	switch healthy, all := o.controlPlane(); {

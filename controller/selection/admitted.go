@@ -19,7 +19,8 @@ func (r *Review) willReplacementBeAdmitted(m Member, _ Group) types.Verdict {
 	}
 	for _, webhook := range p.Webhooks {
 		if !slices.ContainsFunc(webhook.Nodes, func(node string) bool { return !r.unhealthy().Has(node) }) {
-			return types.NewVerdict(reason.ReplacementRefused, "Webhook %s must admit a replacement, and runs on no healthy node.", webhook.Name)
+			return types.NewVerdict(reason.ReplacementRefused,
+				"Webhook %s must admit a replacement, and runs on no healthy node.", webhook.Name)
 		}
 	}
 	if why := admission.WhyRefused(p.Pod, r.around.LabelsOfNamespace(m.Namespace), p.LimitRanges, p.Quotas); why != "" {

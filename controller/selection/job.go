@@ -64,7 +64,8 @@ func failureAction(policy *batchv1.PodFailurePolicy, pod *corev1.Pod) batchv1.Po
 }
 
 func hasExitCode(pod *corev1.Pod, codes *batchv1.PodFailurePolicyOnExitCodesRequirement) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses), func(c corev1.ContainerStatus) bool {
+	containers := slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
+	return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
 		exit := c.State.Terminated
 		if exit == nil || exit.ExitCode == 0 || ptr.Deref(codes.ContainerName, c.Name) != c.Name {
 			return false

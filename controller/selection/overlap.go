@@ -11,7 +11,8 @@ import (
 // AtRiskOnEviction returns a volume to which Kubernetes itself could let a second pod write. These controllers
 // replace a pod as soon as it is Terminating, and only an attachment to one node keeps the new one out.
 func AtRiskOnEviction(pod cluster.Workload, cfg settings.Settings) (cluster.Mount, bool) {
-	if !slices.Contains([]string{cluster.KindReplicaSet, "ReplicationController", cluster.KindJob}, pod.ControllerKind()) || pod.Eviction.Never {
+	replacedAtOnce := slices.Contains([]string{cluster.KindReplicaSet, "ReplicationController", cluster.KindJob}, pod.ControllerKind())
+	if !replacedAtOnce || pod.Eviction.Never {
 		return cluster.Mount{}, false
 	}
 	return FirstAllowingSecondWriter(pod, cfg)

@@ -78,7 +78,8 @@ func nextRevision(set *appsv1.StatefulSet, position int) string {
 
 func (r *Review) whyReplicaSetWouldNot(set *appsv1.ReplicaSet, pod *cluster.Pod) string {
 	for _, condition := range set.Status.Conditions {
-		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue && condition.Reason == "FailedCreate" {
+		failing := condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue
+		if failing && condition.Reason == "FailedCreate" {
 			return fmt.Sprintf("fails to create pods: %.300q", condition.Message)
 		}
 	}

@@ -86,7 +86,8 @@ func (*Review) willAPIServerAllowRelease(m Member, _ Group) types.Verdict {
 	case p == nil:
 		return types.Verdict{}
 	case p.Pending:
-		return types.NewVerdict(reason.WaitingForPreflight, "Waiting for the API server to say whether the pod could be deleted and replaced.")
+		return types.NewVerdict(reason.WaitingForPreflight,
+			"Waiting for the API server to say whether the pod could be deleted and replaced.")
 	case p.Failure != "":
 		return types.NewVerdict(reason.PreflightFailed, "It is unknown whether the pod could be deleted and replaced: %q.", p.Failure)
 	case p.Refusal != "":

@@ -101,7 +101,8 @@ func notSelected(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 	case kind == "":
 		return types.NewVerdict(reason.NotSelected, "The pod has no controller, so nothing would create it again. To delete it all the same,").Suggest(Annotate(pod, cfg))
 	case cfg.Policy.TakesAnnotated() && pod.ForbiddenOwners != "":
-		return types.NewVerdict(reason.NotSelected, "The pod is not opted in as far as can be seen, but %s. If the annotation is there, add %s to the chart's value ownerKinds.",
+		return types.NewVerdict(reason.NotSelected, "The pod is not opted in as far as can be seen, but %s. "+
+			"If the annotation is there, add %s to the chart's value ownerKinds.",
 			pod.UnreadOwner, pod.ForbiddenOwners)
 	case cfg.Policy == settings.DeleteAnnotated:
 		owner := cmp.Or(pod.Parent, pod.Controller)

@@ -37,7 +37,8 @@ func unreadableOwner(pod cluster.Workload, cfg settings.Settings) types.Verdict 
 	case pod.UnreadOwner != "" && pod.ForbiddenOwners == "":
 		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have the annotation, but %s.", pod.UnreadOwner)
 	case pod.UnreadOwner != "" && pod.Consent != cluster.ConsentGiven && !pod.OwnerOptedIn:
-		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have a veto, but %s. Add %s to the chart's value ownerKinds, or set %s to true on the pod or a nearer owner.",
+		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have a veto, but %s. "+
+			"Add %s to the chart's value ownerKinds, or set %s to true on the pod or a nearer owner.",
 			pod.UnreadOwner, pod.ForbiddenOwners, types.AllowDeletionAnnotation)
 	case pod.ParentUnknown && len(cfg.ControllerBlacklist) > 0:
 		return types.NewVerdict(reason.OwnerUnreadable, "%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",

@@ -19,10 +19,9 @@ import (
 
 func TestExplainSaysWhyAReplacementDoesNotStart(t *testing.T) {
 	f := inParallel(t, 2)
-	third := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(f.capacity(f.spare.Name)[corev1.ResourceCPU]/3, resource.DecimalSI)}
-	f.runOnSpare(f.Namespace, "rival", func(spec *corev1.PodSpec) {
-		spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(f.capacity(f.spare.Name)[corev1.ResourceCPU]-1, resource.DecimalSI)}
-	})
+	milliCPU := f.capacity(f.spare.Name)[corev1.ResourceCPU]
+	third := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(milliCPU/3, resource.DecimalSI)}
+	f.runOnSpare(f.Namespace, "rival", requesting(fmt.Sprint(milliCPU-1, "m")))
 	set := f.Workload("db", f.Volume(objects.Volume{Name: "db", Driver: noneDriver})).StatefulSet()
 	deployment := f.Workload("web", f.Volume(objects.Volume{Name: "web"})).Deployment()
 	set.Spec.Template.Spec.Containers[0].Resources.Requests, deployment.Spec.Template.Spec.Containers[0].Resources.Requests = third, third

@@ -214,7 +214,8 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 
 	f.dying.PowerOff()
 	f.Eventually("the outage to settle", because(db, reason.Recovered), because(web, reason.Recovered), because(unfenced, reason.NoFencing), f.Terminating(unfenced),
-		because(repelled, reason.NowhereToGo), because(shy, reason.NowhereToGo), because(large, reason.NowhereToGo), held(stuckVolume, f.dying))
+		because(repelled, reason.NowhereToGo), because(shy, reason.NowhereToGo), because(large, reason.NowhereToGo),
+		held(stuckVolume, f.dying))
 	c.same("during the outage")
 	f.deletePod(large, 1)
 	f.Eventually("a release with no room", because(large, reason.AwaitingReplacement))

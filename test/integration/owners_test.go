@@ -58,7 +58,9 @@ func TestAVetoOnAKafkaProtectsItsBrokers(t *testing.T) {
 	pool, _ := f.serveKind("kafka.strimzi.io", "KafkaNodePool", "brokers")
 	podSet, _ := f.serveKind("core.strimzi.io", "StrimziPodSet", "events-brokers")
 	pool.SetLabels(map[string]string{"strimzi.io/cluster": kafka.GetName()})
-	podSet.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: pool.GetAPIVersion(), Kind: pool.GetKind(), Name: pool.GetName(), UID: pool.GetUID()}})
+	podSet.SetOwnerReferences([]metav1.OwnerReference{
+		{APIVersion: pool.GetAPIVersion(), Kind: pool.GetKind(), Name: pool.GetName(), UID: pool.GetUID()},
+	})
 	for _, object := range []*unstructured.Unstructured{pool, podSet} {
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 		_, err := shared.Dynamic.Resource(resource).Namespace(f.Namespace).Update(t.Context(), object, metav1.UpdateOptions{})

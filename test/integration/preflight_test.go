@@ -94,9 +94,11 @@ func TestAPodIsLeftRunningUnlessItsReplacementWouldBeAdmittedAndStart(t *testing
 		}
 	}
 	sideBySide(t, early, map[string]func(*fixture){
-		"a ConfigMap": lacks(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: options}}`, func(s *corev1.PodSpec, name string) {
-			s.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
-		}),
+		"a ConfigMap": lacks(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: options}}`,
+			func(s *corev1.PodSpec, name string) {
+				s.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{}}}
+				s.Containers[0].EnvFrom[0].ConfigMapRef.Name = name
+			}),
 		"a ServiceAccount": lacks(`{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %s, name: db}}`,
 			func(s *corev1.PodSpec, name string) { s.ServiceAccountName = name }),
 		"a PriorityClass": lacks(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: 1}`,
@@ -115,7 +117,8 @@ func TestAPodIsLeftRunningUnlessItsReplacementWouldBeAdmittedAndStart(t *testing
 			f.object(`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: one}, spec: {hard: {pods: 1}}}`)
 			f.moves(pod)
 		},
-		"a LimitRange": comesLater(`{apiVersion: v1, kind: LimitRange, metadata: {namespace: %s, name: small}, spec: {limits: [{type: Pod, max: {cpu: 1}}]}}`,
+		"a LimitRange": comesLater(`{apiVersion: v1, kind: LimitRange, metadata: {namespace: %s, name: small},
+spec: {limits: [{type: Pod, max: {cpu: 1}}]}}`,
 			"cpu is outside LimitRange small"),
 		"Pod Security": func(f *fixture) {
 			pod := f.runTolerant(f.withData())
@@ -127,7 +130,8 @@ func TestAPodIsLeftRunningUnlessItsReplacementWouldBeAdmittedAndStart(t *testing
 		"a webhook on the same node": func(f *fixture) {
 			pod := f.runTolerant(f.withData())
 			f.object(`{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
-metadata: {namespace: %[1]s, name: hook, labels: {kubernetes.io/service-name: hook}}, endpoints: [{addresses: [192.0.2.1], nodeName: %[2]s}]}`, f.dying.Name)
+metadata: {namespace: %[1]s, name: hook, labels: {kubernetes.io/service-name: hook}},
+endpoints: [{addresses: [192.0.2.1], nodeName: %[2]s}]}`, f.dying.Name)
 			// No pod is created in the namespace from here on, so the webhook is never called.
 			f.object(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{
 name: inject.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: %[1]s, name: hook}},
@@ -157,7 +161,8 @@ func TestAClaimIsNeverDeletedWithItsPod(t *testing.T) {
 		},
 		"one that the pod owns": func(f *fixture, pod *corev1.Pod) error {
 			_, err := shared.Client.CoreV1().PersistentVolumeClaims(f.Namespace).Patch(f.t.Context(), "data", k8stypes.MergePatchType,
-				fmt.Appendf(nil, `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":%q,"uid":%q}]}}`, pod.Name, pod.UID),
+				fmt.Appendf(nil, `{"metadata":{"ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":%q,"uid":%q}]}}`,
+					pod.Name, pod.UID),
 				metav1.PatchOptions{})
 			return err
 		},
@@ -167,7 +172,8 @@ func TestAClaimIsNeverDeletedWithItsPod(t *testing.T) {
 			f := inParallel(t, 2)
 			pod := f.run(f.withData().StatefulSet())
 			must(t, doom(f, pod))
-			f.Eventually("check to say so", f.prints(false, []string{"check", "-o", "yaml"}, "topic: ClaimWouldBeDeleted", f.Namespace+"/db"))
+			f.Eventually("check to say so",
+				f.prints(false, []string{"check", "-o", "yaml"}, "topic: ClaimWouldBeDeleted", f.Namespace+"/db"))
 			f.leftRunning(pod, reason.ClaimWouldBeDeleted, "data")
 			f.Eventually("the eviction", f.Terminating(pod))
 			f.dying.PowerOff()
@@ -204,7 +210,8 @@ func TestAForecastSaysWhatItsCallerMayNotCheck(t *testing.T) {
 	f.Create(viewer)
 	f.object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
 roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: viewer}]}`)
-	f.Eventually("a plan that admits it", f.prints(true, []string{"plan", "--as", "viewer", f.dying.Name}, "db-0 move", "Not checked", "viewer may neither"))
+	f.Eventually("a plan that admits it",
+		f.prints(true, []string{"plan", "--as", "viewer", f.dying.Name}, "db-0 move", "Not checked", "viewer may neither"))
 	if plan, _ := asJSON[report.Plan](t, "plan", f.dying.Name); plan.NotChecked != "" {
 		t.Errorf("an administrator is told: %s", plan.NotChecked)
 	}

@@ -33,7 +33,8 @@ func (f *fixture) forecast(pod *corev1.Pod, why reason.Reason, parts ...string) 
 			return fmt.Errorf("the plan lacks %s", pod.Name)
 		}
 		p := plan.Pods[i]
-		return errors.Join(expect(p.Reason == why || why == "" && p.Moves, "plan says %s: %s", p.Reason, p.Message), contains(p.Message, parts...))
+		expected := p.Reason == why || why == "" && p.Moves
+		return errors.Join(expect(expected, "plan says %s: %s", p.Reason, p.Message), contains(p.Message, parts...))
 	}
 }
 
@@ -151,7 +152,9 @@ func TestAPodIsLeftRunningUnlessItsOwnerWouldReplaceIt(t *testing.T) {
 		},
 		"but not one that ignores disruptions": func(f *fixture) {
 			f.moves(f.runJob(func(job *batchv1.JobSpec) {
-				anyExit := &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpNotIn, Values: []int32{1}}
+				anyExit := &batchv1.PodFailurePolicyOnExitCodesRequirement{
+					Operator: batchv1.PodFailurePolicyOnExitCodesOpNotIn, Values: []int32{1},
+				}
 				disrupted := []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget}}
 				job.BackoffLimit, job.PodFailurePolicy = new(int32(0)), &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{
 					{Action: batchv1.PodFailurePolicyActionFailJob, OnExitCodes: anyExit},
@@ -184,7 +187,9 @@ func (f *fixture) register(node *kubelet.Node, volumes int32) {
 	csiNodes := shared.Client.StorageV1().CSINodes()
 	csiNode, err := csiNodes.Get(f.t.Context(), node.Name, metav1.GetOptions{})
 	must(f.t, err)
-	csiNode.Spec.Drivers = []storagev1.CSINodeDriver{{Name: detachDriver, NodeID: node.Name, Allocatable: &storagev1.VolumeNodeResources{Count: &volumes}}}
+	csiNode.Spec.Drivers = []storagev1.CSINodeDriver{
+		{Name: detachDriver, NodeID: node.Name, Allocatable: &storagev1.VolumeNodeResources{Count: &volumes}},
+	}
 	_, err = csiNodes.Update(f.t.Context(), csiNode, metav1.UpdateOptions{})
 	must(f.t, err)
 }

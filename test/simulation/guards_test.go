@@ -27,8 +27,8 @@ type removal struct {
 
 var removals = []removal{
 	{
-		"the UID precondition", "datastore/pod.go",
-		"options.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))", "", chosen,
+		"the UID precondition", "datastore/release.go",
+		"metav1.NewUIDPreconditions(string(pod.UID))", "nil", chosen,
 	},
 	{
 		// With no finalizer the attachment vanishes before its detach is confirmed, so the pod never moves.
@@ -73,16 +73,16 @@ var removals = []removal{
 		"return !nf.Lifting && !rebootedSince(nf, f.Node)", "return false", oneWriter,
 	},
 	{
-		"the place for a replacement", "controller/failover/plan/harm.go",
-		"if why == \"\" {", "if true {", harmless,
+		"the place for a replacement", "controller/selection/schedule.go",
+		"(m Member, g Group) types.Verdict {\n\tif !m.NeedsOwnNode() {", "(m Member, g Group) types.Verdict {\n\tif true {", harmless,
 	},
 	{
-		"the pods that a network fence would cut off too", "controller/failover/plan/harm.go",
+		"the pods that a network fence would cut off too", "controller/failover/plan/bystander.go",
 		"if g.Health.Off || !g.Status.NodeLost() {", "if true {", harmless,
 	},
 	{
 		"the limit on returns", "controller/failover/plan/harm.go",
-		"if g.entries.returns(m) >= mostReturns {", "if false {", bounded,
+		"g.entries.returns(m) >= mostReturns {", "false {", bounded,
 	},
 	{
 		"the fence before a graceful delete", "controller/failover/plan/returned.go",
@@ -102,7 +102,7 @@ var removals = []removal{
 	},
 	{
 		"the probe of a machine that is said to be off", "controller/failover/reconcile.go",
-		"if decision.Health.Off && r.kubeletAnswers(ctx, snapshot) {", "if false {", proven,
+		"if decision.Health.Off && r.kubeletAnswers(writing, snapshot) {", "if false {", proven,
 	},
 	{
 		"finishing what has cut a volume off", "controller/failover/plan/gate.go",

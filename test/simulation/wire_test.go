@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -54,6 +55,11 @@ func (w *wire) send(write func(*datastore.Client) error) (preconditions, error) 
 }
 
 func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodGet {
+		// A write may read its object first, for content that the model lacks.
+		header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
+	}
 	defer request.Body.Close()
 	body, err := io.ReadAll(request.Body)
 	if err == nil {

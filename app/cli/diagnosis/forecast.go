@@ -22,7 +22,8 @@ import (
 func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg settings.Settings, now types.Now) (pods []Pod) {
 	cfg.DryRun = false
 	if !countedDown(snapshot.Node, snapshot.Lease, cfg, now) {
-		count = count.With(nodehealth.Loss{Since: now.Server, DownNodeFacts: nodehealth.DownNodeFacts{Selected: true}, Node: snapshot.Node}, cfg, now.Server)
+		loss := nodehealth.Loss{Since: now.Server, DownNodeFacts: nodehealth.DownNodeFacts{Selected: true}, Node: snapshot.Node}
+		count = count.With(loss, cfg, now.Server)
 	}
 	if stored := snapshot.OpenRecord(); stored != nil && snapshot.Node != nil && snapshot.Node.UID != stored.Spec.NodeUID {
 		// The record of an earlier Node of this name closes when this one fails.

@@ -119,7 +119,8 @@ func crowding(fates []fate) []Finding {
 	if len(crowded) == 0 {
 		return nil
 	}
-	return []Finding{found(Warning, NoRoomTopic, "%s would find no room", count(len(crowded), "pod")).about(workloads(crowded)...).because(noRoom)}
+	return []Finding{found(Warning, NoRoomTopic, "%s would find no room", count(len(crowded), "pod")).
+		about(workloads(crowded)...).because(noRoom)}
 }
 
 func exposure(fates []fate, cfg settings.Settings) []Finding {

@@ -198,7 +198,8 @@ func writeMethods(s *screen.Screen, volumes []Volume) {
 const (
 	fewNames    = 5
 	nowhereToGo = "A replacement could not be counted on to run on a healthy node. Such a pod is released only once it has nothing left to lose. Add a node that fits it and its volumes, or relax its constraints."
-	noRoom      = "The pod would be moved once it is evicted, but no node that fits has room for it. Its replacement would wait for preemption or an autoscaler."
+	noRoom      = "The pod would be moved once it is evicted, but no node that fits has room for it. " +
+		"Its replacement would wait for preemption or an autoscaler."
 )
 
 func noPreflights(why string) string {

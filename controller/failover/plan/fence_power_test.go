@@ -279,7 +279,8 @@ func TestAMachineIsLeftOff(t *testing.T) {
 			w.comeBack()
 			w.settle()
 			w.givenUp = nil
-			w.schedule(pod("db-"+w.now.Format("1504"), using(volume(w.now.Format("1504"), unlisted)), bare, annotated(cluster.ConsentGiven), terminating(day)))
+			name := w.now.Format("db-1504")
+			w.schedule(pod(name, using(volume(name, unlisted)), bare, annotated(cluster.ConsentGiven), terminating(day)))
 			w.set(values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)})
 			w.goDown()
 			poweredOn = append(poweredOn, slices.Contains(w.settle(), "power on"))
@@ -331,7 +332,7 @@ func TestAnOffThatTheKubeletsPortContradictsIsReported(t *testing.T) {
 }
 
 func TestAnAnnotatedPodMovesBehindANetworkFenceWithNoPowerOff(t *testing.T) {
-	w := downWorld(t, pod("db", using(image)), pod("job", using(backup), ownedBy("batch", "Job"), annotated(cluster.ConsentGiven))).addDevice()
+	w := downWorld(t, pod("db", using(image)), byAnnotation("job", backup)).addDevice()
 	w.set(values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)})
 	same(t, "it is powered off", false, slices.Contains(w.settle(), "power off"))
 	w.expectProofs("job", v1alpha1.ProofNetworkFence)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -52,15 +51,10 @@ func (g *gate) selected(m selection.Member) types.Verdict {
 // mayStart is for phaseWaiting. Holds come before the trigger, so that a missing proof is
 // reported while there is still time to supply it.
 func (g *gate) mayStart(m selection.Member, group selection.Group) types.Verdict {
-	if v := cmp.Or(g.Health.Verdict(), g.brakes(), g.volumeHold(m)); v.Blocks() {
+	if v := cmp.Or(g.Health.Verdict(), g.Brakes(), g.volumeHold(m)); v.Blocks() {
 		return v
 	}
 	return g.dueAndHarmless(m, group)
-}
-
-// brakes blocks while no new failover may start on the node, even if it is down.
-func (o *outage) brakes() types.Verdict {
-	return cmp.Or(o.Config.InvalidVerdict(), o.Config.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, o.Config))
 }
 
 // onlyDryRun reports whether dry-run keeps the group from moving. One that has had a volume cut off is finished.

@@ -11,7 +11,7 @@ import (
 func (o *outage) prefetch() {
 	notReady := !o.Node.IsReady() && !o.Health.StillRenewing()
 	failing := notReady || !o.Seen.Port.FailingSince.IsZero()
-	if !failing || o.Health.Down || o.brakes().Blocks() {
+	if !failing || o.Health.Down || o.Brakes().Blocks() {
 		return
 	}
 	for _, pod := range o.Pods {

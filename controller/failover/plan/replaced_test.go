@@ -92,7 +92,7 @@ func (w *world) expectOwnerToRefuse(name, mention string) {
 func TestWhenAStatefulSetWouldNotReplaceItsPod(t *testing.T) {
 	const updating = `status: {currentRevision: old, updateRevision: new}`
 	first := func(options ...podOption) []cluster.Workload {
-		return []cluster.Workload{successor("db-0", options...)}
+		return []cluster.Workload{pod("db-0", append([]podOption{onNode("worker-2")}, options...)...)}
 	}
 	for name, c := range map[string]struct {
 		set      string
@@ -103,7 +103,7 @@ func TestWhenAStatefulSetWouldNotReplaceItsPod(t *testing.T) {
 		"the first is not":            {`{spec: {replicas: 2}}`, first(), "until db-0 is Ready"},
 		"the first is missing":        {`{spec: {replicas: 2}}`, nil, "until db-0 is Ready"},
 		"the first is Terminating":    {`{spec: {replicas: 2}}`, first(ready, terminating(day)), "until db-0 is Ready"},
-		"the first is on a lost node": {`{spec: {replicas: 2}}`, []cluster.Workload{pod("db-0", ready, onNode("worker-3"))}, "until db-0 is Ready"},
+		"the first is on a lost node": {`{spec: {replicas: 2}}`, first(ready, onNode("worker-3")), "until db-0 is Ready"},
 		"it needs no order":           {`{spec: {replicas: 2, podManagementPolicy: Parallel}}`, nil, ""},
 		"the ordinals start with it":  {`{spec: {replicas: 1, ordinals: {start: 1}}}`, nil, ""},
 		"it is scaled down":           {`{spec: {replicas: 1}}`, first(ready), "scaled down"},
@@ -116,7 +116,8 @@ func TestWhenAStatefulSetWouldNotReplaceItsPod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			set := fromYAML[appsv1.StatefulSet](t, c.set)
 			set.Name = "db"
-			w := downWorld(t, pod("db-1", using(data), ofRevision(set.Status.CurrentRevision), withPreflight(cluster.Preflight{StatefulSet: set})))
+			preflight := withPreflight(cluster.Preflight{StatefulSet: set})
+			w := downWorld(t, pod("db-1", using(data), ofRevision(set.Status.CurrentRevision), preflight))
 			w.Seen.Suspects = []string{"worker-3"}
 			w.surround(c.siblings...)
 			w.expectOwnerToRefuse("db-1", c.mention)
@@ -127,7 +128,8 @@ func TestWhenAStatefulSetWouldNotReplaceItsPod(t *testing.T) {
 func TestWhenAJobWouldNotReplaceItsPod(t *testing.T) {
 	ofJob := ownedBy("batch", "Job")
 	onDisruption := func(action string) string {
-		return `{spec: {backoffLimit: 0, podFailurePolicy: {rules: [{action: ` + action + `, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]}}}`
+		return `{spec: {backoffLimit: 0, podFailurePolicy: {rules: [{action: ` + action + `,
+onPodConditions: [{type: DisruptionTarget, status: "True"}]}]}}}`
 	}
 	onExit := `{spec: {podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: NotIn, values: [1]}}]}}}`
 	for name, c := range map[string]struct {
@@ -135,17 +137,24 @@ func TestWhenAJobWouldNotReplaceItsPod(t *testing.T) {
 		siblings []cluster.Workload
 		mention  string
 	}{
-		"a retry is left":            {job: `{spec: {backoffLimit: 1}}`, siblings: []cluster.Workload{successor("other", ofJob)}},
-		"none is":                    {job: `{spec: {backoffLimit: 0}}`, mention: "too few retries"},
-		"they are used up":           {job: `{spec: {backoffLimit: 2}, status: {failed: 1, uncountedTerminatedPods: {failed: [a]}}}`, mention: "too few retries"},
-		"another lost pod needs it":  {job: `{spec: {backoffLimit: 1}}`, siblings: []cluster.Workload{pod("other", ofJob)}, mention: "too few retries"},
+		"a retry is left": {job: `{spec: {backoffLimit: 1}}`, siblings: []cluster.Workload{successor("other", ofJob)}},
+		"none is":         {job: `{spec: {backoffLimit: 0}}`, mention: "too few retries"},
+		"they are used up": {
+			job: `{spec: {backoffLimit: 2}, status: {failed: 1, uncountedTerminatedPods: {failed: [a]}}}`, mention: "too few retries",
+		},
+		"another lost pod needs it": {
+			job: `{spec: {backoffLimit: 1}}`, siblings: []cluster.Workload{pod("other", ofJob)}, mention: "too few retries",
+		},
 		"disruptions are ignored":    {job: onDisruption("Ignore")},
 		"disruptions fail it":        {job: onDisruption("FailJob"), mention: "FailJob"},
 		"an exit code would fail it": {job: onExit},
-		"and a container has it":     {job: onExit, pod: `{status: {containerStatuses: [{state: {terminated: {exitCode: 2}}}]}}`, mention: "FailJob"},
-		"its index has a retry":      {job: `{spec: {backoffLimitPerIndex: 1}}`},
+		"and a container has it": {
+			job: onExit, pod: `{status: {containerStatuses: [{state: {terminated: {exitCode: 2}}}]}}`, mention: "FailJob",
+		},
+		"its index has a retry": {job: `{spec: {backoffLimitPerIndex: 1}}`},
 		"its index has none": {
-			job: `{spec: {backoffLimitPerIndex: 1}}`, pod: `{metadata: {annotations: {batch.kubernetes.io/job-index-failure-count: "1"}}}`, mention: "index",
+			job: `{spec: {backoffLimitPerIndex: 1}}`, mention: "index",
+			pod: `{metadata: {annotations: {batch.kubernetes.io/job-index-failure-count: "1"}}}`,
 		},
 		"it is suspended":        {job: `{spec: {suspend: true}}`, mention: "suspended"},
 		"its work queue is done": {job: `{status: {succeeded: 1}}`, mention: "starts no other"},
@@ -161,6 +170,7 @@ func TestWhenAJobWouldNotReplaceItsPod(t *testing.T) {
 }
 
 func TestWhatElseLeavesAPodRunning(t *testing.T) {
+	const failing = `{status: {conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: denied}]}}`
 	replicaSet := func(text string) podOption {
 		return withPreflight(cluster.Preflight{ReplicaSet: fromYAML[appsv1.ReplicaSet](t, text)})
 	}
@@ -176,7 +186,7 @@ func TestWhatElseLeavesAPodRunning(t *testing.T) {
 		"no answer":                {withPreflight(cluster.Preflight{Failure: "timeout"}), reason.PreflightFailed, "timeout"},
 		"a deleted owner":          {func(p *cluster.Workload) { p.ControllerDeleted = true }, reason.NoReplacement, "deleted"},
 		"a ReplicaSet of none":     {replicaSet(`{spec: {replicas: 0}}`), reason.NoReplacement, "scaled down"},
-		"a ReplicaSet that fails":  {replicaSet(`{status: {conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: denied}]}}`), reason.NoReplacement, "denied"},
+		"a ReplicaSet that fails":  {replicaSet(failing), reason.NoReplacement, "denied"},
 		"a deleted Namespace":      {func(p *cluster.Workload) { p.NamespaceDeleted = true }, reason.ReplacementRefused, "shop"},
 		"a webhook here":           {webhookOn(nodeName), reason.ReplacementRefused, "inject"},
 		"but not one that is safe": {webhookOn(nodeName, "worker-2"), "", ""},

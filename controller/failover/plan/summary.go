@@ -109,7 +109,8 @@ func over(o *outage, t tally) bool {
 	unfreed := slices.ContainsFunc(o.Status.Pods, func(pod v1alpha1.PodRecord) bool { return pod.StartedAt != nil && pod.FreedAt == nil })
 	// A Failed pod whose deletion is refused could still be revived by its kubelet.
 	undeleted := len(o.actions.DeleteGracefully) > 0
-	if unfreed || undeleted || slices.ContainsFunc(o.prover.OffFences, fencing.OffFence.Busy) || o.Marked() || t.outcomes[reason.Moving] > 0 {
+	fenceBusy := slices.ContainsFunc(o.prover.OffFences, fencing.OffFence.Busy)
+	if unfreed || undeleted || fenceBusy || o.Marked() || t.outcomes[reason.Moving] > 0 {
 		return false
 	}
 	if o.Node == nil {

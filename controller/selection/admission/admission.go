@@ -26,9 +26,11 @@ var podSecurity = sync.OnceValue(func() policy.Evaluator {
 	return evaluator
 })
 
+var unlabelled = api.Policy{Enforce: api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}}
+
 func whyInsecure(pod *corev1.Pod, namespaceLabels map[string]string) string {
 	// A label that cannot be read counts as the strictest, as it does in the API server.
-	levels, _ := api.PolicyToEvaluate(namespaceLabels, api.Policy{Enforce: api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}})
+	levels, _ := api.PolicyToEvaluate(namespaceLabels, unlabelled)
 	result := policy.AggregateCheckResults(podSecurity().EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec))
 	if result.Allowed {
 		return ""

@@ -62,7 +62,8 @@ func firstOutOfRange(subject corev1.ResourceRequirements, item corev1.LimitRange
 		tooLarge := !most.IsZero() && (!limited || limit.Cmp(most) > 0)
 		// Only a default can bring this about.
 		limitBelowRequest := limited && limit.Cmp(request) < 0
-		tooFarApart := !ratio.IsZero() && (!limited || limit.AsApproximateFloat64() > request.AsApproximateFloat64()*ratio.AsApproximateFloat64())
+		widest := request.AsApproximateFloat64() * ratio.AsApproximateFloat64()
+		tooFarApart := !ratio.IsZero() && (!limited || limit.AsApproximateFloat64() > widest)
 		if tooSmall || tooLarge || limitBelowRequest || tooFarApart {
 			return name, true
 		}

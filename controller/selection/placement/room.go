@@ -35,7 +35,9 @@ type Room struct {
 // NewRoom prepares to judge nodes. from may be nil.
 func NewRoom(load Load, from *cluster.Node, around cluster.Surroundings) Room {
 	r := Room{Surroundings: around, from: from, needs: cluster.Usage{}.With(load.Pods...), mounts: load.Mounts}
-	r.preempts = !slices.ContainsFunc(load.Pods, func(pod *cluster.Pod) bool { return pod.Demands().Preemptible || pod.Demands().NeverPreempts })
+	r.preempts = !slices.ContainsFunc(load.Pods, func(pod *cluster.Pod) bool {
+		return pod.Demands().Preemptible || pod.Demands().NeverPreempts
+	})
 	return r
 }
 

@@ -66,7 +66,8 @@ func makeTemplates(ctx context.Context, client kubernetes.Interface, kubelet net
 		Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
 	}}, create)
 
-	t.statefulSet, errs[9] = client.AppsV1().StatefulSets(pod.Namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+	sets := client.AppsV1().StatefulSets(pod.Namespace)
+	t.statefulSet, errs[9] = sets.Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
 		Selector: t.replicaSet.Spec.Selector, Template: t.replicaSet.Spec.Template,
 		Replicas: new(int32(replicas)), PodManagementPolicy: appsv1.ParallelPodManagement,
 	}}, create)
