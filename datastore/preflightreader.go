@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -87,12 +89,17 @@ func (r *preflightReader) tryRelease(ctx context.Context, pod cluster.Workload, 
 	deleted := r.forceDelete(ctx, pod.Pod, dryRun)
 	marking.Wait()
 	err := cmp.Or(deleted, marked)
-	// Admission can refuse with almost any code, and a webhook that cannot be reached does so with 500.
-	if answer := apierrors.APIStatus(nil); errors.As(err, &answer) && !IsStale(err) && !apierrors.IsTooManyRequests(err) {
+	// Admission can refuse with almost any code.
+	if answer := apierrors.APIStatus(nil); errors.As(err, &answer) && !IsStale(err) && !isServersTrouble(answer.Status()) {
 		p.Refusal = truncate(answer.Status().Message, maxRefusal)
 		return nil
 	}
 	return err
+}
+
+// isServersTrouble leaves out a webhook that cannot be called, which gives the same code as etcd's errors do.
+func isServersTrouble(status metav1.Status) bool {
+	return status.Code >= http.StatusTooManyRequests && !strings.Contains(status.Message, "webhook")
 }
 
 // maxRefusal leaves room for the names of a policy and its binding, and for its own message after them.

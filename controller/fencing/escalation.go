@@ -24,7 +24,7 @@ func (p *Prover) standIn(volume *v1alpha1.VolumeRecord, own Assessment) Assessme
 	if p.outage.Health.Off {
 		return Assessment{Proof: p.outage.Health.OffProof()}
 	}
-	if own.Verdict.Reason == reason.WatchBroken {
+	if own.Verdict.Reason.Unreadable() {
 		// No machine is turned off for the manager's own trouble.
 		return own
 	}

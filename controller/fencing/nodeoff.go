@@ -62,17 +62,14 @@ const (
 )
 
 func isSelected(pod cluster.Workload, cfg settings.Settings) answer {
-	unreadable := func(v types.Verdict) bool {
-		return v.Reason == reason.WatchBroken || v.Reason == reason.OwnerUnreadable
-	}
 	switch v := selection.Select(pod, cfg); {
 	case !pod.Live():
 		return no
 	case !v.Blocks():
 		return yes
-	case unreadable(v):
+	case v.Reason.Unreadable():
 		return unknown
-	case v.Reason == reason.NotSelected && cfg.Policy.TakesAnnotated() && unreadable(selection.MayBeVetoed(pod, cfg)):
+	case v.Reason == reason.NotSelected && cfg.Policy.TakesAnnotated() && selection.MayBeVetoed(pod, cfg).Reason.Unreadable():
 		// What could hide a veto could hide an opt-in too.
 		return unknown
 	default:

@@ -23,7 +23,7 @@ type Review struct {
 	schedule
 }
 
-// NewReview takes the groups that are being moved already.
+// NewReview takes the pods whose replacements are on their way already.
 func NewReview(s *cluster.Snapshot, underWay []Group) *Review {
 	r := &Review{Snapshot: s, around: cmp.Or[cluster.Surroundings](s.Around, cluster.NoSurroundings{}), schedule: newSchedule(underWay)}
 	r.unhealthy = sync.OnceValue(func() sets.Set[string] {

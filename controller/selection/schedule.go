@@ -19,9 +19,8 @@ import (
 // schedule remembers where replacements are expected, as the scheduler does with the pods that it has
 // assumed. Otherwise all of a node's pods would count on the same free room.
 type schedule struct {
-	// underWay is assumed at the first question, which sets begun. Most decisions ask none.
+	// underWay is assumed at the first question, since most decisions ask none.
 	underWay []Group
-	begun    bool
 	assumed  []placement.Placed
 	mounts   map[k8stypes.UID][]cluster.Mount
 	// lackingDriver holds, by driver, the other nodes that do not have it.
@@ -58,16 +57,8 @@ func (r *Review) Forget(m Member) {
 }
 
 func (r *Review) assumeUnderWay() {
-	if r.begun {
-		return
-	}
-	r.begun = true
-	groups := slices.Clone(r.underWay)
-	for _, pod := range r.Elsewhere {
-		if pod.Node == "" && pod.Live() && pod.Deletion == nil {
-			groups = append(groups, Group{{Workload: pod}})
-		}
-	}
+	groups := r.underWay
+	r.underWay = nil
 	for _, g := range groups {
 		for _, m := range g {
 			if m.NeedsOwnNode() {

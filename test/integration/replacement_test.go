@@ -43,7 +43,8 @@ func (f *fixture) leftRunning(pod *corev1.Pod, why reason.Reason, parts ...strin
 	f.t.Helper()
 	f.Eventually("plan to say so", f.forecast(pod, why, parts...))
 	f.stays(pod, why, objects.Volume{Namespace: f.Namespace, Name: "data", Driver: detachDriver})
-	f.Eventually("one answer", because(pod, why, parts...), f.prints(false, []string{"explain", f.Namespace + "/" + pod.Name}, string(why)))
+	f.Eventually("one answer", because(pod, why, parts...), f.forecast(pod, why),
+		f.prints(false, []string{"explain", f.Namespace + "/" + pod.Name}, string(why)))
 }
 
 // moves expects plan to promise that, and the pods to run again after a partition.

@@ -58,7 +58,8 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method == http.MethodGet {
 		// A write may read its object first, for content that the model lacks.
 		header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}
-		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
+		body := strings.NewReader(`{"metadata":{"namespace":"any","name":"any"}}`)
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(body)}, nil
 	}
 	defer request.Body.Close()
 	body, err := io.ReadAll(request.Body)

@@ -121,6 +121,9 @@ const (
 // Outcome returns the group that r belongs to, or "" for an unknown reason.
 func (r Reason) Outcome() Outcome { return outcomes[r] }
 
+// Unreadable is true if the reason is only that the manager cannot read something.
+func (r Reason) Unreadable() bool { return r == WatchBroken || r == OwnerUnreadable }
+
 // ByOutcome lists every reason. Each has an entry in docs/reasons.md.
 var ByOutcome = map[Outcome][]Reason{
 	Ignored: {

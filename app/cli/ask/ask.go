@@ -56,7 +56,7 @@ func (r Reader) aboutPods(names ...cluster.PodName) datastore.Question {
 
 // Plan also returns the cluster that the plan was made from.
 func (r Reader) Plan(ctx context.Context, node string) (report.Plan, report.Cluster, error) {
-	c, err := r.read(ctx, func() datastore.Question { return datastore.Question{Placed: []string{node}} })
+	c, err := r.read(ctx, func() datastore.Question { return datastore.Question{Placed: []string{node}} }, node)
 	if err != nil {
 		return report.Plan{}, c, err
 	}
@@ -65,7 +65,8 @@ func (r Reader) Plan(ctx context.Context, node string) (report.Plan, report.Clus
 }
 
 // read adds the troubled nodes to the question, since every report counts those.
-func (r Reader) read(ctx context.Context, ask func() datastore.Question) (report.Cluster, error) {
+// The planned nodes get a forecast even in an outage.
+func (r Reader) read(ctx context.Context, ask func() datastore.Question, planned ...string) (report.Cluster, error) {
 	leader, err := r.LiveLeader(ctx)
 	if err != nil {
 		return report.Cluster{}, err
@@ -95,7 +96,7 @@ func (r Reader) read(ctx context.Context, ask func() datastore.Question) (report
 		record := r.CachedOpenRecord(node)
 		return leader.Acting(c.Now) && record != nil && record.Status.NodeLost()
 	})
-	if err := r.ReadPreflights(ctx, NeedingPreflight(r, forecast, c.Settings)); err != nil {
+	if err := r.ReadPreflights(ctx, NeedingPreflight(r, append(forecast, planned...), c.Settings)); err != nil {
 		c.NoPreflights = err.Error()
 	}
 	return c, r.readDestinations(ctx, c, sets.List(sets.New(q.Placed...)))

@@ -15,7 +15,8 @@ import (
 // objection is such a pod's answer to the fence.
 type objection struct {
 	types.Verdict
-	// mustRun is true if the pod stays because it may not be replaced. Stopping its machine instead would do it the same harm.
+	// mustRun is true if the pod stays because it may not be replaced, so that stopping its machine instead would do it
+	// the same harm. It is also true if the manager cannot tell.
 	mustRun bool
 }
 
@@ -51,8 +52,8 @@ func (g *gate) findBystander(dryRun bool) (found objection) {
 				vetoed := g.Unproven(reason.FenceVetoed,
 					"Fencing the node would also cut off %s, which would not be moved (%s). Let it move, wait for its eviction, or",
 					group[victim].Key(), v.Reason)
-				mustRun := v.Reason.Outcome() == reason.Held && v.Reason == g.harmHold(m, group).Reason
-				found = objection{types.Worse(found.Verdict, vetoed), found.mustRun || mustRun}
+				irreplaceable := v.Reason.Outcome() == reason.Held && v.Reason == g.harmHold(m, group).Reason
+				found = objection{types.Worse(found.Verdict, vetoed), found.mustRun || irreplaceable || v.Reason.Unreadable()}
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // This file has the holds that keep a failover from leaving a workload worse off.
@@ -25,10 +27,15 @@ const (
 )
 
 // dueAndHarmless reports a hold before the wait for the trigger, while there is still time to remove its cause.
+// One that would end with that wait is not worth an alert.
 func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.Verdict {
 	due := g.due(m)
 	if !due.Blocks() {
 		g.needPreflight(m.Workload)
+	}
+	if due.Reason == reason.WaitingForEviction {
+		m.Pod = new(*m.Pod)
+		m.Deletion = &cluster.Deletion{}
 	}
 	return types.Worse(due, g.harmHold(m, group))
 }
@@ -77,16 +84,41 @@ func (g *gate) roomUnsettled(m selection.Member) types.Verdict {
 	if entry := g.Status.FindPod(m.RecordKey()); entry == nil || entry.Reason != reason.NowhereToGo {
 		return types.Verdict{}
 	}
-	for i := range g.Status.Pods {
-		entry := &g.Status.Pods[i]
-		gone := entry.StartedAt != nil && entry.Owner != nil && !entry.Waiter && !g.runs(entry)
-		if !gone || entry.RecoveredAt != nil || g.Clock.ServerElapsed(entry.ReleasedAt, creationPatience) {
-			continue
-		}
-		if !slices.ContainsFunc(g.Elsewhere, func(pod cluster.Workload) bool { return pod.Live() && g.replaces(pod, entry) }) {
+	for entry := range g.awaitingReplacement() {
+		created := slices.ContainsFunc(g.Elsewhere, func(pod cluster.Workload) bool { return pod.Live() && g.replaces(pod, entry) })
+		if !created && !g.Clock.ServerElapsed(entry.ReleasedAt, creationPatience) {
 			return types.NewVerdict(reason.NowhereToGo, "The replacement of %s does not exist yet, and may need the same room.",
 				types.Key(entry.Namespace, entry.Name))
 		}
 	}
 	return types.Verdict{}
+}
+
+// underWay returns the pods that will take room from any other: the groups whose failover has started, and the
+// replacements that have no node yet.
+func (o *outage) underWay(groups []selection.Group) []selection.Group {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g selection.Group) bool {
+		return !slices.ContainsFunc(g, func(m selection.Member) bool { return o.Status.InProgress(o.Status.FindPod(m.RecordKey())) })
+	})
+	unscheduled := slices.DeleteFunc(slices.Clone(o.Elsewhere), func(pod cluster.Workload) bool { return pod.Node != "" || !pod.Live() })
+	for entry := range o.awaitingReplacement() {
+		if i := slices.IndexFunc(unscheduled, func(pod cluster.Workload) bool { return o.replaces(pod, entry) }); i >= 0 {
+			groups = append(groups, selection.Group{{Workload: unscheduled[i]}})
+			unscheduled = slices.Delete(unscheduled, i, i+1)
+		}
+	}
+	return groups
+}
+
+// awaitingReplacement yields the entries of the pods that were taken off the node, and do not run again yet.
+func (o *outage) awaitingReplacement() iter.Seq[*v1alpha1.PodRecord] {
+	return func(yield func(*v1alpha1.PodRecord) bool) {
+		for i := range o.Status.Pods {
+			entry := &o.Status.Pods[i]
+			expectsOne := entry.StartedAt != nil && entry.RecoveredAt == nil && entry.Owner != nil && !entry.Waiter
+			if expectsOne && !o.runs(entry) && !yield(entry) {
+				return
+			}
+		}
+	}
 }

@@ -59,9 +59,11 @@ func (mv mover) advance(g selection.Group) {
 func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 	blocker := slices.IndexFunc(verdicts, types.Verdict.Blocks)
 	vetoed := slices.ContainsFunc(verdicts, func(v types.Verdict) bool { return v.Reason.Outcome() == reason.Ignored })
+	// Such a group keeps the room that was found for it. A pod that may not start a fence gets one only behind another's.
+	aboutToMove := verdicts[blocker].Reason == reason.WaitingForPreflight || verdicts[blocker].Reason == reason.FenceNotStarted
 	over := mv.Health.Verdict().Reason.Outcome() == reason.Done
 	for i, m := range g {
-		if verdicts[blocker].Reason != reason.WaitingForPreflight && !mv.Status.CutOff(m.RecordKey()) {
+		if !aboutToMove && !mv.Status.CutOff(m.RecordKey()) {
 			mv.gate.review.Forget(m)
 		}
 		known := mv.Status.FindPod(m.RecordKey())
@@ -169,7 +171,7 @@ func (mv mover) includeBystanders() {
 	}
 	bystander := func(m selection.Member) bool {
 		entry := mv.Status.FindPod(m.RecordKey())
-		return mv.gate.harmedByNodeFence(m) && entry != nil && entry.Reason == reason.FenceNotStarted
+		return mv.gate.harmedByNodeFence(m) && entry != nil && entry.StartedAt == nil
 	}
 	for _, g := range mv.groups() {
 		if !slices.ContainsFunc(g, bystander) {

@@ -30,10 +30,3 @@ func (o *outage) needPreflight(pod cluster.Workload) {
 		o.Clock.RecheckIn(holdRecheck)
 	}
 }
-
-// underWay returns the groups whose failover has started, and whose replacements will take room from any other.
-func (o *outage) underWay(groups []selection.Group) []selection.Group {
-	return slices.DeleteFunc(slices.Clone(groups), func(g selection.Group) bool {
-		return !slices.ContainsFunc(g, func(m selection.Member) bool { return o.Status.InProgress(o.Status.FindPod(m.RecordKey())) })
-	})
-}

@@ -338,3 +338,21 @@ func TestNoMachineIsStoppedInPlaceOfANetworkFenceUnderAPodThatMustRun(t *testing
 		w.expectReason("db", want)
 	}
 }
+
+func TestAHoldThatEndsWithTheEvictionIsNotReportedOfAPodThatWaitsForThat(t *testing.T) {
+	w := downWorld(t, pod("db", using(data), tiedToItsNode), pod("named", using(logs), namingItsNode))
+	w.set(values{settings.NameTrigger: "pod-terminating"})
+	w.expectWrites()
+	w.expectReason("db", reason.WaitingForEviction)
+	w.expectReason("named", reason.NowhereToGo)
+}
+
+func TestAPodThatFindsAPlaceOnlyBehindAnotherMovesWithThatOnesFence(t *testing.T) {
+	beside := placed(cluster.Placement{Affinity: []corev1.PodAffinityTerm{{
+		TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "b"}},
+	}}})
+	w := downWorld(t, pod("a", using(image), beside), pod("b", using(backup), func(p *cluster.Workload) { p.Labels = "app=b" }))
+	w.OtherNodes[0].Labels = map[string]string{corev1.LabelHostname: "worker-2"}
+	w.runUntil("fence east")
+	w.expectReason("a", reason.Fencing)
+}

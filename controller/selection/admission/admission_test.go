@@ -46,7 +46,11 @@ values: [` + class + `]}]}}, ` + overCPU + `}`
 		"a maximum, with no limit":    {limit: `{type: Pod, max: {cpu: 3}}`, want: "cpu is outside"},
 		"a ratio":                     {limit: withRatio(`default: {cpu: 5}`), want: "cpu is outside"},
 		"a range that it is in":       {limit: withRatio(`min: {cpu: 1}, max: {cpu: 4}, default: {cpu: 4}`)},
-		"a range for claims":          {limit: `{type: PersistentVolumeClaim, min: {storage: 1Gi}}`},
+		"a ratio that it just meets": {
+			limit: `{type: Container, maxLimitRequestRatio: {cpu: 3}}`,
+			pod:   `{containers: [{name: app, resources: {requests: {cpu: 300m}, limits: {cpu: 900m}}}]}`,
+		},
+		"a range for claims": {limit: `{type: PersistentVolumeClaim, min: {storage: 1Gi}}`},
 
 		"the level restricted": {labels: `{` + enforce + `: restricted}`, want: "level restricted"},
 		"the level baseline":   {labels: `{` + enforce + `: baseline}`},

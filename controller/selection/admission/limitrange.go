@@ -62,8 +62,9 @@ func firstOutOfRange(subject corev1.ResourceRequirements, item corev1.LimitRange
 		tooLarge := !most.IsZero() && (!limited || limit.Cmp(most) > 0)
 		// Only a default can bring this about.
 		limitBelowRequest := limited && limit.Cmp(request) < 0
-		widest := request.AsApproximateFloat64() * ratio.AsApproximateFloat64()
-		tooFarApart := !ratio.IsZero() && (!limited || limit.AsApproximateFloat64() > widest)
+		// In thousandths, a pod that is exactly at the ratio is not rounded over it.
+		milliRatio := float64(limit.MilliValue()) / float64(request.MilliValue()) * 1000
+		tooFarApart := !ratio.IsZero() && (!limited || milliRatio > float64(ratio.MilliValue()))
 		if tooSmall || tooLarge || limitBelowRequest || tooFarApart {
 			return name, true
 		}
