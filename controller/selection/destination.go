@@ -79,6 +79,14 @@ func (r *Review) NewNodeWouldDo(m Member, g Group) bool {
 	return r.searchFor(m, g).obstacle(placement.NewNodeLike(r.Node)) == ""
 }
 
+// HasDestination reports whether Destinations yields any node.
+func (r *Review) HasDestination(m Member, g Group) bool {
+	for range r.Destinations(m, g) {
+		return true
+	}
+	return false
+}
+
 // Destinations yields the healthy nodes on which the member's replacement could run, each with a test of whether it has the room.
 // A helper goes where its pod does.
 func (r *Review) Destinations(m Member, g Group) iter.Seq2[*cluster.Node, func() bool] {

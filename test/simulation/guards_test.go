@@ -130,7 +130,7 @@ var removals = []removal{
 	},
 	{
 		"the settings' hold on a power fence", "controller/fencing/brakes.go",
-		"o.Config.InvalidVerdict(), o.Config.PausedVerdict(), ", "", switched,
+		"v := o.Brakes()", "v := cmp.Or(nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, o.Config))", switched,
 	},
 	{
 		"the time to boot", "controller/fencing/power/brakes.go",

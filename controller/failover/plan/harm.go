@@ -27,13 +27,13 @@ const (
 )
 
 // dueAndHarmless reports a hold before the wait for the trigger, while there is still time to remove its cause.
-// One that would end with that wait is not worth an alert.
+// One that the eviction would end is worth an alert only if the replacement would then have no node at all.
 func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.Verdict {
 	due := g.due(m)
 	if !due.Blocks() {
 		g.needPreflight(m.Workload)
 	}
-	if due.Reason == reason.WaitingForEviction {
+	if due.Reason == reason.WaitingForEviction && !m.Eviction.Never && g.review.HasDestination(m, group) {
 		m.Pod = new(*m.Pod)
 		m.Deletion = &cluster.Deletion{}
 	}

@@ -339,12 +339,13 @@ func TestNoMachineIsStoppedInPlaceOfANetworkFenceUnderAPodThatMustRun(t *testing
 	}
 }
 
-func TestAHoldThatEndsWithTheEvictionIsNotReportedOfAPodThatWaitsForThat(t *testing.T) {
-	w := downWorld(t, pod("db", using(data), tiedToItsNode), pod("named", using(logs), namingItsNode))
+func TestALackOfRoomIsNoHoldForAPodThatWaitsForItsEviction(t *testing.T) {
+	w := downWorld(t, pod("db", using(data), requesting(600)), pod("tied", using(logs), tiedToItsNode))
+	w.OtherNodes[0].Allocatable = cluster.Resources{corev1.ResourceCPU: 100}
 	w.set(values{settings.NameTrigger: "pod-terminating"})
 	w.expectWrites()
 	w.expectReason("db", reason.WaitingForEviction)
-	w.expectReason("named", reason.NowhereToGo)
+	w.expectReason("tied", reason.NowhereToGo)
 }
 
 func TestAPodThatFindsAPlaceOnlyBehindAnotherMovesWithThatOnesFence(t *testing.T) {
