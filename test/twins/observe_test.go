@@ -98,7 +98,8 @@ func (b *batch) observe(t *twin, found hazards) (e verdict.Ending) {
 	}
 	for _, o := range found.overlaps {
 		if stillWritable := !o.Old.Detached || t.Storage.NodeOff; stillWritable && o.New.Pod.Namespace == t.Namespace {
-			e.TwoWriters = append(e.TwoWriters, fmt.Sprintf("%s started on %s while %s ran on %s", o.New.Pod, o.New.Node, o.Old.Pod, o.Old.Node))
+			detail := fmt.Sprintf("%s started on %s while %s ran on %s", o.New.Pod, o.New.Node, o.Old.Pod, o.Old.Node)
+			e.TwoWriters = append(e.TwoWriters, detail)
 		}
 	}
 	return e

@@ -103,10 +103,11 @@ func (b *batch) restoreNodes(ctx context.Context) error {
 		}
 	}
 	short := []outage{partition, reboot}
-	if err := await.Eventually(ctx, waitLimit, "the returns and the evictions", await.All(b.everyHome(short, nodeReady), b.evicted)); err != nil {
+	back, untainted := b.everyHome(short, nodeReady), b.everyHome(short, func(node *corev1.Node) bool { return len(node.Spec.Taints) == 0 })
+	if err := await.Eventually(ctx, waitLimit, "the returns and the evictions", await.All(back, b.evicted)); err != nil {
 		return err
 	}
-	if err := b.settle(ctx, briefPatience, b.everyHome(short, func(node *corev1.Node) bool { return len(node.Spec.Taints) == 0 })); err != nil {
+	if err := b.settle(ctx, briefPatience, untainted); err != nil {
 		return err
 	}
 	return b.eachTwin(ctx, func(ctx context.Context, t *twin) error {

@@ -85,9 +85,11 @@ func (p *product) stop() error {
 
 // awaitManager relies on the exit code of status, which is not 0 until a manager acts.
 func (p *product) awaitManager(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	return await.Eventually(ctx, waitLimit, "the manager", func(ctx context.Context) error {
-		if p.manager.Err() != nil {
-			return nil // The next command fails, or else stop does.
+		if ended := p.manager.Err(); ended != nil {
+			cancel(ended)
 		}
 		_, err := p.run(ctx, "status")
 		return err

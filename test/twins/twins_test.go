@@ -23,7 +23,7 @@ var (
 	batchSize = flag.Int("batch", 250, "the most pairs that share one control plane")
 	binary    = flag.String("unmoor", "", "the absolute path of the binary to test; by default, the checkout is built")
 	patience  = flag.Duration("patience", 130*time.Second, "how long nothing must change before a fault counts")
-	pause     = flag.Bool("pause", false, "pause the manager once plan has answered, to see the test fail for a product that holds everything")
+	pause     = flag.Bool("pause", false, "pause the manager after plan, to see the test fail for a product that holds everything")
 )
 
 const (
@@ -120,8 +120,9 @@ func (t *tally) add(p *pair) {
 }
 
 func (t tally) String() string {
-	text := fmt.Sprintf("Seed %d: %d of %d pairs failed.\nShort outages: %d pairs, %d moved.\nLosses: %d pairs, %d promised a move, %d ended better.",
-		*seed, t.failed, t.pairs, t.short, t.moved, t.lost, t.promised, t.better)
+	text := fmt.Sprintf("Seed %d: %d of %d pairs failed.", *seed, t.failed, t.pairs)
+	text += fmt.Sprintf("\nShort outages: %d pairs, %d moved.", t.short, t.moved)
+	text += fmt.Sprintf("\nLosses: %d pairs, %d promised a move, %d ended better.", t.lost, t.promised, t.better)
 	for _, kind := range slices.Sorted(maps.Keys(t.kinds)) {
 		text += fmt.Sprintf("\n%5d %s", t.kinds[kind], kind)
 	}

@@ -62,12 +62,13 @@ func newView(factory informers.SharedInformerFactory, abort context.CancelCauseF
 			}
 		}
 	}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: v.noteChange, UpdateFunc: updated, DeleteFunc: v.noteChange}
 	var errs []error
 	for _, informer := range []cache.SharedIndexInformer{
 		core.Pods().Informer(), core.PersistentVolumeClaims().Informer(), core.PersistentVolumes().Informer(), core.Nodes().Informer(),
 		jobs.Informer(), factory.Storage().V1().VolumeAttachments().Informer(),
 	} {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: v.noteChange, UpdateFunc: updated, DeleteFunc: v.noteChange})
+		_, err := informer.AddEventHandler(handler)
 		errs = append(errs, err)
 	}
 	return v, errors.Join(errs...)

@@ -12,7 +12,9 @@ import (
 // postPodStatus reports every container in the given state, unless the stored
 // status says so already. It thereby also restores the Ready condition that the
 // node lifecycle controller clears during an outage.
-func (b *boot) postPodStatus(ctx context.Context, stored *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState, ready bool) error {
+func (b *boot) postPodStatus(
+	ctx context.Context, stored *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState, ready bool,
+) error {
 	pod, now, running := stored.DeepCopy(), b.timestamp(), state.Running != nil
 	pod.Status.Phase, pod.Status.HostIP = phase, b.Address.String()
 	if pod.Status.StartTime == nil {

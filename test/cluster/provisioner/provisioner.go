@@ -84,7 +84,9 @@ func (p *Provisioner) reclaim(ctx context.Context, name cache.ObjectName) error 
 func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *corev1.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{volumehelpers.AnnDynamicallyProvisioned: class.Provisioner}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Annotations: map[string]string{volumehelpers.AnnDynamicallyProvisioned: class.Provisioner},
+		},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:                      claim.Spec.Resources.Requests,
 			AccessModes:                   claim.Spec.AccessModes,

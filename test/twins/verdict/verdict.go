@@ -98,7 +98,7 @@ func (p Promise) Check(selected Ending) []Fault {
 // Unharmed checks a vetoed twin after a short partition. If that could harm it, twins could end equally badly and pass.
 func Unharmed(before, after Ending) []Fault {
 	if after.Ready < before.Ready || len(after.Pods) < len(before.Pods) {
-		return []Fault{fault(ControlHarmed, "it had %v with %d Ready, and has %v with %d", before.Pods, before.Ready, after.Pods, after.Ready)}
+		return []Fault{fault(ControlHarmed, "had %v with %d Ready, has %v with %d", before.Pods, before.Ready, after.Pods, after.Ready)}
 	}
 	return nil
 }

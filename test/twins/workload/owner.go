@@ -33,7 +33,8 @@ func (t Twin) Owner() controlplane.Object {
 	case Job:
 		return &batchv1.Job{ObjectMeta: meta, Spec: t.jobSpec(template, replicas)}
 	default:
-		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: t.selector(), Template: template}}
+		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: t.selector(), Template: template}
+		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}
 	}
 }
 
@@ -90,9 +91,13 @@ func (r FailureRule) object() batchv1.PodFailurePolicyRule {
 		rule.Action = batchv1.PodFailurePolicyActionIgnore
 	}
 	if r == IgnoreDisruption || r == FailOnDisruption {
-		rule.OnPodConditions = []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}
+		rule.OnPodConditions = []batchv1.PodFailurePolicyOnPodConditionsPattern{
+			{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue},
+		}
 	} else {
-		rule.OnExitCodes = &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpNotIn, Values: []int32{1}}
+		rule.OnExitCodes = &batchv1.PodFailurePolicyOnExitCodesRequirement{
+			Operator: batchv1.PodFailurePolicyOnExitCodesOpNotIn, Values: []int32{1},
+		}
 	}
 	return rule
 }

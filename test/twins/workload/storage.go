@@ -69,7 +69,9 @@ func claimSpec(class string, mode corev1.PersistentVolumeAccessMode) corev1.Pers
 	return corev1.PersistentVolumeClaimSpec{
 		StorageClassName: &class,
 		AccessModes:      []corev1.PersistentVolumeAccessMode{mode},
-		Resources:        corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		Resources: corev1.VolumeResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+		},
 	}
 }
 
@@ -98,7 +100,8 @@ func mount(pod *corev1.PodSpec, name string, source corev1.VolumeSource) {
 }
 
 func ephemeralSource(spec corev1.PersistentVolumeClaimSpec) corev1.VolumeSource {
-	return corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: spec}}}
+	template := &corev1.PersistentVolumeClaimTemplate{Spec: spec}
+	return corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: template}}
 }
 
 // Claims returns the names of a pod's claims. That of the scratch space is empty if it has none.
