@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package ceph is a real Ceph cluster of one monitor and one OSD, and a CSI driver
+// Package ceph is a real Ceph cluster with its monitors on the pod network and one OSD, and a CSI driver
 // for its RBD images. Its tests fail PostgreSQL over on it.
 package ceph
 
@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
 	"github.com/unmoor-io/unmoor/test/cluster/process"
+	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 )
 
 const (
@@ -31,7 +31,6 @@ const (
 const config = `[global]
 fsid = %[1]s
 mon_host = %[2]s
-public_addr = %[3]s
 auth_cluster_required = none
 auth_service_required = none
 auth_client_required = none
@@ -41,7 +40,7 @@ crash_dir = %[4]s
 admin_socket = ""
 log_file = ""
 mon_cluster_log_file = ""
-mon_data = %[4]s/mon
+mon_data = %[4]s/mon-$id
 # The disk is the machine's. However full it is, the monitor must run.
 mon_data_avail_crit = 0
 osd_data = %[4]s/osd
@@ -49,45 +48,57 @@ osd_objectstore = memstore
 memstore_device_bytes = 8G
 osd_pool_default_size = 1
 osd_crush_chooseleaf_type = 0
+
+[osd]
+public_addr = %[3]s
 `
 
 // Cluster is a running Ceph cluster.
 type Cluster struct {
-	monitor   string
+	nodes *namespaces.Cluster
+	// monitors are by node, and daemons by name.
+	monitors  map[string]Monitor
 	dir       string
 	removeDir func() error
-	daemons   []*process.Process
+	daemons   map[string]*process.Process
 }
 
 // Programs are those that the cluster and its driver run.
-var Programs = []string{"ceph", "ceph-mon", "ceph-osd", "rbd", "rbd-fuse", "mkfs.ext4", "e2fsck"}
+var Programs = []string{"ceph", "ceph-mon", "ceph-osd", "monmaptool", python, "rbd", "rbd-fuse", "mkfs.ext4", "e2fsck"}
 
-// Start returns once the cluster can hold images. It has no authentication, so the
-// address must be one that only the test can reach. ctx bounds only the start.
-func Start(ctx context.Context, address netip.Addr) (*Cluster, error) {
+// Start runs a monitor on each of the named nodes, and returns once the cluster can hold images. It has no
+// authentication, since only the test can reach the nodes. ctx bounds only the start.
+func Start(ctx context.Context, nodes *namespaces.Cluster, monitorNodes []string) (*Cluster, error) {
 	dir, removeDir, err := process.TempDir("unmoor-ceph-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{monitor: "v2:" + netip.AddrPortFrom(address, 3300).String(), dir: dir, removeDir: removeDir}
-	if err := c.start(ctx, address); err != nil {
+	c := &Cluster{nodes: nodes, monitors: map[string]Monitor{}, daemons: map[string]*process.Process{}, dir: dir, removeDir: removeDir}
+	if err := c.start(ctx, monitorNodes); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting Ceph: %w", err), c.Stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) start(ctx context.Context, address netip.Addr) error {
-	content := fmt.Appendf(nil, config, uuid.NewUUID(), c.monitor, address, c.dir)
+func (c *Cluster) start(ctx context.Context, monitorNodes []string) error {
+	if err := c.placeMonitors(monitorNodes); err != nil {
+		return err
+	}
+	fsid := string(uuid.NewUUID())
+	content := fmt.Appendf(nil, config, fsid, c.monitorList(), c.nodes.Address(), c.dir)
 	if err := errors.Join(os.WriteFile(c.configFile(), content, 0o644), os.Mkdir(filepath.Join(c.dir, "osd"), 0o755)); err != nil {
 		return err
 	}
-	if err := c.startDaemon(ctx, "ceph-mon", "a"); err != nil {
+	if err := c.createMonitors(ctx, fsid); err != nil {
 		return err
 	}
 	if _, err := c.run(ctx, "ceph", "osd", "create"); err != nil {
 		return err
 	}
-	if err := c.startDaemon(ctx, "ceph-osd", "0"); err != nil {
+	if _, err := c.run(ctx, "ceph-osd", "--id", "0", "--mkfs"); err != nil {
+		return err
+	}
+	if err := c.startDaemon("osd", c.command(context.Background(), "ceph-osd", "--id", "0", "-d")); err != nil {
 		return err
 	}
 	if _, err := c.run(ctx, "ceph", "osd", "pool", "create", pool, "8"); err != nil {
@@ -98,17 +109,18 @@ func (c *Cluster) start(ctx context.Context, address netip.Addr) error {
 	return err
 }
 
-func (c *Cluster) startDaemon(ctx context.Context, program, id string) error {
-	if _, err := c.run(ctx, program, "--id", id, "--mkfs"); err != nil {
-		return err
+// startDaemon replaces an earlier one of that name.
+func (c *Cluster) startDaemon(name string, cmd *exec.Cmd) error {
+	if earlier := c.daemons[name]; earlier != nil {
+		earlier.Kill()
 	}
-	log := filepath.Join(c.dir, program+".log")
+	log := filepath.Join(c.dir, name+".log")
 	if keep := os.Getenv(controlplane.LogsVariable); keep != "" {
-		log = filepath.Join(keep, filepath.Base(c.dir)+"-"+program+".log")
+		log = filepath.Join(keep, filepath.Base(c.dir)+"-"+name+".log")
 	}
-	daemon, err := process.Start(c.command(context.Background(), program, "--id", id, "-d"), log)
+	daemon, err := process.Start(cmd, log)
 	if err == nil {
-		c.daemons = append(c.daemons, daemon)
+		c.daemons[name] = daemon
 	}
 	return err
 }
@@ -126,7 +138,10 @@ func (c *Cluster) Stop() error {
 func (c *Cluster) configFile() string { return filepath.Join(c.dir, "ceph.conf") }
 
 func (c *Cluster) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...)
+	return c.configured(exec.CommandContext(ctx, program, args...))
+}
+
+func (c *Cluster) configured(cmd *exec.Cmd) *exec.Cmd {
 	// Nothing of the user's may lead a command to another cluster.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "CEPH_CONF=" + c.configFile()}
 	return cmd
@@ -136,8 +151,11 @@ func (c *Cluster) command(ctx context.Context, program string, args ...string) *
 func (c *Cluster) run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
+	return output(c.command(ctx, program, args...))
+}
+
+func output(cmd *exec.Cmd) ([]byte, error) {
 	var complaints strings.Builder
-	cmd := c.command(ctx, program, args...)
 	cmd.Stderr = &complaints
 	out, err := cmd.Output()
 	if err != nil {

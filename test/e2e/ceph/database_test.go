@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -32,7 +30,7 @@ type database struct {
 }
 
 // newDatabase waits for a healthy cluster, and returns once the database serves.
-func newDatabase(t *testing.T) *database {
+func newDatabase(t *testing.T, c clients) *database {
 	t.Helper()
 	db := &database{volume: objects.Volume{Namespace: "db-" + rand.String(4), Name: "data", Driver: ceph.DriverName}}
 	began := time.Now()
@@ -44,9 +42,11 @@ func newDatabase(t *testing.T) *database {
 		must(t, cluster.Client.CoreV1().Namespaces().Delete(ctx, db.volume.Namespace, metav1.DeleteOptions{}))
 	})
 	eventually(t, "a healthy cluster", healthy, nothingAttached, func(ctx context.Context) error { return cluster.SettingsApplied(ctx, values) })
+	eventually(t, "all monitors", storage.AllInQuorum)
+	reportAddresses(t, c.reporter)
 	must(t, storage.CreateImage(t.Context(), db.volume.VolumeHandle(), postgres.User))
 	must(t, cluster.CreateNamespace(t.Context(), db.volume.Namespace))
-	must(t, cluster.Create(t.Context(), storage.PV(db.volume), db.volume.Claim()))
+	must(t, cluster.Create(t.Context(), storage.PV(db.volume, c.writer), db.volume.Claim()))
 	db.start(t)
 	must(t, postgres.CreateSchema(t.Context(), db.host()))
 	return db
@@ -56,7 +56,7 @@ func (db *database) start(t *testing.T) {
 	t.Helper()
 	set := objects.Workload{
 		Namespace: db.volume.Namespace, Name: name, Claims: []string{db.volume.Name},
-		Nodes: slices.Sorted(maps.Keys(cidrs)), GracePeriodSeconds: corev1.DefaultTerminationGracePeriodSeconds,
+		Nodes: spares, GracePeriodSeconds: corev1.DefaultTerminationGracePeriodSeconds,
 	}.StatefulSet()
 	set.Spec.Template.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = nil
 	programs.MakeServer(&set.Spec.Template.Spec)

@@ -60,8 +60,12 @@ func (d *Driver) Ready(ctx context.Context) error {
 func (d *Driver) Stop() { d.controller.Stop() }
 
 // PV returns the PersistentVolume for the image that has the name of the volume's handle.
-func (c *Cluster) PV(volume objects.Volume) *corev1.PersistentVolume {
+// first gives the monitor that the client on a node reaches first. Without one, the monitors race.
+func (c *Cluster) PV(volume objects.Volume, first func(node string) Monitor) *corev1.PersistentVolume {
 	pv := volume.PV()
-	pv.Spec.CSI.VolumeAttributes = map[string]string{"monitors": c.monitor, "pool": pool}
+	pv.Spec.CSI.VolumeAttributes = map[string]string{"monitors": c.monitorList(), "pool": pool}
+	for node := range c.monitors {
+		pv.Spec.CSI.VolumeAttributes["first-monitor/"+node] = string(first(node))
+	}
 	return pv
 }

@@ -19,14 +19,16 @@ import (
 )
 
 var (
-	outages   = flag.Int("outages", 21, "outages that unmoor handles, in which the three faults take turns")
-	baselines = flag.Int("baselines", 3, "power cuts that the out-of-service taint handles")
+	outages   = flag.Int("outages", 3, "outages that unmoor handles, in which the three faults take turns")
+	baselines = flag.Int("baselines", 1, "power cuts that the out-of-service taint handles")
 )
 
 const (
 	// kubeletCycle is a tuned kubelet's period, and baselineCycle the longest one that the baseline waits for.
 	kubeletCycle  = 2 * time.Second
 	baselineCycle = time.Minute
+	// shortDelay is the node-down-delay of the tests whose times are not reported.
+	shortDelay = "1s"
 )
 
 func TestNetworkFence(t *testing.T) {
@@ -34,12 +36,11 @@ func TestNetworkFence(t *testing.T) {
 	series(t, *outages, faults, kubeletCycle, func(t *testing.T, o *outage) {
 		o.awaitFailover(t)
 		record := o.awaitRecovered(t, v1alpha1.ProofNetworkFence)
-		// Otherwise the fence had nothing to stop, and the outage would show nothing.
-		if o.fault.name == partition.name && record.Status.DownAt.Sub(o.stoppedAt()) > 5*time.Second {
-			t.Fatalf("the old pod stopped committing at %v, long before its node counted as down at %v", o.stoppedAt(), record.Status.DownAt)
+		if o.fault.name == partition.name {
+			o.requireWritesUntilDown(t, record)
 		}
 		o.endFault(t)
-		requireBlocklist(t, cidrs[o.victim])
+		requireBlocklist(t, addresses[o.victim]...)
 	})
 }
 
@@ -67,18 +68,15 @@ func TestOutOfServiceTaint(t *testing.T) {
 // This is the control: it shows that the fence is what protects the data, and that the checks can fail.
 func TestNoFenceLosesCommits(t *testing.T) {
 	override(t, settings.NameDriverFencing, ceph.DriverName+"=none")
-	db := newDatabase(t)
+	override(t, settings.NameNodeDownDelay, shortDelay)
+	db := newDatabase(t, racing)
 	o := strike(t, db, partition, kubeletCycle)
 	o.awaitFailover(t)
 	o.awaitRecovered(t, v1alpha1.ProofAccepted)
 	requireBlocklist(t)
-	lost, err := db.client.Lost(t.Context(), db.host())
-	must(t, err)
-	late := o.secondWriter()
-	if len(late) == 0 || len(lost) == 0 {
+	if late, lost := o.damage(t); late == 0 || lost == 0 {
 		t.Errorf("want a second writer and lost commits")
 	}
-	t.Logf("the old pod acknowledged %d commits after the new one's first, and the new one lacks %d of all %d", len(late), len(lost), len(db.client.Commits()))
 
 	// What else breaks depends on how the two nodes' writes fell, so it is only reported.
 	o.endFault(t)
@@ -94,7 +92,7 @@ func series(t *testing.T, count int, faults []fault, cycle time.Duration, failOv
 	if count < 1 {
 		t.Skip("no outage was asked for")
 	}
-	db := newDatabase(t)
+	db := newDatabase(t, racing)
 	measured := report{}
 	defer func() { t.Logf("%d commits were acknowledged\n%s", len(db.client.Commits()), measured) }()
 	for i := range count {

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/test/cluster/await"
@@ -32,8 +31,9 @@ const patience = 4 * time.Minute
 
 // values leave driver-fencing empty, so the method comes from the built-in profile.
 var values = rig.Settings{
-	settings.NamePolicy:  string(settings.DeleteStatefulSetPod),
-	settings.NameTrigger: string(settings.HeartbeatLost),
+	settings.NamePolicy:        string(settings.DeleteStatefulSetPod),
+	settings.NameTrigger:       string(settings.HeartbeatLost),
+	settings.NameNodeDownDelay: settings.Defaults().NodeDownDelay.String(),
 }
 
 // The tests share these, and take turns.
@@ -43,8 +43,12 @@ var (
 	storage  *ceph.Cluster
 	driver   *ceph.Driver
 	programs postgres.Installation
-	// cidrs has the address of each of the two nodes that run the database. The managers run on the others.
-	cidrs = map[string]string{}
+	// spares are the two nodes that run the database, and fail. The managers run on the others.
+	spares []string
+	// steady has the third monitor, and never fails.
+	steady string
+	// addresses has all that Ceph can know a client on each spare by.
+	addresses = map[string][]string{}
 )
 
 func TestMain(m *testing.M) {
@@ -70,19 +74,20 @@ func run(ctx context.Context, m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Stop()) }()
-	if storage, err = ceph.Start(ctx, nodes.Address()); err != nil {
+	if spares, err = installUnmoor(ctx); err != nil {
+		return err
+	}
+	workers := nodes.Workers()
+	steady = workers[slices.IndexFunc(workers, func(node string) bool { return !slices.Contains(spares, node) })]
+	if storage, err = ceph.Start(ctx, nodes, append([]string{steady}, spares...)); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, storage.Stop()) }()
-	spares, err := installUnmoor(ctx)
-	if err != nil {
-		return err
-	}
 	if driver, err = ceph.InstallDriver(ctx, cluster.API, nodes.Kubeconfig(), spares); err != nil {
 		return err
 	}
 	defer driver.Stop()
-	if err := registerForFencing(ctx, spares); err != nil {
+	if err := prepareFencing(ctx); err != nil {
 		return err
 	}
 
@@ -124,16 +129,9 @@ func installUnmoor(ctx context.Context) ([]string, error) {
 	}), err
 }
 
-// registerForFencing publishes the addresses from which Ceph sees the nodes' clients, as csi-addons would.
-func registerForFencing(ctx context.Context, names []string) error {
-	for _, name := range names {
-		node, err := cluster.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		// A kubelet lists the address that it was given first.
-		cidrs[name] = node.Status.Addresses[0].Address + "/32"
-		if _, err := csiaddons.RegisterNode(ctx, cluster.API, ceph.DriverNamespace, ceph.DriverName, name, cidrs[name]); err != nil {
+func prepareFencing(ctx context.Context) (err error) {
+	for _, node := range spares {
+		if addresses[node], err = addressesOf(ctx, node); err != nil {
 			return err
 		}
 	}

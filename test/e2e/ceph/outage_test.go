@@ -17,6 +17,7 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 	"github.com/unmoor-io/unmoor/test/e2e/postgres"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // steadyCommits is how many a server must acknowledge to count as under load. That takes a few seconds.
@@ -112,12 +113,13 @@ func (o *outage) reboot(t *testing.T) {
 	before, err := cluster.Client.CoreV1().Nodes().Get(t.Context(), o.victim, metav1.GetOptions{})
 	must(t, err)
 	must(t, nodes.PowerOn(t.Context(), o.victim))
+	must(t, storage.StartMonitor(o.victim))
 	eventually(t, o.victim+" to be back", o.node(func(node *corev1.Node) error {
 		if node.Status.NodeInfo.BootID == before.Status.NodeInfo.BootID {
 			return fmt.Errorf("it still has the boot ID %s", node.Status.NodeInfo.BootID)
 		}
 		return nil
-	}), healthy)
+	}), healthy, storage.AllInQuorum)
 	requireBlocklist(t)
 }
 
@@ -152,4 +154,23 @@ func (o *outage) stoppedAt() time.Time {
 // secondWriter returns what the old pod committed when the new one had already taken over.
 func (o *outage) secondWriter() postgres.Commits {
 	return o.db.commitsOn(o.old).SentAfter(o.resumedAt())
+}
+
+// damage counts the commits of a second writer, and the acknowledged ones that the new pod lacks.
+func (o *outage) damage(t *testing.T) (late, lost int) {
+	t.Helper()
+	missing, err := o.db.client.Lost(t.Context(), o.db.host())
+	must(t, err)
+	late, lost = len(o.secondWriter()), len(missing)
+	t.Logf("the old pod acknowledged %d commits after the new one's first, and the new one lacks %d of all %d",
+		late, lost, len(o.db.client.Commits()))
+	return late, lost
+}
+
+// requireWritesUntilDown fails if the fence had nothing to stop, since the outage would then show nothing.
+func (o *outage) requireWritesUntilDown(t *testing.T, record *v1alpha1.NodeFailover) {
+	t.Helper()
+	if record.Status.DownAt.Sub(o.stoppedAt()) > 5*time.Second {
+		t.Fatalf("the old pod stopped committing at %v, long before its node counted as down at %v", o.stoppedAt(), record.Status.DownAt)
+	}
 }

@@ -106,7 +106,10 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		if err := n.startKubelet(); err != nil {
 			return err
 		}
-		return n.await(ctx, "it to be Ready", n.ready)
+		if err := n.await(ctx, "it to be Ready", n.ready); err != nil {
+			return err
+		}
+		return n.publishPodRange(ctx)
 	})
 }
 

@@ -43,12 +43,15 @@ runtime_type = "io.containerd.runc.v2"
 base_runtime_spec = %q
 `
 
-// Addresses are recorded under /run, so that a power cut frees them.
-const cniConfig = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{
-	"type": "ptp",
-	"ipam": {"type": "host-local", "dataDir": "/run/cni-addresses", "subnet": %q, "routes": [{"dst": "0.0.0.0/0"}]}
-}]}
-`
+const (
+	cniNetwork = `"cniVersion": "0.4.0", "name": "pods"`
+	// Addresses are recorded under /run, so that a power cut frees them.
+	cniPlugin = `"type": "ptp",
+	"ipam": {"type": "host-local", "dataDir": "/run/cni-addresses", "subnet": %q, "routes": [{"dst": "0.0.0.0/0"}]}`
+	cniConfig = `{` + cniNetwork + `, "plugins": [{` + cniPlugin + `}]}`
+	// cniPluginConfig is what a runtime makes of cniConfig for the plugin.
+	cniPluginConfig = `{` + cniNetwork + `, ` + cniPlugin + `}`
+)
 
 const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

@@ -45,7 +45,7 @@ func run(ctx context.Context, args []string) error {
 	case len(args) > 2 && args[0] == "csi-node":
 		return servePlugins(ctx, args[1], args[2:], journalMounter{node: args[1]})
 	case len(args) == 3 && args[0] == "rbd-node":
-		return servePlugins(ctx, args[1], args[2:], &rbdMounter{})
+		return servePlugins(ctx, args[1], args[2:], &rbdMounter{node: args[1]})
 	case len(args) == 2 && args[0] == "sleep":
 		return sleep(args[1])
 	case len(args) == 2 && args[0] == "serve":

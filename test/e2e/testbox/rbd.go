@@ -27,6 +27,7 @@ const (
 // With no cache a write returns only once Ceph has it, as with the kernel's client.
 const rbdConfig = `[global]
 mon_host = %s
+mon_host_override = "%s"
 auth_client_required = none
 rbd_cache = false
 keyring = /dev/null
@@ -38,6 +39,8 @@ log_file = ""
 // rbdMounter mounts ext4 from an RBD image, through rbd-fuse and a loop device. It
 // takes one volume at a time, so that no client's mount namespace holds another's file system.
 type rbdMounter struct {
+	node string
+
 	mu sync.Mutex
 	// target is where client's image is mounted, or empty.
 	target string
@@ -53,7 +56,7 @@ func (m *rbdMounter) mount(ctx context.Context, request *csi.NodePublishVolumeRe
 	if m.target != "" {
 		return fmt.Errorf("a volume is still mounted at %s", m.target)
 	}
-	config := fmt.Appendf(nil, rbdConfig, request.VolumeContext["monitors"])
+	config := fmt.Appendf(nil, rbdConfig, request.VolumeContext["monitors"], request.VolumeContext["first-monitor/"+m.node])
 	if err := errors.Join(os.WriteFile(rbdConfigFile, config, 0o644), os.MkdirAll(rbdMountPoint, 0o755)); err != nil {
 		return err
 	}
