@@ -12,6 +12,7 @@ import (
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/csiaddons"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
@@ -59,6 +60,7 @@ func TrimNode(node *corev1.Node) *cluster.Node {
 			}
 		}
 	}
+	n.Sources = csiaddons.SourcesOf(node, n.Addresses)
 	if port := node.Status.DaemonEndpoints.KubeletEndpoint.Port; len(n.Addresses) > 0 && port > 0 && port <= math.MaxUint16 {
 		n.Kubelet = netip.AddrPortFrom(n.Addresses[0], uint16(port))
 	}

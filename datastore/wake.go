@@ -56,7 +56,7 @@ func (s *Store) OnSnapshotChange(wake func(node string)) {
 	}
 	afterStart(s.addons.AddonsNodes, func(*csiaddons.AddonsNode) { everyOutage() })
 	s.nodes.OnChange(func(c cache.Change[cluster.Node]) {
-		if c.Old == nil || c.New == nil || c.Old.Ready != c.New.Ready || !slices.Equal(c.Old.Addresses, c.New.Addresses) {
+		if c.Old == nil || c.New == nil || c.Old.Ready != c.New.Ready || !c.Old.SameAddresses(c.New) {
 			everyOutage()
 		}
 	})

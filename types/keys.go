@@ -57,6 +57,9 @@ const TriggerAnnotation = "unmoor.io/failover-trigger"
 // FencingAnnotation on a StorageClass gives its volumes their fencing method.
 const FencingAnnotation = "unmoor.io/fencing"
 
+// FenceAddressesAnnotation on a Node lists the addresses that a network fence takes in place of those that the Node shows.
+const FenceAddressesAnnotation = "unmoor.io/fence-addresses"
+
 // DrillMark is the label of a drill's namespace and StorageClass, and its finalizer on the attachment. A manager would
 // take HoldFinalizer off again, since no record accounts for it.
 const DrillMark = "unmoor.io/drill"

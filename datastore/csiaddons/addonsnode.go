@@ -139,24 +139,40 @@ func (s *Store) FenceClients(node string, lease *cluster.Lease) []cluster.FenceC
 			continue
 		}
 		client := cluster.FenceClient{Class: class, CIDRs: slices.Compact(slices.SortedFunc(slices.Values(byClass[class]), netip.Prefix.Compare))}
-		for _, other := range s.nodes.All() {
-			if other.Name != node && overlap(client.CIDRs, s.addressesOf(other)) {
-				client.Neighbours = append(client.Neighbours, other)
-			}
-		}
-		cache.SortByName(client.Neighbours)
+		client.LastSources = s.lastSources(node)
+		s.compareWithOthers(node, &client)
 		clients = append(clients, client)
 	}
 	return clients
 }
 
-// addressesOf returns a node's own addresses, and those of its storage clients and its fences.
-func (s *Store) addressesOf(node *cluster.Node) []netip.Prefix {
-	var all []netip.Prefix
-	for _, address := range node.Addresses {
-		all = append(all, netip.PrefixFrom(address, address.BitLen()))
+// compareWithOthers adds what the other nodes' addresses say about a client.
+func (s *Store) compareWithOthers(node string, client *cluster.FenceClient) {
+	toFence := slices.Concat(client.CIDRs, client.LastSources.CIDRs())
+	var unlisted []string
+	for _, other := range s.nodes.All() {
+		if other.Name == node {
+			continue
+		}
+		reported := s.clientAddresses(other.Name, s.leaseOf(other.Name))
+		if overlap(toFence, s.addressesOf(other, reported)) {
+			client.Neighbours = append(client.Neighbours, other)
+		}
+		seemsComplete := len(other.Sources.Addresses) > 0 && !other.Sources.Declared
+		if cidrs := reported[client.Class]; seemsComplete && !slices.Contains(cidrs, unreadable) && !other.Sources.ShowAll(cidrs) {
+			unlisted = append(unlisted, other.Name)
+		}
 	}
-	for _, cidrs := range s.clientAddresses(node.Name, s.leaseOf(node.Name)) {
+	cache.SortByName(client.Neighbours)
+	if len(unlisted) > 0 {
+		client.UnlistedOn = slices.Min(unlisted)
+	}
+}
+
+// addressesOf returns a node's own addresses, and those of its storage clients and its fences.
+func (s *Store) addressesOf(node *cluster.Node, reported map[string][]netip.Prefix) []netip.Prefix {
+	all := cluster.Sources{Addresses: node.Addresses}.CIDRs()
+	for _, cidrs := range reported {
 		all = append(all, cidrs...)
 	}
 	for _, fence := range s.Fences.By(cache.ByNode, node.Name) {

@@ -2,6 +2,7 @@ package csiaddons
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,13 +32,58 @@ func fill[T any](t *testing.T, w *cache.Cache[T], objects ...*T) {
 	}
 }
 
-func TestFenceAddresses(t *testing.T) {
-	// The store is never started, so it sends no request.
-	silent := &cluster.Lease{Renewed: time.Unix(1, 0)}
+var silent = &cluster.Lease{Renewed: time.Unix(1, 0)}
+
+// idleStore is never started, so it sends no request.
+func idleStore() *Store {
 	nodes := cache.New(&cache.Set{}, cache.Source[*corev1.NodeList](nil), cache.Resource[*corev1.Node, cluster.Node]{Example: &corev1.Node{}})
-	s := NewStore(NewClient(dynamic.NewForConfigOrDie(&rest.Config{})), &cache.Set{}, nodes, func(node string) *cluster.Lease {
+	return NewStore(NewClient(dynamic.NewForConfigOrDie(&rest.Config{})), &cache.Set{}, nodes, func(node string) *cluster.Lease {
 		return map[string]*cluster.Lease{"dropped": silent}[node]
 	})
+}
+
+func TestWhatAnotherNodesReportSays(t *testing.T) {
+	const own, gateway, other = "192.0.2.1", "198.51.100.1", "192.0.2.2"
+	showing := func(texts ...string) cluster.Sources {
+		return cluster.Sources{Addresses: parseAddresses(strings.Join(texts, ","))}
+	}
+	declared := showing(other)
+	declared.Declared = true
+	for name, c := range map[string]struct {
+		sources    cluster.Sources
+		reported   string
+		neighbours int
+		unlistedOn string
+	}{
+		"an address that its Node shows":  {showing(other), other + "/32", 0, ""},
+		"one that its Node does not":      {showing(other), "203.0.113.2/32", 0, "other"},
+		"one beside those it declares":    {declared, "203.0.113.2/32", 0, ""},
+		"one of a Node that shows none":   {showing(), "203.0.113.2/32", 0, ""},
+		"one that cannot be read":         {showing(other), "somewhere", 0, ""},
+		"one that this node's Node shows": {showing(), gateway + "/32", 1, ""},
+	} {
+		s := idleStore()
+		fill(t, s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "this"}, Sources: showing(own, gateway)},
+			&cluster.Node{Meta: cluster.Meta{Name: "other"}, Sources: c.sources})
+		fill(t, s.AddonsNodes, addons("a", "this", own+"/32"), addons("b", "other", c.reported))
+		if got := s.FenceClients("this", nil)[0]; len(got.Neighbours) != c.neighbours || got.UnlistedOn != c.unlistedOn {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestSourcesOutlastTheNode(t *testing.T) {
+	s := idleStore()
+	gone := &cluster.Node{Meta: cluster.Meta{Name: "gone"}, Sources: cluster.Sources{Addresses: parseAddresses("198.51.100.1")}}
+	fill(t, s.AddonsNodes, addons("a", gone.Name, "192.0.2.1/32"))
+	s.rememberDeleted(cache.Change[cluster.Node]{Old: gone})
+	if got := fmt.Sprint(s.FenceClients(gone.Name, nil)[0].LastSources.Addresses); got != "[198.51.100.1]" {
+		t.Errorf("they are %s", got)
+	}
+}
+
+func TestFenceAddresses(t *testing.T) {
+	s := idleStore()
 	fill(t, s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "dropped"}})
 	fill(t, s.AddonsNodes, addons("a", "twin", "192.0.2.0/24"), addons("b", "garbled", "198.51.100.1/32"), addons("c", "garbled", "somewhere"))
 	s.rememberVanished(cache.Change[AddonsNode]{Old: addons("d", "dropped", "192.0.2.1/32")})

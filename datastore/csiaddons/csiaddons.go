@@ -30,6 +30,7 @@ type Store struct {
 	nodes    *cache.Cache[cluster.Node]
 	leaseOf  func(node string) *cluster.Lease
 	vanished vanishedClients
+	deleted  deletedNodes
 }
 
 // NewStore adds the caches to a set.
@@ -38,9 +39,10 @@ func NewStore(c *Client, set *cache.Set, nodes *cache.Cache[cluster.Node], lease
 		Fences:      cache.New(set, cache.Optional{Client: c.fences}, fenceResource),
 		Classes:     cache.New(set, cache.Optional{Client: c.dynamic.Resource(networkFenceClasses)}, fenceClassResource),
 		AddonsNodes: cache.New(set, cache.Optional{Client: c.dynamic.Resource(csiAddonsNodes)}, addonsNodeResource),
-		nodes:       nodes, leaseOf: leaseOf,
+		nodes:       nodes, leaseOf: leaseOf, deleted: deletedNodes{byName: map[string]deletedNode{}},
 	}
 	s.AddonsNodes.OnChange(s.rememberVanished)
+	nodes.OnChange(s.rememberDeleted)
 	return s
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +49,7 @@ func withNetworkFence(t *testing.T) *fencedStorage {
 	f.Create(csiaddons.Class(f.Driver))
 	for _, node := range f.Nodes {
 		s.register(node, cidrOf(node))
+		s.patchNetwork(node, fmt.Sprintf(`{"spec":{"podCIDR":%[1]q,"podCIDRs":[%[1]q]}}`, netip.PrefixFrom(gatewayOf(node), 24).Masked()))
 	}
 	var responder sync.WaitGroup
 	t.Cleanup(responder.Wait)
@@ -65,6 +67,19 @@ func withNetworkFence(t *testing.T) *fencedStorage {
 }
 
 func cidrOf(node *kubelet.Node) string { return node.Address.String() + "/32" }
+
+// gatewayOf is the node's address toward its own pods, which the driver does not report.
+func gatewayOf(node *kubelet.Node) netip.Addr {
+	own := node.Address.As4()
+	return netip.AddrFrom4([4]byte{10, own[2], own[3], 1})
+}
+
+func (s *fencedStorage) patchNetwork(node *kubelet.Node, patch string, subresource ...string) {
+	s.t.Helper()
+	nodes := shared.Client.CoreV1().Nodes()
+	_, err := nodes.Patch(s.t.Context(), node.Name, k8stypes.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+	must(s.t, err)
+}
 
 func (s *fencedStorage) register(node *kubelet.Node, cidr string) {
 	s.t.Helper()
@@ -92,7 +107,9 @@ func (s *fencedStorage) fenced(want bool) await.Condition {
 		exists := slices.ContainsFunc(list.Items, func(f unstructured.Unstructured) bool { return f.GetAnnotations()["unmoor.io/node"] == s.dying.Name })
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return expect(exists == want && s.blocklist[cidrOf(s.dying)] == want && !s.blocklist[cidrOf(s.spare)], "a fence exists: %t; the blocklist is %v", exists, s.blocklist)
+		blocked := s.blocklist[cidrOf(s.dying)] == want && s.blocklist[gatewayOf(s.dying).String()+"/32"] == want
+		asWanted := exists == want && blocked && !s.blocklist[cidrOf(s.spare)]
+		return expect(asWanted, "a fence exists: %t; the blocklist is %v", exists, s.blocklist)
 	}
 }
 
@@ -129,6 +146,24 @@ func TestANetworkFenceWaitsForItsConditionsAndLastsUntilAReboot(t *testing.T) {
 	s.dying.PowerOff()
 	s.dying.PowerOn()
 	s.Eventually("it to be lifted after a reboot", s.fenced(false), s.tainted(s.dying, types.FailedOverTaint, false))
+}
+
+func TestANodeThatHidesAnAddressIsFencedOnlyOnceItIsDeclared(t *testing.T) {
+	s := withNetworkFence(t)
+	pod, volume := s.database("db", s.Driver)
+	s.patchNetwork(s.dying, `{"status":{"conditions":[{"type":"NetworkUnavailable","status":"False","reason":"CiliumIsUp"}]}}`, "status")
+	for _, command := range [][]string{{"check"}, {"plan", s.dying.Name}} {
+		s.Eventually(command[0]+" to tell of the hold", func(context.Context) error {
+			output, _ := unmoor(t, command...)
+			return contains(output, string(reason.NoFenceAddress))
+		})
+	}
+
+	s.dying.Partition()
+	s.Eventually("the hold", because(pod, reason.NoFenceAddress, "Cilium"), s.fenced(false), s.untouched(pod, volume))
+	declared := fmt.Sprintf("%s,%s", s.dying.Address, gatewayOf(s.dying))
+	s.patchNetwork(s.dying, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, types.FenceAddressesAnnotation, declared))
+	s.Eventually("the recovery", because(pod, reason.Recovered), s.fenced(true))
 }
 
 func TestCleanupLiftsANetworkFenceOnceItIsSafe(t *testing.T) {

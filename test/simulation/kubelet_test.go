@@ -136,7 +136,11 @@ func (w *world) recover(m *machine) {
 	m.renewsFrom, m.reportsFrom, m.syncsFrom = w.now, w.now, w.now
 	// Only a kubelet that starts registers its Node.
 	if w.nodes.get(m.name) == nil {
-		node := w.nodes.put(cluster.Node{Meta: w.newMeta(m.name), Labels: map[string]string{corev1.LabelHostname: m.name}, Addresses: []netip.Addr{m.address}, Kubelet: netip.AddrPortFrom(m.address, kubeletPort)})
+		node := w.nodes.put(cluster.Node{
+			Meta: w.newMeta(m.name), Labels: map[string]string{corev1.LabelHostname: m.name},
+			Addresses: []netip.Addr{m.address}, Sources: cluster.Sources{Addresses: []netip.Addr{m.address}},
+			Kubelet: netip.AddrPortFrom(m.address, kubeletPort),
+		})
 		w.note("Node %s%s registers", node.Name, node.UID)
 		w.report(m)
 	}

@@ -130,6 +130,7 @@ func (c store) addSurroundings(s *cluster.Snapshot) {
 		cidr = netip.PrefixFrom(s.Node.Addresses[0], cidr.Bits())
 	}
 	s.FenceClasses, s.FenceClients = fenceClasses, []cluster.FenceClient{{Class: fenceClasses[0].Name, CIDRs: []netip.Prefix{cidr}}}
+	s.FenceClients[0].LastSources.Addresses = []netip.Addr{cidr.Addr()}
 }
 
 // bearsOn reports whether a pod uses a volume that is attached to the node, or may replace a pod that is moved from it.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,8 +19,40 @@ type FenceClass struct {
 type FenceClient struct {
 	Class string
 	CIDRs []netip.Prefix
-	// Neighbours holds the other nodes that have an address among these.
+	// LastSources is what the Node showed when this program last saw it. It outlasts the Node.
+	LastSources Sources
+	// Neighbours holds the other nodes that have an address among either.
 	Neighbours []*Node
+	// UnlistedOn names another node whose driver reports an address that its Sources lack, if there is one.
+	UnlistedOn string
+}
+
+// Sources holds the addresses that a node's own connections can come from, as far as its Node shows them.
+type Sources struct {
+	// Addresses is empty unless the Node shows them all, and Unknown then says why, in a sentence with no full stop.
+	Addresses []netip.Addr
+	Unknown   string
+	// Declared is true if they are from FenceAddressesAnnotation.
+	Declared bool
+}
+
+// CIDRs returns a range for each address alone.
+func (s Sources) CIDRs() []netip.Prefix {
+	cidrs := make([]netip.Prefix, len(s.Addresses))
+	for i, address := range s.Addresses {
+		cidrs[i] = netip.PrefixFrom(address, address.BitLen())
+	}
+	return cidrs
+}
+
+// Within reports whether one of the addresses is in the range.
+func (s Sources) Within(cidr netip.Prefix) bool {
+	return slices.ContainsFunc(s.Addresses, cidr.Contains)
+}
+
+// ShowAll reports whether each of the ranges has one of the addresses.
+func (s Sources) ShowAll(cidrs []netip.Prefix) bool {
+	return !slices.ContainsFunc(cidrs, func(cidr netip.Prefix) bool { return !s.Within(cidr) })
 }
 
 // NetworkFence is a trimmed csi-addons NetworkFence that unmoor made. It says which boot

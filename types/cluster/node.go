@@ -25,6 +25,7 @@ type Node struct {
 	// Kubelet is the first address at which the kubelet listens, if the node has said so.
 	Kubelet   netip.AddrPort
 	Addresses []netip.Addr
+	Sources   Sources
 	Windows   bool
 	// Maintenance is the annotation that marks the node's absence as planned, if any.
 	Maintenance   string
@@ -99,4 +100,10 @@ func (n *Node) KubeletAddresses() []netip.AddrPort {
 		}
 	}
 	return all
+}
+
+// SameAddresses reports whether two versions of a Node show the same addresses, in the same way.
+func (n *Node) SameAddresses(other *Node) bool {
+	sameSources := slices.Equal(n.Sources.Addresses, other.Sources.Addresses) && n.Sources.Declared == other.Sources.Declared
+	return sameSources && slices.Equal(n.Addresses, other.Addresses)
 }

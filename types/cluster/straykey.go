@@ -28,6 +28,7 @@ var (
 		types.FencingAnnotation:          {classes},
 		types.RemountRequestedAnnotation: {claims}, types.RemountAcceptedAnnotation: {claims},
 		types.MaintenanceAnnotation: {nodes}, types.CordonedAnnotation: {nodes}, types.RemountingAnnotation: {nodes},
+		types.FenceAddressesAnnotation: {nodes},
 	}
 )
 

@@ -155,7 +155,7 @@ type NodeFailoverStatus struct {
 	// +listType=atomic
 	OffEvidence []OffEvidence `json:"offEvidence,omitempty"`
 	// FenceAddresses lists the addresses that the node was seen to have while it was down,
-	// each after the name of its class and a space. The fences are proof only if they cover all.
+	// each after its class, or * if the Node showed it, and a space. The fences are proof only if they cover all.
 	// +optional
 	// +listType=atomic
 	FenceAddresses []string `json:"fenceAddresses,omitempty"`

@@ -41,7 +41,7 @@ func (s storage) refuses(volume string) bool {
 // addStorage gives the driver blocking another storage system, whose class has its name.
 func (w *world) addStorage(system string) {
 	w.FenceClasses = append(w.FenceClasses, &cluster.FenceClass{Meta: cluster.Meta{Name: system}, Driver: blocking})
-	w.FenceClients = append(w.FenceClients, cluster.FenceClient{Class: system})
+	w.FenceClients = append(w.FenceClients, cluster.FenceClient{Class: system, LastSources: sources(storageAddresses[0])})
 	for _, address := range storageAddresses {
 		w.addAddress(system, address)
 	}

@@ -51,6 +51,7 @@ func newWorld(t *testing.T, pods ...cluster.Workload) *world {
 	w := &world{t: t, cfg: settings.Defaults(), now: epoch, writers: map[string]bool{}}
 	w.NodeName = nodeName
 	w.Node = &cluster.Node{Meta: cluster.Meta{Name: nodeName, UID: "first-node"}, BootID: "first-boot"}
+	w.Node.Sources = sources(storageAddresses[0])
 	w.Seen.AllNodes = 5
 	w.OtherNodes = []*cluster.Node{{Meta: cluster.Meta{Name: "worker-2"}, Ready: corev1.ConditionTrue}}
 	w.set(values{settings.NamePolicy: string(settings.DeleteBoth), settings.NameTrigger: "node-not-ready", settings.NameDriverFencing: revoking + "=detach," + blocking + "=network-fence"})

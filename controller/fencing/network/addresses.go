@@ -38,7 +38,14 @@ func (f *fence) wantedFor(class string) []*cluster.NetworkFence {
 	existing := slices.DeleteFunc(slices.Clone(f.Fences), func(nf *cluster.NetworkFence) bool {
 		return nf.NodeUID != uid || nf.BootID != boot || nf.Class != class
 	})
-	lacking := slices.DeleteFunc(slices.Clone(f.client(class).CIDRs), func(cidr netip.Prefix) bool {
+	addresses := slices.Clone(f.client(class).CIDRs)
+	// The Node's alone are not enough: only the driver knows of a storage network.
+	if len(addresses)+len(existing) > 0 {
+		for _, cidr := range f.sources().CIDRs() {
+			addresses = types.AppendNew(addresses, cidr)
+		}
+	}
+	lacking := slices.DeleteFunc(addresses, func(cidr netip.Prefix) bool {
 		return slices.ContainsFunc(existing, func(nf *cluster.NetworkFence) bool { return slices.Contains(nf.CIDRs, cidr) })
 	})
 	if len(existing) > 0 {
@@ -65,6 +72,7 @@ func (f *fence) trackAddresses() {
 	if outage := f.Health.NewOutage; outage.AfterReboot || outage.AfterCleanReturn && len(f.Fences) == 0 {
 		f.Status.FenceAddresses = nil
 	}
+	f.trackSources()
 	if !f.Status.NodeLost() {
 		return
 	}

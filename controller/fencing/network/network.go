@@ -85,7 +85,7 @@ func (f *fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 			}
 			wanted, pending = append(wanted, nf), types.Worse(pending, f.progress(nf, volume))
 		}
-		if v := f.lostAddress(class.Name, ofClass); v.Blocks() {
+		if v := types.Worse(f.lostAddress(class.Name, ofClass), f.unknownSource(class.Name)); v.Blocks() {
 			return fencing.Assessment{Verdict: v}
 		}
 	}
@@ -133,9 +133,10 @@ func (f *fence) obstacle(nf *cluster.NetworkFence, volume *v1alpha1.VolumeRecord
 	if len(nf.CIDRs) == 0 {
 		return f.Unproven(reason.NoFenceAddress, "No CSIAddonsNode gave the node's addresses for NetworkFenceClass %s while it was healthy. To go on,", nf.Class)
 	}
-	if client := f.client(nf.Class); len(client.Neighbours) > 0 {
+	if neighbour := f.neighbour(nf); neighbour != "" {
 		// Even one that is down: it may have a vetoed pod, and lifting either node's fence would undo the other's.
-		return f.Unproven(reason.FenceOverlap, "Fencing %v would also cut off node %s. Delete that Node if it is gone for good, or", nf.CIDRs, client.Neighbours[0].Name)
+		return f.Unproven(reason.FenceOverlap,
+			"Fencing %v would also cut off node %s. Delete that Node if it is gone for good, or", nf.CIDRs, neighbour)
 	}
 	for _, pod := range f.Pods {
 		onDriver := pod.Unresolved != "" || slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return strings.EqualFold(m.Driver, volume.Driver) })

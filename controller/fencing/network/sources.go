@@ -1,0 +1,94 @@
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/reason"
+)
+
+// A Ceph client goes by the address from which the first monitor to answer saw it come, and the blocklist is compared with
+// that alone. A driver reports the address of a connection of its own, so the writer may have any other of the node's.
+
+// everyClass stands in the record before each address that the Node showed. No class can have that name.
+const everyClass = "* "
+
+// sources returns what the Node shows, or what it showed last if it is gone.
+func (f *fence) sources() cluster.Sources {
+	if f.hasNode() {
+		return f.Node.Sources
+	}
+	var noted []netip.Addr
+	for _, entry := range f.Status.FenceAddresses {
+		text, ofNode := strings.CutPrefix(entry, everyClass)
+		if cidr, err := netip.ParsePrefix(text); ofNode && err == nil {
+			noted = append(noted, cidr.Addr())
+		}
+	}
+	if len(noted) == 0 && f.Node == nil && len(f.FenceClients) > 0 {
+		return f.FenceClients[0].LastSources
+	}
+	return cluster.Sources{Addresses: noted}
+}
+
+func (f *fence) hasNode() bool { return f.Node != nil && !f.Health.Replaced }
+
+// trackSources notes what the Node shows, for a new manager that finds it deleted.
+func (f *fence) trackSources() {
+	if len(f.FenceClasses) == 0 {
+		return
+	}
+	var entries []string
+	for _, cidr := range f.sources().CIDRs() {
+		entries = append(entries, everyClass+cidr.String())
+	}
+	ofNode := func(entry string) bool { return strings.HasPrefix(entry, everyClass) }
+	f.Status.FenceAddresses = append(entries, slices.DeleteFunc(f.Status.FenceAddresses, ofNode)...)
+}
+
+// unknownSource blocks if the writer could have an address that no fence of the class would list.
+func (f *fence) unknownSource(class string) types.Verdict {
+	sources, client := f.sources(), f.client(class)
+	// An address that the Node does not show is fenced only if this node's driver happened to get it too.
+	mayHaveUnlisted := client.UnlistedOn != "" && !sources.Declared && sources.ShowAll(client.CIDRs)
+	var why string
+	switch {
+	case len(sources.Addresses) == 0:
+		why = cmp.Or(sources.Unknown, "The Node was deleted before its addresses were noted")
+	case mayHaveUnlisted:
+		why = fmt.Sprintf("Node %s uses an address for storage that its Node does not show, and this node may too", client.UnlistedOn)
+	default:
+		return types.Verdict{}
+	}
+	verdict := f.Unproven(reason.NoFenceAddress, "%s, so a network fence could miss the writer. To go on,", why)
+	if !f.hasNode() {
+		return verdict
+	}
+	return verdict.Suggest(types.Remedy{
+		Text:    "list all the addresses that only this machine has, with commas between them:",
+		Command: types.NewCommand("kubectl", "annotate", "--overwrite", "node", f.NodeName, types.FenceAddressesAnnotation+"=ADDRESSES"),
+	})
+}
+
+// neighbour names another node that the fence would cut off, if there is one.
+func (f *fence) neighbour(nf *cluster.NetworkFence) string {
+	var names []string
+	for _, other := range f.client(nf.Class).Neighbours {
+		names = append(names, other.Name)
+	}
+	// The pod range of a Node that is gone may have been given to another.
+	for _, other := range f.OtherNodes {
+		if slices.ContainsFunc(nf.CIDRs, other.Sources.Within) {
+			names = append(names, other.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return slices.Min(names)
+}
