@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/unmoor-io/unmoor/test/cluster/await"
@@ -61,8 +65,12 @@ func (b *batch) startWorkload(ctx context.Context, t *twin) error {
 	if err := b.AwaitNamespace(ctx, t.Namespace); err != nil {
 		return err
 	}
-	if err := b.Create(ctx, t.Objects()...); err != nil {
-		return err
+	// Admission reads from caches, and refuses a pod until they have what it names.
+	backOff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 9}
+	for _, object := range t.Objects() {
+		if err := retry.OnError(backOff, apierrors.IsForbidden, func() error { return b.Create(ctx, object) }); err != nil {
+			return err
+		}
 	}
 	places := map[types.UID]workload.Place{}
 	return await.Eventually(ctx, waitLimit, "the replicas", func(ctx context.Context) error {
