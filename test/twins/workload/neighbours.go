@@ -20,7 +20,8 @@ func (t Twin) neighbours() (pods []controlplane.Object) {
 			pods = append(pods, t.neighbour(PodAffinity, place))
 		}
 		for _, c := range []Constraint{AntiAffinity, ForeignAntiAffinity, Repelled, HostPort, Room, AttachLimit} {
-			if t.closes(c, place) {
+			cannotMount := c == AttachLimit && t.closes(MissingDriver, place)
+			if t.closes(c, place) && !cannotMount {
 				pods = append(pods, t.neighbour(c, place))
 			}
 		}
