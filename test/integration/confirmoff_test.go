@@ -69,7 +69,8 @@ func TestAManagerVoidsAConfirmationThatItsDeviceContradicts(t *testing.T) {
 	f.confirmOff(f.dying)
 	d.setPassword(right)
 	f.start()
-	f.Eventually("the confirmation to be void", confirmationWeighed(f.dying, true), because(pod, reason.PoweringOff), f.untouched(pod, volume))
+	f.Eventually("the confirmation to be void",
+		confirmationWeighed(f.dying, true), because(pod, reason.PoweringOff), f.untouched(pod, volume))
 
 	d.SetPower(bmc.Off)
 	f.Eventually("the recovery", because(pod, reason.Recovered))

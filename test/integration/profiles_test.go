@@ -142,7 +142,8 @@ func TestADeletedClassIsRememberedWhileAVolumeNamesIt(t *testing.T) {
 	f.start()
 	f.set(settings.NameLogLevel, "debug")
 	f.Eventually("a pass of the new manager", understood(settings.NameLogLevel, "debug"))
-	must(t, shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Delete(t.Context(), types.LastSettingsConfigMap, metav1.DeleteOptions{}))
+	configMaps := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace)
+	must(t, configMaps.Delete(t.Context(), types.LastSettingsConfigMap, metav1.DeleteOptions{}))
 	f.Eventually("it to be written down again", remembered(class.Name, true))
 
 	must(t, shared.Client.CoreV1().PersistentVolumes().Delete(t.Context(), pv.Name, metav1.DeleteOptions{}))
@@ -151,7 +152,8 @@ func TestADeletedClassIsRememberedWhileAVolumeNamesIt(t *testing.T) {
 
 func remembered(class string, want bool) await.Condition {
 	return func(ctx context.Context) error {
-		last, err := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Get(ctx, types.LastSettingsConfigMap, metav1.GetOptions{})
+		configMaps := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace)
+		last, err := configMaps.Get(ctx, types.LastSettingsConfigMap, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}

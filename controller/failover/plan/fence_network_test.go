@@ -135,7 +135,8 @@ func TestNetworkFenceIsNotStarted(t *testing.T) {
 		"over an opted-out pod":       {beside(nil, using(backup), refused), reason.FenceVetoed, "shop/other"},
 		"over a blacklisted pod":      {beside(jobs, using(backup), ownedBy("batch", "CronJob")), reason.FenceVetoed, "shop/other"},
 		"over one that may be": {
-			beside(jobs, using(backup), ownedBy("batch", "Job"), func(p *cluster.Workload) { p.ParentUnknown = true }), reason.FenceVetoed, "shop/other",
+			beside(jobs, using(backup), ownedBy("batch", "Job"), func(p *cluster.Workload) { p.ParentUnknown = true }),
+			reason.OwnerUnreadable, "shop/other",
 		},
 		"over a vetoed pod whose driver is unknown": {
 			beside(nil, refused, func(p *cluster.Workload) { p.Unresolved = "claim lost is missing" }), reason.FenceVetoed, "shop/other",

@@ -357,3 +357,10 @@ func TestAPodThatFindsAPlaceOnlyBehindAnotherMovesWithThatOnesFence(t *testing.T
 	w.runUntil("fence east")
 	w.expectReason("a", reason.Fencing)
 }
+
+func TestNoMachineIsStoppedForAnOwnerThatCannotBeRead(t *testing.T) {
+	unreadable := func(p *cluster.Workload) { p.UnreadOwner, p.ForbiddenOwners = "Ledger books is forbidden", "ledgers.example.com" }
+	w := downWorld(t, pod("db", using(image)), pod("other", using(backup), unreadable)).addDevice()
+	w.expectWrites()
+	w.expectReason("db", reason.OwnerUnreadable, "shop/other", "ownerKinds")
+}

@@ -140,7 +140,13 @@ func (f *fence) obstacle(nf *cluster.NetworkFence, volume *v1alpha1.VolumeRecord
 	}
 	for _, pod := range f.Pods {
 		onDriver := pod.Unresolved != "" || slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return strings.EqualFold(m.Driver, volume.Driver) })
-		if pod.Live() && onDriver && selection.MayBeVetoed(pod, f.Config).Blocks() && !f.Status.CutOff(v1alpha1.PodKey{UID: pod.UID}) {
+		if !pod.Live() || !onDriver || f.Status.CutOff(v1alpha1.PodKey{UID: pod.UID}) {
+			continue
+		}
+		switch v := selection.MayBeVetoed(pod, f.Config); {
+		case v.Reason.Unreadable():
+			return types.NewVerdict(v.Reason, "A network fence would also cut off %s. About that pod: %s", pod.Key(), v.Message)
+		case v.Blocks():
 			return f.Unproven(reason.FenceVetoed, "A network fence would also cut off %s, which is protected. Lift its veto, or", pod.Key())
 		}
 	}
