@@ -78,9 +78,10 @@ func (s search) whyUnsure(m Member) string {
 	case m.Demands().ClaimsDevices:
 		return "The pod has a ResourceClaim, and unmoor cannot tell whether another node has such a device free."
 	}
-	// The scheduler looks for the driver only where it has yet to provision the volume.
-	for _, volume := range volumesToReach(s.load) {
-		if !slices.Contains(s.room.Drivers(), volume.Driver) {
+	// The scheduler does not look for the driver. But a new local volume takes the pod to a node that has it.
+	for _, volume := range s.load.Mounts {
+		madeOnItsNode := volume.Ephemeral && Pinned(volume.Volume)
+		if madeOnItsNode || !slices.Contains(s.room.Drivers(), volume.Driver) {
 			continue
 		}
 		for _, node := range s.nodesLacking(volume.Driver) {

@@ -133,11 +133,15 @@ func (s *Store) clientAddresses(node string, lease *cluster.Lease) map[string][]
 // FenceClients returns the addresses from which a node reaches each storage system.
 func (s *Store) FenceClients(node string, lease *cluster.Lease) []cluster.FenceClient {
 	byClass := s.clientAddresses(node, lease)
+	maps.DeleteFunc(byClass, func(_ string, cidrs []netip.Prefix) bool { return slices.Contains(cidrs, unreadable) })
+	// A fence outlasts the driver's report, and the other nodes may still show that it is incomplete.
+	for _, fence := range s.Fences.By(cache.ByNode, node) {
+		if _, reported := byClass[fence.Class]; !reported {
+			byClass[fence.Class] = nil
+		}
+	}
 	var clients []cluster.FenceClient
 	for _, class := range slices.Sorted(maps.Keys(byClass)) {
-		if slices.Contains(byClass[class], unreadable) {
-			continue
-		}
 		client := cluster.FenceClient{Class: class, CIDRs: slices.Compact(slices.SortedFunc(slices.Values(byClass[class]), netip.Prefix.Compare))}
 		client.LastSources = s.lastSources(node)
 		s.compareWithOthers(node, &client)

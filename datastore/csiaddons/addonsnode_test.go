@@ -107,3 +107,13 @@ func TestFenceAddresses(t *testing.T) {
 		}
 	}
 }
+
+func TestAFenceIsStillComparedWithOtherNodesOnceTheReportIsGone(t *testing.T) {
+	s := idleStore()
+	fill(t, s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "other"}, Sources: cluster.Sources{Addresses: parseAddresses("192.0.2.2")}})
+	fill(t, s.AddonsNodes, addons("b", "other", "203.0.113.2/32"))
+	fill(t, s.Fences, &cluster.NetworkFence{Meta: cluster.Meta{Name: "fence"}, Node: "this", Class: "ceph"})
+	if got := s.FenceClients("this", nil); len(got) != 1 || got[0].UnlistedOn != "other" {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -197,8 +197,8 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	helper.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: machine.Name, UID: machine.UID, Controller: new(true)}}
 	f.run(helper)
 	f.Create(f.Workload("unbound", objects.Volume{Name: "missing"}).Pod())
-	unrelated.spare = f.spare
-	unrelated.runOnSpare(unrelated.Namespace, "unrelated", func(*corev1.PodSpec) {})
+	// A pod on the spare node would take room from a replacement.
+	unrelated.Create(objects.Workload{Namespace: unrelated.Namespace, Name: "unrelated", Nodes: []string{"nowhere"}}.Pod())
 
 	c := newComparison(f)
 	watch := c.reader(t.Context())

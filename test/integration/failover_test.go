@@ -81,7 +81,7 @@ func TestEachKindOfPodIsTreatedAsChosen(t *testing.T) {
 		f.run(workload("batch").Job()):      reason.Recovered,
 		f.run(withScratch):                  reason.Recovered,
 		f.run(workload("postgres").OwnedPod("postgresql.cnpg.io/v1", "Cluster")):      reason.AwaitingReplacement,
-		f.run(workload("kafka").OwnedPod("core.strimzi.io/v1beta2", "StrimziPodSet")): reason.AwaitingReplacement,
+		f.run(workload("clone").OwnedPod("apps.kruise.io/v1alpha1", "CloneSet")):      reason.AwaitingReplacement,
 		f.run(workload("chosen", "longhorn.io/allow-deletion", "Yes").Pod()):          reason.Released,
 		f.run(workload("bare").Pod()):                                                 reason.NotSelected,
 		f.run(workload("vm").OwnedPod("kubevirt.io/v1", "VirtualMachineInstance")):    reason.ControllerBlacklisted,

@@ -76,10 +76,10 @@ func TestAVetoOnAKafkaProtectsItsBrokers(t *testing.T) {
 
 func TestTheLastGoodReadOfAnOwnerStands(t *testing.T) {
 	f := alone(t, 2, values{settings.NamePolicy: string(settings.DeleteAnnotated), settings.NameControllerOwned: "false"})
-	owner, resource := f.serveKind("postgresql.cnpg.io", "Cluster", "orders")
+	owner, resource := f.serveKind("rabbitmq.com", "RabbitmqCluster", "orders")
 	f.annotate(resource, f.Namespace, owner.GetName(), "true")
 	var reads atomic.Int32
-	f.manager.before(http.MethodGet, "/clusters/orders", func() error { return expect(reads.Add(1) == 1, "timed out") })
+	f.manager.before(http.MethodGet, "/rabbitmqclusters/orders", func() error { return expect(reads.Add(1) == 1, "timed out") })
 	pod := f.runUnder(owner)
 	f.Eventually("the one good read", func(context.Context) error { return expect(reads.Load() > 0, "there is none") })
 	f.dying.PowerOff()

@@ -73,7 +73,7 @@ func (f *fixture) requestRemount(volume objects.Volume, at string) {
 func (f *fixture) deletions(pod *corev1.Pod, want int) await.Condition {
 	return func(context.Context) error {
 		writes := f.manager.writes("/" + pod.Namespace + "/pods/" + pod.Name)
-		return expect(len(writes) == 2*want, "the manager wrote %v", writes)
+		return expect(len(writes) == want, "the manager wrote %v", writes)
 	}
 }
 

@@ -52,12 +52,21 @@ func (g *gate) findBystander(dryRun bool) (found objection) {
 				vetoed := g.Unproven(reason.FenceVetoed,
 					"Fencing the node would also cut off %s, which would not be moved (%s). Let it move, wait for its eviction, or",
 					group[victim].Key(), v.Reason)
-				irreplaceable := v.Reason.Outcome() == reason.Held && v.Reason == g.harmHold(m, group).Reason
-				found = objection{types.Worse(found.Verdict, vetoed), found.mustRun || irreplaceable || v.Reason.Unreadable()}
+				found = objection{types.Worse(found.Verdict, vetoed), found.mustRun || g.mustRun(m, group, v.Reason)}
 			}
 		}
 	}
 	return found
+}
+
+// mustRun takes the reason for which a bystander stays. The wait for its eviction hides the holds that the eviction will end.
+func (g *gate) mustRun(m selection.Member, group selection.Group, stays reason.Reason) bool {
+	if stays.Outcome() != reason.Held && stays != reason.WaitingForEviction {
+		return stays.Unreadable()
+	}
+	harm := g.harmHold(m, group).Reason
+	hidden := stays == reason.WaitingForEviction && harm.Outcome() == reason.Held
+	return stays == harm || hidden || stays.Unreadable()
 }
 
 func (g *gate) judgeBystander(m selection.Member, group selection.Group, dryRun bool) types.Verdict {

@@ -145,6 +145,14 @@ func TestAddressesOfADeletedNode(t *testing.T) {
 		w.settle()
 		w.expectFenced(all)
 	})
+	t.Run("are complete if they were declared", func(t *testing.T) {
+		declared := sources(all...)
+		declared.Declared = true
+		w := deleted(t, declared)
+		w.FenceClients[0].UnlistedOn = "worker-2"
+		w.settle()
+		w.expectFenced(all)
+	})
 	t.Run("are unknown to a new manager", func(t *testing.T) {
 		w := deleted(t, cluster.Sources{})
 		w.expectWrites()
@@ -172,4 +180,23 @@ func TestAddressesOfADeletedNode(t *testing.T) {
 		w.expectFenced(all)
 		w.expectReason("db", reason.DeletingGracefully)
 	})
+}
+
+func TestAnAddressThatTwoNodesShareCanBeLeftOutDuringTheOutage(t *testing.T) {
+	w := gatewayWorld(t)
+	shared := netip.MustParsePrefix("203.0.113.1/32")
+	w.Node.Sources, w.OtherNodes[0].Sources = sources(gateway, shared), sources(shared)
+	w.expectWrites()
+	w.expectReason("db", reason.FenceOverlap)
+	w.Node.Sources = sources(gateway)
+	w.Node.Sources.Declared = true
+	w.expectWrites(fencedMove("db", "image")...)
+}
+
+func TestASecondFenceDrawsInNoPodThatIsNotSelected(t *testing.T) {
+	w := fencingWorld(t).addDevice()
+	w.Pods = append(w.Pods, pod("other", using(backup), bare))
+	w.showGateway()
+	w.expectWrites()
+	w.expectReason("db", reason.FenceVetoed, "shop/other")
 }

@@ -33,7 +33,9 @@ func (mv mover) advance(g selection.Group) {
 		mv.onNode.Insert(m.RecordKey())
 		if verdicts[i] = mv.gate.judge(m, g); !verdicts[i].Blocks() && mv.gate.startsNodeFence(m) {
 			o := mv.gate.bystanderHold(mv.gate.onlyDryRun(g))
-			if stopsMachine := o.Blocks() && !o.mustRun && mv.prover.RefuseNodeFences(o.Verdict); !stopsMachine {
+			stopsMachine := o.Blocks() && !o.mustRun && mv.prover.RefuseNodeFences(o.Verdict)
+			// A fence that has begun is not refused, and may lack an address.
+			if !stopsMachine || mv.gate.startsNodeFence(m) {
 				verdicts[i] = o.Verdict
 			}
 		}

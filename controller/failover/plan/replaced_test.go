@@ -22,7 +22,11 @@ type surroundings struct {
 	cluster.NoSurroundings
 	w      *world
 	others []cluster.Workload
+	// drivers holds, by node, what DriversOn returns.
+	drivers map[string]map[string]int32
 }
+
+func (s surroundings) DriversOn(node string) map[string]int32 { return s.drivers[node] }
 
 func (s surroundings) where(wanted func(*cluster.Pod) bool) (pods []*cluster.Pod) {
 	for _, p := range slices.Concat(s.w.Pods, s.w.Elsewhere, s.others) {
@@ -305,11 +309,14 @@ func TestPodsThatLeaveTogetherKeepTheirSpread(t *testing.T) {
 }
 
 func TestNothingButAPersonEndsTheHoldForAClaim(t *testing.T) {
-	w := downWorld(t, pod("db", using(data), terminating(time.Second), func(p *cluster.Workload) { p.DeletedClaim = "data" }))
+	w := downWorld(t,
+		pod("db", using(data), terminating(time.Second), func(p *cluster.Workload) { p.DeletedClaim = "data" }),
+		pod("owner", using(logs), terminating(time.Second), func(p *cluster.Workload) { p.OwnedClaim = "logs" }))
 	w.confirmOff()
 	w.wait(day)
 	w.expectWrites()
 	w.expectReason("db", reason.ClaimWouldBeDeleted)
+	w.expectReason("owner", reason.ClaimWouldBeDeleted)
 }
 
 func TestAPodThatRunsOnAfterItsReleaseIsStoppedByItsKubelet(t *testing.T) {
@@ -359,8 +366,52 @@ func TestAPodThatFindsAPlaceOnlyBehindAnotherMovesWithThatOnesFence(t *testing.T
 }
 
 func TestNoMachineIsStoppedForAnOwnerThatCannotBeRead(t *testing.T) {
-	unreadable := func(p *cluster.Workload) { p.UnreadOwner, p.ForbiddenOwners = "Ledger books is forbidden", "ledgers.example.com" }
+	unreadable := func(p *cluster.Workload) {
+		p.UnreadOwner, p.ForbiddenOwners = "Ledger books is forbidden", "ledgers.example.com"
+	}
 	w := downWorld(t, pod("db", using(image)), pod("other", using(backup), unreadable)).addDevice()
 	w.expectWrites()
 	w.expectReason("db", reason.OwnerUnreadable, "shop/other", "ownerKinds")
+}
+
+func TestNoMachineIsStoppedUnderAPodThatWaitsForItsEvictionAndWouldNotBeReplaced(t *testing.T) {
+	orphan := func(p *cluster.Workload) { p.ControllerDeleted = true }
+	w := downWorld(t, pod("db", using(image), terminating(time.Second)), pod("other", using(backup), orphan)).addDevice()
+	w.set(values{settings.NameTrigger: "pod-terminating"})
+	w.wait(time.Minute)
+	w.expectWrites()
+	w.expectReason("db", reason.FenceVetoed, "shop/other")
+}
+
+func TestANodeWithoutTheDriverOfAnEphemeralVolume(t *testing.T) {
+	scratch := logs
+	scratch.Ephemeral = true
+	for held, mount := range map[bool]cluster.Mount{true: scratch, false: confined(scratch, corev1.LabelHostname, nodeName)} {
+		w := downWorld(t, pod("db", using(mount)))
+		lacking := *w.OtherNodes[0]
+		lacking.Name = "lacking"
+		registered := map[string]int32{mount.Driver: 0}
+		w.Around = surroundings{w: w, drivers: map[string]map[string]int32{nodeName: registered, "worker-2": registered}}
+		w.OtherNodes = append(w.OtherNodes, &lacking)
+		w.runUntil(recordWrite)
+		same(t, "whether it is held", held, w.entry("db").Reason == reason.NowhereToGo)
+	}
+}
+
+func TestTheRecordStaysOpenWhileAFailedPodCannotBeDeleted(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)))
+	w.finalized = []string{"db"}
+	w.expectWrites(fullMove("db", "data")...)
+	w.comeBack()
+	w.listInUse()
+	for range 10 {
+		// As if admission had refused the deletion.
+		w.pod("db").Deletion = nil
+		for _, write := range w.decide() {
+			write.do()
+		}
+		w.wait(time.Hour)
+		w.renew()
+	}
+	same(t, "whether the record is open", true, w.record().Open())
 }

@@ -85,7 +85,7 @@ func (f *fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 			}
 			wanted, pending = append(wanted, nf), types.Worse(pending, f.progress(nf, volume))
 		}
-		if v := types.Worse(f.lostAddress(class.Name, ofClass), f.unknownSource(class.Name)); v.Blocks() {
+		if v := types.Worse(f.lostAddress(class.Name, ofClass), f.unknownSource(class.Name, ofClass)); v.Blocks() {
 			return fencing.Assessment{Verdict: v}
 		}
 	}
@@ -145,7 +145,7 @@ func (f *fence) obstacle(nf *cluster.NetworkFence, volume *v1alpha1.VolumeRecord
 		}
 		switch v := selection.MayBeVetoed(pod, f.Config); {
 		case v.Reason.Unreadable():
-			return types.NewVerdict(v.Reason, "A network fence would also cut off %s. About that pod: %s", pod.Key(), v.Message)
+			return f.Unproven(v.Reason, "A network fence would also cut off %s. About that pod: %s Otherwise", pod.Key(), v.Message)
 		case v.Blocks():
 			return f.Unproven(reason.FenceVetoed, "A network fence would also cut off %s, which is protected. Lift its veto, or", pod.Key())
 		}

@@ -30,8 +30,12 @@ func (f *fence) sources() cluster.Sources {
 			noted = append(noted, cidr.Addr())
 		}
 	}
-	if len(noted) == 0 && f.Node == nil && len(f.FenceClients) > 0 {
-		return f.FenceClients[0].LastSources
+	var last cluster.Sources
+	if f.Node == nil && len(f.FenceClients) > 0 {
+		last = f.FenceClients[0].LastSources
+	}
+	if len(noted) == 0 || slices.Equal(noted, last.Addresses) {
+		return last
 	}
 	return cluster.Sources{Addresses: noted}
 }
@@ -43,19 +47,25 @@ func (f *fence) trackSources() {
 	if len(f.FenceClasses) == 0 {
 		return
 	}
-	var entries []string
-	for _, cidr := range f.sources().CIDRs() {
-		entries = append(entries, everyClass+cidr.String())
+	sources, before := f.sources(), f.Status.FenceAddresses
+	var shown []string
+	for _, cidr := range sources.CIDRs() {
+		shown = append(shown, everyClass+cidr.String())
 	}
-	ofNode := func(entry string) bool { return strings.HasPrefix(entry, everyClass) }
-	f.Status.FenceAddresses = append(entries, slices.DeleteFunc(f.Status.FenceAddresses, ofNode)...)
+	f.Status.FenceAddresses = append(shown, slices.DeleteFunc(slices.Clone(before), func(entry string) bool {
+		_, cidr, _ := strings.Cut(entry, " ")
+		// Only an administrator's list takes back an address that the Node showed.
+		withdrawn := sources.Declared && slices.Contains(before, everyClass+cidr) && !slices.Contains(shown, everyClass+cidr)
+		return withdrawn || strings.HasPrefix(entry, everyClass)
+	})...)
 }
 
 // unknownSource blocks if the writer could have an address that no fence of the class would list.
-func (f *fence) unknownSource(class string) types.Verdict {
+func (f *fence) unknownSource(class string, fences []*cluster.NetworkFence) types.Verdict {
 	sources, client := f.sources(), f.client(class)
 	// An address that the Node does not show is fenced only if this node's driver happened to get it too.
-	mayHaveUnlisted := client.UnlistedOn != "" && !sources.Declared && sources.ShowAll(client.CIDRs)
+	fencesUnlisted := slices.ContainsFunc(fences, func(nf *cluster.NetworkFence) bool { return !sources.ShowAll(nf.CIDRs) })
+	mayHaveUnlisted := client.UnlistedOn != "" && !sources.Declared && !fencesUnlisted
 	var why string
 	switch {
 	case len(sources.Addresses) == 0:

@@ -48,7 +48,6 @@ type Config struct {
 	// Strict makes kubelets as hard on pods as real ones are, where most tests have no use for that:
 	//   - A pod does not start without its ConfigMaps, or on a Machine that lacks its CSI driver.
 	//   - A pod that runs to completion fails when it is deleted. With restartPolicy Never, it also fails in a reboot.
-	//   - After a partition, a pod that still runs is reported as Running, even if someone has marked it Failed.
 	Strict bool
 }
 

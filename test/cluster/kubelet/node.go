@@ -77,7 +77,7 @@ func (n *Node) Heal() {
 	if b := n.boot.Load(); b != nil && n.disconnect == nil {
 		b.behind, b.catchUpAt = true, time.Time{}
 		for _, pod := range b.pods {
-			pod.unreported = pod.running() && n.fleet.config.Strict
+			pod.unreported = pod.running()
 		}
 		n.connect(b)
 	}

@@ -19,7 +19,8 @@ type podState struct {
 	volumes   []volume
 	startedAt metav1.Time
 
-	// unreported is set from the end of a partition until the pod's status has been posted.
+	// unreported is set from the end of a partition until the pod's status has been posted. A pod that still runs
+	// is then reported as Running, even if someone has marked it Failed.
 	unreported bool
 	// posted saves comparing the status of every pod at every step.
 	posted report
