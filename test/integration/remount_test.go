@@ -69,7 +69,7 @@ func (f *fixture) requestRemount(volume objects.Volume, at string) {
 	f.annotateClaim(volume, types.RemountRequestedAnnotation, at)
 }
 
-// deletions holds while the present manager has deleted pods of this name that often, each time after a dry run.
+// deletions holds while the present manager has deleted pods of this name that often.
 func (f *fixture) deletions(pod *corev1.Pod, want int) await.Condition {
 	return func(context.Context) error {
 		writes := f.manager.writes("/" + pod.Namespace + "/pods/" + pod.Name)
@@ -280,6 +280,9 @@ func TestRemountLeavesAFailoverAlone(t *testing.T) {
 	set := f.Workload("db", volume).StatefulSet()
 	tolerant(&set.Spec.Template.Spec)
 	pod := f.run(set)
+	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.DetachHangs)
+	f.dying.Partition()
+	f.Eventually("the detach to begin", held(volume, f.dying))
 	// The pod is then still running, on a Ready node, with its volume detached by the failover.
 	f.manager.before(http.MethodPatch, "/pods/"+pod.Name+"/status", func() error { return errors.New("cut off") })
 	allowDeletion := make(chan struct{})
@@ -291,9 +294,6 @@ func TestRemountLeavesAFailoverAlone(t *testing.T) {
 			return errors.New("cut off")
 		}
 	})
-	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.DetachHangs)
-	f.dying.Partition()
-	f.Eventually("the detach to begin", held(volume, f.dying))
 	f.dying.Heal()
 	f.Eventually("the return", because(pod, reason.DeletingGracefully), f.NodeReady(f.dying, corev1.ConditionTrue))
 	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.Normal)

@@ -415,3 +415,12 @@ func TestTheRecordStaysOpenWhileAFailedPodCannotBeDeleted(t *testing.T) {
 	}
 	same(t, "whether the record is open", true, w.record().Open())
 }
+
+func TestAClaimThatIsDeletedAfterTheProofStillHoldsThePod(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)))
+	w.confirmOff()
+	w.runUntil("taint")
+	w.Pods[0].DeletedClaim = "data"
+	w.expectWrites()
+	w.expectReason("db", reason.ClaimWouldBeDeleted)
+}
