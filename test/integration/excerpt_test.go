@@ -149,7 +149,7 @@ func (f *fixture) runOnSpare(namespace, name string, edit func(*corev1.PodSpec))
 
 func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	f := alone(t, 2, values{settings.NameTrigger: string(settings.NodeNotReady)})
-	other, unrelated := newFixture(t, 0), newFixture(t, 0)
+	other, unrelated := newFixture(t, 0), newFixture(t, 1)
 	volume := func(name string) objects.Volume { return f.Volume(objects.Volume{Name: name}) }
 	veto := map[string]string{types.AllowDeletionAnnotation: "false"}
 
@@ -197,8 +197,9 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	helper.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: machine.Name, UID: machine.UID, Controller: new(true)}}
 	f.run(helper)
 	f.Create(f.Workload("unbound", objects.Volume{Name: "missing"}).Pod())
-	// A pod on the spare node would take room from a replacement.
-	unrelated.Create(objects.Workload{Namespace: unrelated.Namespace, Name: "unrelated", Nodes: []string{"nowhere"}}.Pod())
+	// It has a node of its own, since on the spare it would take room from a replacement.
+	unrelated.spare = unrelated.Nodes[0]
+	unrelated.runOnSpare(unrelated.Namespace, "unrelated", func(*corev1.PodSpec) {})
 
 	c := newComparison(f)
 	watch := c.reader(t.Context())
