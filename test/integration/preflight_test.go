@@ -31,7 +31,7 @@ matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operatio
 validations: [{expression: "!(request.userInfo.username == 'probe' || %[4]s)", message: frozen}]}}`, operation, resource, expression)
 	binding := f.object(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s},
 spec: {policyName: %[1]s, validationActions: [Deny]}}`)
-	probe, dryRun := clientOf(f.t, "probe").CoreV1().Pods(f.Namespace), []string{metav1.DryRunAll}
+	probe, dryRun := clientOf("probe").CoreV1().Pods(f.Namespace), []string{metav1.DryRunAll}
 	f.Eventually("the policy to be in force", func(ctx context.Context) error {
 		_, err := probe.Patch(ctx, pod.Name, k8stypes.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: dryRun}, "status")
 		return contains(fmt.Sprint(err, probe.Delete(ctx, pod.Name, metav1.DeleteOptions{DryRun: dryRun})), "frozen")
@@ -39,7 +39,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}}`)
 	return binding
 }
 
-func clientOf(t *testing.T, administrator string) *kubernetes.Clientset {
+func clientOf(administrator string) *kubernetes.Clientset {
 	config := rest.CopyConfig(shared.Config())
 	config.Impersonate = rest.ImpersonationConfig{UserName: administrator, Groups: []string{"system:masters"}}
 	return kubernetes.NewForConfigOrDie(config)

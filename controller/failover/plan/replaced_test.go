@@ -254,18 +254,16 @@ func TestThePreflightIsReadWhileTheNodeIsWaitedFor(t *testing.T) {
 	expectAsked("after the move")
 }
 
-func requesting(milliCPU int64) podOption {
-	return func(p *cluster.Workload) { p.Requests = cluster.Resources{corev1.ResourceCPU: milliCPU} }
-}
+func needing600m(p *cluster.Workload) { p.Requests = cluster.Resources{corev1.ResourceCPU: 600} }
 
 func TestPodsCompeteForRoom(t *testing.T) {
-	w := downWorld(t, pod("a", using(data), requesting(600)), pod("b", using(logs), requesting(600)))
+	w := downWorld(t, pod("a", using(data), needing600m), pod("b", using(logs), needing600m))
 	w.OtherNodes[0].Allocatable = cluster.Resources{corev1.ResourceCPU: 1000}
 	w.surround()
 	w.expectWrites(fullMove("a", "data")...)
 	w.expectReason("b", reason.NowhereToGo, "shop/a does not exist yet")
 	for _, node := range []string{"", "worker-2"} {
-		w.Elsewhere = []cluster.Workload{successor("a", using(data), requesting(600), pending)}
+		w.Elsewhere = []cluster.Workload{successor("a", using(data), needing600m, pending)}
 		w.Elsewhere[0].Node = node
 		w.expectWrites()
 		w.expectReason("b", reason.NowhereToGo, "a lack of free cpu")
@@ -284,9 +282,9 @@ func TestOnlyAPlaceholderIsPreempted(t *testing.T) {
 		"by one that may not": {cluster.Placement{NeverPreempts: true}, cluster.Placement{Preemptible: true}, reason.NowhereToGo},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := downWorld(t, pod("db", using(data), requesting(600), placed(c.own)))
+			w := downWorld(t, pod("db", using(data), needing600m, placed(c.own)))
 			w.OtherNodes[0].Allocatable = cluster.Resources{corev1.ResourceCPU: 1000}
-			w.surround(successor("other", requesting(600), placed(c.others)))
+			w.surround(successor("other", needing600m, placed(c.others)))
 			w.expectHeldUntilEvicted("db", c.want, "cpu")
 		})
 	}
@@ -347,7 +345,7 @@ func TestNoMachineIsStoppedInPlaceOfANetworkFenceUnderAPodThatMustRun(t *testing
 }
 
 func TestALackOfRoomIsNoHoldForAPodThatWaitsForItsEviction(t *testing.T) {
-	w := downWorld(t, pod("db", using(data), requesting(600)), pod("tied", using(logs), tiedToItsNode))
+	w := downWorld(t, pod("db", using(data), needing600m), pod("tied", using(logs), tiedToItsNode))
 	w.OtherNodes[0].Allocatable = cluster.Resources{corev1.ResourceCPU: 100}
 	w.set(values{settings.NameTrigger: "pod-terminating"})
 	w.expectWrites()
