@@ -55,7 +55,8 @@ func TestASelectedTwinEndsNoWorseThanAVetoedOne(t *testing.T) {
 			t.Logf("Starting the batch again: %v", err)
 		}
 		if err != nil {
-			t.Fatal(err)
+			t.Error(err)
+			continue
 		}
 		for _, p := range pairs {
 			if total.add(p); len(p.faults) > 0 {

@@ -39,6 +39,10 @@ var Specs = rapid.Custom(func(t *rapid.T) Spec {
 	}
 	s.Replicas = d.replicas(s)
 	s.NeedsPeer = s.Kind == StatefulSet && len(s.Replicas) > 1 && d.trouble(2)
+	if s.CannotRegroup() && !s.Update.NotRolling {
+		// The update would take the set down before any outage.
+		s.Update.Broken = false
+	}
 	return s
 })
 
