@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
@@ -19,19 +20,34 @@ const maxMethodText = 40
 
 type storageClass struct {
 	cluster.Meta
-	fencing string
+	fencing  string
+	topology *corev1.NodeSelector
 }
 
 var classResource = cache.Resource[*storagev1.StorageClass, storageClass]{
 	Name:    "storageclasses",
 	Example: &storagev1.StorageClass{}, Same: cache.SameButForVersion[storageClass],
 	Trim: func(class *storagev1.StorageClass) *storageClass {
-		return &storageClass{Meta: cache.MetaOf(class), fencing: fencingOf(class)}
+		return &storageClass{Meta: cache.MetaOf(class), fencing: fencingOf(class), topology: topologyOf(class)}
 	},
 }
 
 func fencingOf(class *storagev1.StorageClass) string {
 	return truncate(strings.TrimSpace(class.Annotations[types.FencingAnnotation]), maxMethodText)
+}
+
+func topologyOf(class *storagev1.StorageClass) *corev1.NodeSelector {
+	if len(class.AllowedTopologies) == 0 {
+		return nil
+	}
+	terms := make([]corev1.NodeSelectorTerm, len(class.AllowedTopologies))
+	for i, allowed := range class.AllowedTopologies {
+		for _, label := range allowed.MatchLabelExpressions {
+			requirement := corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values}
+			terms[i].MatchExpressions = append(terms[i].MatchExpressions, requirement)
+		}
+	}
+	return &corev1.NodeSelector{NodeSelectorTerms: terms}
 }
 
 // lastClassesKey in types.LastSettingsConfigMap holds the annotations of StorageClasses by name, as JSON. No Setting has this name.
@@ -117,7 +133,7 @@ func (s *Store) onClassChange(fn func()) {
 func (s *Store) cachedClass(name string) (_ cluster.StorageClass, known bool) {
 	found := cluster.StorageClass{Name: name, Unknown: s.classes.Failing()}
 	if class := s.classes.Get(name); class != nil {
-		found.Fencing = class.fencing
+		found.Fencing, found.Topology = class.fencing, class.topology
 		return found, true
 	}
 	found.Fencing = s.lastClasses.get(name)

@@ -136,7 +136,7 @@ func (k console) awaitAccepted(client *datastore.Client, record *v1alpha1.NodeFa
 	case !read:
 		k.err.Line(screen.Yellow.Text("Stored, but no manager has read it yet. One will when it runs."))
 		if record.Spec.ConfirmedOff.UnlessReportedOn {
-			k.err.Line(screen.Yellow.Text("If one runs, it may be unable to ask the node's FenceDevice. To go on without that, add --force."))
+			k.err.Line(screen.Yellow.Text("If one runs, it may be unable to ask the node's FenceDevice. To skip that, add --force."))
 		}
 	case evidence == nil:
 		return fmt.Errorf("NodeFailover %s was closed before the confirmation counted; try again", record.Name)

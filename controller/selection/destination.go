@@ -54,9 +54,11 @@ func loadOf(m Member, g Group) (load placement.Load) {
 
 func volumesToReach(load placement.Load) (volumes []cluster.Volume) {
 	for _, mount := range load.Mounts {
-		if !mount.Ephemeral {
-			volumes = append(volumes, mount.Volume)
+		if mount.Ephemeral {
+			// The replacement gets a new one, wherever the class allows.
+			mount.Affinity = mount.Class.Topology
 		}
+		volumes = append(volumes, mount.Volume)
 	}
 	return volumes
 }

@@ -38,11 +38,13 @@ type Volume struct {
 	MultiNode bool
 }
 
-// StorageClass is what a volume's class says about fencing.
+// StorageClass is what a volume's class says about fencing, and about where new volumes are made.
 type StorageClass struct {
 	Name string
 	// Fencing is the text of FencingAnnotation, or empty. A cached PersistentVolume does not have it.
 	Fencing string
+	// Topology is nil if a new volume can be made for any node.
+	Topology *corev1.NodeSelector
 	// Deleted is true if the class is gone, and Fencing is what it last said.
 	Deleted bool
 	// Unknown is true while StorageClasses cannot be watched.

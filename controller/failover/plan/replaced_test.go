@@ -422,3 +422,15 @@ func TestAClaimThatIsDeletedAfterTheProofStillHoldsThePod(t *testing.T) {
 	w.expectWrites()
 	w.expectReason("db", reason.ClaimWouldBeDeleted)
 }
+
+func TestAnEphemeralVolumeIsMadeOnlyWhereItsClassAllows(t *testing.T) {
+	scratch := logs
+	scratch.Ephemeral = true
+	scratch.Class.Topology = fromYAML[corev1.NodeSelector](t,
+		`{nodeSelectorTerms: [{matchExpressions: [{key: rack, operator: In, values: [a]}]}]}`)
+	w := downWorld(t, pod("db", using(scratch)))
+	w.expectWrites()
+	w.expectReason("db", reason.NowhereToGo)
+	w.OtherNodes[0].Labels = map[string]string{"rack": "a"}
+	w.expectWrites(fullMove("db", "logs")...)
+}
