@@ -434,3 +434,14 @@ func TestAnEphemeralVolumeIsMadeOnlyWhereItsClassAllows(t *testing.T) {
 	w.OtherNodes[0].Labels = map[string]string{"rack": "a"}
 	w.expectWrites(fullMove("db", "logs")...)
 }
+
+func TestAVolumeIsNotHandedToAnUntriedTemplate(t *testing.T) {
+	w := downWorld(t, pod("web", using(data), ofDeployment))
+	untried := successor("new", using(data), ofDeployment, pending)
+	untried.Node, untried.Controller.UID = "", "another"
+	w.Elsewhere = append(w.Elsewhere, untried)
+	w.expectWrites()
+	w.expectReason("web", reason.NoReplacement, "rollout")
+	w.Elsewhere = nil
+	w.expectWrites(fullMove("web", "data")...)
+}
