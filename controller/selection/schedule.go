@@ -81,7 +81,7 @@ func (s search) whyUnsure(m Member) string {
 	// The scheduler does not look for the driver. But a new local volume takes the pod to a node that has it.
 	for _, volume := range s.load.Mounts {
 		madeOnItsNode := volume.Ephemeral && Pinned(volume.Volume)
-		if madeOnItsNode || !slices.Contains(s.room.Drivers(), volume.Driver) {
+		if madeOnItsNode || !slices.Contains(s.room.Drivers, volume.Driver) {
 			continue
 		}
 		for _, node := range s.nodesLacking(volume.Driver) {

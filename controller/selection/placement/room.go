@@ -30,6 +30,8 @@ type Room struct {
 	needs    cluster.Usage
 	mounts   []cluster.Mount
 	preempts bool
+	// Drivers lists the CSI drivers that the load needs, as far as its present node has them registered.
+	Drivers []string
 }
 
 // NewRoom prepares to judge nodes. from may be nil.
@@ -38,6 +40,11 @@ func NewRoom(load Load, from *cluster.Node, around cluster.Surroundings) Room {
 	r.preempts = !slices.ContainsFunc(load.Pods, func(pod *cluster.Pod) bool {
 		return pod.Demands().Preemptible || pod.Demands().NeverPreempts
 	})
+	if from != nil {
+		r.Drivers = slices.DeleteFunc(slices.Sorted(maps.Keys(around.DriversOn(from.Name))), func(driver string) bool {
+			return !slices.ContainsFunc(load.Mounts, func(m cluster.Mount) bool { return m.Driver == driver })
+		})
+	}
 	return r
 }
 
@@ -91,19 +98,9 @@ func (r Room) Score(node *cluster.Node, coming Load) (score float64) {
 	return score
 }
 
-// Drivers lists the CSI drivers that the load needs, as far as its present node has them registered.
-func (r Room) Drivers() []string {
-	if r.from == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.DriversOn(r.from.Name))), func(driver string) bool {
-		return !slices.ContainsFunc(r.mounts, func(m cluster.Mount) bool { return m.Driver == driver })
-	})
-}
-
 func (r Room) volumeShortage(node *cluster.Node, coming Load) Obstacle {
 	limits := r.DriversOn(node.Name)
-	for _, driver := range r.Drivers() {
+	for _, driver := range r.Drivers {
 		limit, registered := limits[driver]
 		if !registered {
 			return NoDriver
