@@ -24,8 +24,6 @@ func (r *Review) willOwnerReplace(m Member, _ Group) types.Verdict {
 	switch p := m.Preflight; {
 	case m.ControllerDeleted:
 		why = "has been deleted"
-	case r.rolloutWaitsForVolumeOf(m):
-		why = "is in a rollout, and a pod of another template could take the volume before the replacement"
 	case !p.Answered():
 	case p.StatefulSet != nil:
 		why = r.whyStatefulSetWouldNot(p.StatefulSet, m.Pod)
@@ -38,18 +36,6 @@ func (r *Review) willOwnerReplace(m Member, _ Group) types.Verdict {
 		return types.Verdict{}
 	}
 	return types.NewVerdict(reason.NoReplacement, "%s %s %s.", m.Controller.Kind, m.Controller.Name, why)
-}
-
-// rolloutWaitsForVolumeOf looks for a pod of another of the Deployment's ReplicaSets. Nothing shows that its template works.
-func (r *Review) rolloutWaitsForVolumeOf(m Member) bool {
-	if m.Parent == nil || m.ControllerKind() != cluster.KindReplicaSet {
-		return false
-	}
-	return slices.ContainsFunc(r.Elsewhere, func(pod cluster.Workload) bool {
-		otherTemplate := pod.Parent != nil && pod.Parent.UID == m.Parent.UID && pod.Controller.UID != m.Controller.UID
-		waiting := pod.Phase == corev1.PodPending && pod.Deletion == nil
-		return otherTemplate && waiting && sharesSingleNodeVolume(m, Member{Workload: pod})
-	})
 }
 
 const scaledDown = "is being scaled down, and would not replace the pod"

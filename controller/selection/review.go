@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unmoor-io/unmoor/types"
@@ -51,6 +52,7 @@ var questions = []func(*Review, Member, Group) types.Verdict{
 	(*Review).willReplacementBeAdmitted,
 	(*Review).willDependenciesExist,
 	(*Review).WillBeScheduled,
+	(*Review).willReplacementGetVolumes,
 	(*Review).canDriverAct,
 }
 
@@ -111,6 +113,22 @@ func (*Review) willDependenciesExist(m Member, _ Group) types.Verdict {
 	const mostNamed = 5
 	return types.NewVerdict(reason.DependencyMissing, "A replacement needs what is missing or is being deleted: %s.",
 		strings.Join(missing[:min(len(missing), mostNamed)], ", "))
+}
+
+// willReplacementGetVolumes looks for another controller's pod that waits for a volume which only one node can have.
+// That includes a pod of a Deployment's other ReplicaSet, since nothing shows that its template works.
+func (r *Review) willReplacementGetVolumes(m Member, g Group) types.Verdict {
+	for _, pod := range r.Elsewhere {
+		waiting := pod.Phase == corev1.PodPending && pod.Deletion == nil
+		replacesMember := pod.Controller != nil && slices.ContainsFunc(g, func(other Member) bool {
+			return other.Controller != nil && other.Controller.UID == pod.Controller.UID
+		})
+		if waiting && !replacesMember && sharesSingleNodeVolume(m, Member{Workload: pod}) {
+			return types.NewVerdict(reason.VolumeShared,
+				"Pod %s waits for a volume of this pod that only one node can have, and could take it before the replacement.", pod.Key())
+		}
+	}
+	return types.Verdict{}
 }
 
 // canDriverAct finds an attacher that has gone down with the node. Nothing in the API names an attacher's driver,

@@ -435,13 +435,21 @@ func TestAnEphemeralVolumeIsMadeOnlyWhereItsClassAllows(t *testing.T) {
 	w.expectWrites(fullMove("db", "logs")...)
 }
 
-func TestAVolumeIsNotHandedToAnUntriedTemplate(t *testing.T) {
-	w := downWorld(t, pod("web", using(data), ofDeployment))
-	untried := successor("new", using(data), ofDeployment, pending)
-	untried.Node, untried.Controller.UID = "", "another"
-	w.Elsewhere = append(w.Elsewhere, untried)
-	w.expectWrites()
-	w.expectReason("web", reason.NoReplacement, "rollout")
-	w.Elsewhere = nil
-	w.expectWrites(fullMove("web", "data")...)
+func TestAVolumeIsNotHandedToAnotherControllersPod(t *testing.T) {
+	for name, edit := range map[string]func(*cluster.Pod){
+		"of a rollout's other template": func(p *cluster.Pod) { p.Controller.UID = "another" },
+		"that is not scheduled yet":     func(p *cluster.Pod) { p.Node, p.Controller.UID = "", "another" },
+		"with no controller":            func(p *cluster.Pod) { p.Controller = nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := downWorld(t, pod("web", using(data), ofDeployment))
+			other := successor("new", using(data), ofDeployment, pending)
+			edit(other.Pod)
+			w.Elsewhere = append(w.Elsewhere, other)
+			w.expectWrites()
+			w.expectReason("web", reason.VolumeShared, "shop/new")
+			w.Elsewhere = nil
+			w.expectWrites(fullMove("web", "data")...)
+		})
+	}
 }
