@@ -3,8 +3,6 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"slices"
 	"testing"
 
@@ -82,7 +80,7 @@ func TestNoSecondWriter(t *testing.T) {
 				recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool { return len(s.OffEvidence) == 0 }))
 		},
 		"from a machine that is said to be off, and whose kubelet answers": func(f *fixture) {
-			port, err := net.Listen("tcp", netip.AddrPortFrom(f.dying.Address, 10250).String())
+			port, err := f.dying.Listen(f.t.Context())
 			must(f.t, err)
 			defer port.Close()
 			pod, volume := f.database("db", nodeOffDriver)

@@ -29,6 +29,7 @@ type Node struct {
 	deletionStuck atomic.Bool
 	unmountStuck  atomic.Bool
 	clockOffset   atomic.Int64
+	port          atomic.Int32
 	lastError     atomic.Pointer[error]
 
 	// boot is nil while the power is off.

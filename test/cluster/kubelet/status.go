@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,6 @@ const (
 	controllerManagedAttach = "volumes.kubernetes.io/controller-managed-attach-detach"
 	// reportPeriod is how often a kubelet posts a status that has not changed.
 	reportPeriod = 5 * time.Minute
-	kubeletPort  = 10250
 )
 
 var capacity = corev1.ResourceList{
@@ -93,7 +93,7 @@ func (b *boot) describe(status *corev1.NodeStatus) {
 	status.Allocatable = status.Capacity.DeepCopy()
 	status.NodeInfo.BootID, status.NodeInfo.OperatingSystem = b.id, "linux"
 	status.NodeInfo.SystemUUID = b.SystemUUID
-	status.DaemonEndpoints.KubeletEndpoint.Port = kubeletPort
+	status.DaemonEndpoints.KubeletEndpoint.Port = cmp.Or(b.port.Load(), closedPort)
 	status.Addresses = []corev1.NodeAddress{
 		{Type: corev1.NodeInternalIP, Address: b.Address.String()},
 		{Type: corev1.NodeHostName, Address: b.Name},
