@@ -21,7 +21,8 @@ func (r *preflightReader) readWebhooks(ctx context.Context, pod cluster.Workload
 	}
 	namespace := surroundings{r.store}.LabelsOfNamespace(pod.Namespace)
 	for _, hook := range hooks {
-		if !selects(hook.NamespaceSelector, namespace) || !selects(hook.ObjectSelector, p.Pod.Labels) {
+		inScope := cluster.SelectorOf(hook.NamespaceSelector).Matches(namespace)
+		if !inScope || !cluster.SelectorOf(hook.ObjectSelector).Matches(labels.Set(p.Pod.Labels)) {
 			continue
 		}
 		service := hook.ClientConfig.Service
@@ -38,11 +39,6 @@ func (r *preflightReader) readWebhooks(ctx context.Context, pod cluster.Workload
 		}
 	}
 	return nil
-}
-
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(set)
 }
 
 func nodesOfReady(list *discoveryv1.EndpointSliceList) (nodes []string) {

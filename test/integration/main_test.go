@@ -55,12 +55,8 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	build := exec.Command("go", "build", "-o", dir, ".")
-	if build.Dir, err = repo.Path("."); err != nil {
+	if _, err := repo.Build(context.Background(), dir); err != nil {
 		return err
-	}
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building unmoor: %w\n%s", err, output)
 	}
 	if !runsEverything() {
 		return runTests(m, dir)

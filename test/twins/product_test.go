@@ -14,7 +14,6 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
 	"github.com/unmoor-io/unmoor/test/cluster/process"
-	"github.com/unmoor-io/unmoor/test/cluster/repo"
 	"github.com/unmoor-io/unmoor/test/install"
 )
 
@@ -39,18 +38,6 @@ type product struct {
 	binary, dir     string
 	adminKubeconfig string
 	manager         *process.Process
-}
-
-func build(ctx context.Context, dir string) (path string, err error) {
-	path = filepath.Join(dir, "unmoor")
-	cmd := exec.CommandContext(ctx, "go", "build", "-o", path, ".")
-	if cmd.Dir, err = repo.Path("."); err != nil {
-		return "", err
-	}
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building unmoor: %w\n%s", err, output)
-	}
-	return path, nil
 }
 
 func (p *product) managerKubeconfig() string { return filepath.Join(p.dir, "manager.kubeconfig") }

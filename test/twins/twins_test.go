@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unmoor-io/unmoor/test/cluster/repo"
 	"github.com/unmoor-io/unmoor/test/twins/verdict"
 )
 
@@ -40,7 +41,7 @@ func TestASelectedTwinEndsNoWorseThanAVetoedOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	if *binary == "" {
-		if *binary, err = build(t.Context(), t.TempDir()); err != nil {
+		if *binary, err = repo.Build(t.Context(), t.TempDir()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Placement is what a pod demands of its node. Preferences are left out, since they rule out no node.
@@ -53,4 +55,13 @@ func (l Labels) Has(key string) bool {
 func (l Labels) Get(key string) string {
 	value, _ := l.Lookup(key)
 	return value
+}
+
+// SelectorOf selects nothing for nil, and for a selector that cannot be parsed.
+func SelectorOf(selector *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return parsed
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -70,7 +68,7 @@ func (c Cluster) stayingPods() (staying []Placed) {
 
 // selects returns the test of a term that the pod has.
 func (c Cluster) selects(pod *cluster.Pod, term corev1.PodAffinityTerm) func(*cluster.Pod) bool {
-	pods, namespaces := selectorOf(term.LabelSelector), selectorOf(term.NamespaceSelector)
+	pods, namespaces := cluster.SelectorOf(term.LabelSelector), cluster.SelectorOf(term.NamespaceSelector)
 	inScope := func(namespace string) bool {
 		if term.NamespaceSelector == nil && len(term.Namespaces) == 0 {
 			return namespace == pod.Namespace
@@ -78,14 +76,6 @@ func (c Cluster) selects(pod *cluster.Pod, term corev1.PodAffinityTerm) func(*cl
 		return slices.Contains(term.Namespaces, namespace) || namespaces.Matches(c.LabelsOfNamespace(namespace))
 	}
 	return func(other *cluster.Pod) bool { return pods.Matches(other.Labels) && inScope(other.Namespace) }
-}
-
-func selectorOf(selector *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return parsed
 }
 
 // domainsOf counts the matching pods by the value that their node has for the key.
@@ -132,7 +122,7 @@ func (f *Filter) spreadRule(pod *cluster.Pod, c corev1.TopologySpreadConstraint,
 		honoursTaints := ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
 		return (!honoursAffinity || matches(f.affinity, node)) && (!honoursTaints || node.Name != pod.Node && f.toleratesTaintsOf(node))
 	}
-	selector := selectorOf(c.LabelSelector)
+	selector := cluster.SelectorOf(c.LabelSelector)
 	match := func(other *cluster.Pod) bool {
 		differs := func(key string) bool { return pod.Labels.Has(key) && other.Labels.Get(key) != pod.Labels.Get(key) }
 		return other.Namespace == pod.Namespace && selector.Matches(other.Labels) && !slices.ContainsFunc(c.MatchLabelKeys, differs)

@@ -2,8 +2,10 @@
 package repo
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -22,4 +24,17 @@ func Path(relative string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s is not inside a checkout of unmoor: no parent directory has %s", start, VersionsFile)
+}
+
+// Build writes the checkout's binary to a directory, and returns its path.
+func Build(ctx context.Context, dir string) (path string, err error) {
+	path = filepath.Join(dir, "unmoor")
+	cmd := exec.CommandContext(ctx, "go", "build", "-o", path, ".")
+	if cmd.Dir, err = Path("."); err != nil {
+		return "", err
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building unmoor: %w\n%s", err, output)
+	}
+	return path, nil
 }
