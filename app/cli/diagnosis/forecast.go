@@ -31,6 +31,8 @@ func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 	}
 	past := now.Local.Add(-longAgo)
 	snapshot.Watchdog = supposeArmed(snapshot, cfg)
+	// Kubernetes takes the readiness from every pod of a node that is not Ready.
+	readinessKnown := snapshot.Node.IsReady()
 	snapshot.Node = unreachable(snapshot.Node)
 	snapshot.Seen = cluster.Observation{SilentSince: past, NotReadySince: past, DownNodes: count.Down, AllNodes: count.All}
 	snapshot.Seen.Device = estimateDevice(snapshot, v1alpha1.PowerStateOn, now)
@@ -46,7 +48,7 @@ func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 	if stored := snapshot.OpenRecord(); stored != nil {
 		fencesBefore = len(stored.Status.PowerFences)
 	}
-	d := decideInTurn(snapshot, cfg, now)
+	d := decideInTurn(snapshot, readinessKnown, cfg, now)
 	review := selection.NewReview(&d.snapshot, nil)
 	for _, g := range d.Groups {
 		for _, m := range g {
@@ -63,8 +65,8 @@ func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 }
 
 // decideInTurn lets a pod follow one that must run elsewhere first, such as a lower ordinal or its driver's attacher.
-func decideInTurn(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) decided {
-	moved := afterMoves{cmp.Or[cluster.Surroundings](snapshot.Around, cluster.NoSurroundings{}), sets.New[k8stypes.UID]()}
+func decideInTurn(snapshot cluster.Snapshot, readinessKnown bool, cfg settings.Settings, now types.Now) decided {
+	moved := afterMoves{cmp.Or[cluster.Surroundings](snapshot.Around, cluster.NoSurroundings{}), sets.New[k8stypes.UID](), readinessKnown}
 	snapshot.Around = moved
 	for {
 		d := decide(snapshot, cfg, now)
@@ -81,10 +83,11 @@ func decideInTurn(snapshot cluster.Snapshot, cfg settings.Settings, now types.No
 	}
 }
 
-// afterMoves shows some pods as their replacements would be.
+// afterMoves shows some pods as their replacements would be. A move does not mend a pod that is not Ready.
 type afterMoves struct {
 	cluster.Surroundings
-	pods sets.Set[k8stypes.UID]
+	pods           sets.Set[k8stypes.UID]
+	readinessKnown bool
 }
 
 func (a afterMoves) Siblings(pod *cluster.Pod) []*cluster.Pod {
@@ -93,7 +96,7 @@ func (a afterMoves) Siblings(pod *cluster.Pod) []*cluster.Pod {
 		// A Job's pod has cost a retry, which only its place on the lost node stands for.
 		if a.pods.Has(sibling.UID) && sibling.ControllerKind() != cluster.KindJob {
 			siblings[i] = new(*sibling)
-			siblings[i].Node, siblings[i].Ready = "", true
+			siblings[i].Node, siblings[i].Ready = "", sibling.Ready || !a.readinessKnown
 		}
 	}
 	return siblings
