@@ -3,8 +3,11 @@ package selection
 import (
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	"github.com/unmoor-io/unmoor/controller/selection/admission"
 	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
@@ -26,5 +29,17 @@ func (r *Review) willReplacementBeAdmitted(m Member, _ Group) types.Verdict {
 	if why := admission.WhyRefused(p.Pod, r.around.LabelsOfNamespace(m.Namespace), p.LimitRanges, p.Quotas); why != "" {
 		return types.NewVerdict(reason.ReplacementRefused, "A replacement would not be admitted: %s.", why)
 	}
+	if why := admission.WhyNoRoomBeside(p.Pod, p.Quotas); why != "" && outlivesRelease(p) {
+		return types.NewVerdict(reason.ReplacementRefused,
+			"A finalizer would keep the pod in its quota, so a replacement would not be admitted: %s.", why)
+	}
 	return types.Verdict{}
+}
+
+// outlivesRelease is true if a finalizer may keep the pod while its replacement is created. The quota controller can take
+// five minutes to stop counting such a pod, and count/pods never does. A Job drops its own finalizer at once, unless it
+// counts failures by index: then the pod holds the count until there is a replacement.
+func outlivesRelease(p *cluster.Preflight) bool {
+	countsByIndex := p.Job != nil && p.Job.Spec.BackoffLimitPerIndex != nil
+	return countsByIndex || slices.ContainsFunc(p.Pod.Finalizers, func(name string) bool { return name != batchv1.JobTrackingFinalizer })
 }

@@ -202,6 +202,33 @@ func TestWhatElseLeavesAPodRunning(t *testing.T) {
 	}
 }
 
+func TestAQuotaNeedsRoomForAPodThatAFinalizerKeeps(t *testing.T) {
+	const (
+		full    = `{status: {hard: {requests.cpu: 3}, used: {requests.cpu: 2}}}`
+		roomy   = `{status: {hard: {requests.cpu: 4, count/pods: 2, services: 0}, used: {requests.cpu: 2, count/pods: 1, services: 1}}}`
+		byIndex = `{spec: {backoffLimitPerIndex: 6}}`
+	)
+	for name, c := range map[string]struct {
+		job, finalizer, quota string
+		want                  reason.Reason
+	}{
+		"a Job that counts by index":  {byIndex, batchv1.JobTrackingFinalizer, full, reason.ReplacementRefused},
+		"and a count of pods":         {byIndex, batchv1.JobTrackingFinalizer, `{status: {hard: {count/pods: 0}}}`, reason.ReplacementRefused},
+		"and room for one more":       {byIndex, batchv1.JobTrackingFinalizer, roomy, ""},
+		"a Job that lets go at once":  {`{}`, batchv1.JobTrackingFinalizer, full, ""},
+		"another program's finalizer": {`{}`, "example.com/keep", full, reason.ReplacementRefused},
+	} {
+		t.Run(name, func(t *testing.T) {
+			preflight := cluster.Preflight{
+				Job:    fromYAML[batchv1.Job](t, c.job),
+				Pod:    fromYAML[corev1.Pod](t, `{metadata: {finalizers: [`+c.finalizer+`]}, spec: {containers: [{resources: {requests: {cpu: 2}}}]}}`),
+				Quotas: []corev1.ResourceQuota{*fromYAML[corev1.ResourceQuota](t, c.quota)},
+			}
+			downWorld(t, pod("task", using(data), withPreflight(preflight))).expectHeldUntilEvicted("task", c.want, "finalizer")
+		})
+	}
+}
+
 func TestAnAttacherThatWentDownWithTheNode(t *testing.T) {
 	attacher := func(p *cluster.Workload) { p.Attacher, p.Ready, p.Controller = true, true, owner("apps", "ReplicaSet") }
 	for name, c := range map[string]struct {

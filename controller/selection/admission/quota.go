@@ -18,12 +18,29 @@ func whyOverQuota(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-			used := quota.Status.Used[name]
+			used, share := quota.Status.Used[name], shareOf(pod, name)
 			switch {
 			case !statedByAll(pod, name):
 				return fmt.Sprintf("ResourceQuota %s needs each container to state its %s", quota.Name, name)
-			case consumes(pod, name) && used.Cmp(quota.Status.Hard[name]) > 0:
+			case !share.IsZero() && used.Cmp(quota.Status.Hard[name]) > 0:
 				return fmt.Sprintf("ResourceQuota %s is exceeded for %s", quota.Name, name)
+			}
+		}
+	}
+	return ""
+}
+
+// WhyNoRoomBeside is empty if the quotas have room for a pod like this one while this one still counts.
+func WhyNoRoomBeside(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
+	for _, quota := range quotas {
+		if !inScope(pod, quota.Spec) {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
+			share, needed := shareOf(pod, name), quota.Status.Used[name].DeepCopy()
+			needed.Add(share)
+			if !share.IsZero() && needed.Cmp(quota.Status.Hard[name]) > 0 {
+				return fmt.Sprintf("ResourceQuota %s has too little left of %s", quota.Name, name)
 			}
 		}
 	}
@@ -55,15 +72,26 @@ func statedByAll(pod *corev1.Pod, name corev1.ResourceName) bool {
 	})
 }
 
-func consumes(pod *corev1.Pod, name corev1.ResourceName) bool {
+// shareOf is what a quota counts for the pod and its ephemeral volumes.
+func shareOf(pod *corev1.Pod, name corev1.ResourceName) resource.Quantity {
+	var claims, storage resource.Quantity
+	one := *resource.NewQuantity(1, resource.DecimalSI)
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Ephemeral != nil {
+			claims.Add(one)
+			storage.Add(*volume.Ephemeral.VolumeClaimTemplate.Spec.Resources.Requests.Storage())
+		}
+	}
 	switch name {
 	case corev1.ResourcePods, "count/pods":
-		return true
-	case corev1.ResourcePersistentVolumeClaims, "count/persistentvolumeclaims", corev1.ResourceRequestsStorage:
-		return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+		return one
+	case corev1.ResourcePersistentVolumeClaims, "count/persistentvolumeclaims":
+		return claims
+	case corev1.ResourceRequestsStorage:
+		return storage
 	default:
 		amount, _ := amountOf(totalOf(pod), name)
-		return !amount.IsZero()
+		return amount
 	}
 }
 
