@@ -558,6 +558,35 @@ spec:
                   SeenOn is the node and the address for which the device has reported the machine on. A device
                   that never has could be reporting Off for any reason.
                 type: string
+              test:
+                description: Test is the result of the last `unmoor fence --test`.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  message:
+                    description: Message says what was seen.
+                    type: string
+                  of:
+                    description: Of is the node and the address that were tested,
+                      as in SeenOn.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is the request's time.
+                    format: date-time
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the machine was stopped. After
+                      a test, its node is also Ready again.
+                    type: boolean
+                required:
+                - finishedAt
+                - message
+                - of
+                - requestedAt
+                - succeeded
+                type: object
               uuid:
                 description: UUID is the machine's, as the device last gave it.
                 type: string
@@ -686,6 +715,36 @@ spec:
                   NodeUID tells this node from a later one with the same name. It is empty if
                   the Node was already deleted.
                 type: string
+              request:
+                description: Request is an administrator's order to stop the machine,
+                  as written by `unmoor fence`.
+                properties:
+                  at:
+                    description: At is when it was given.
+                    format: date-time
+                    type: string
+                  bootID:
+                    description: BootID is the boot that is to end. No later one is
+                      stopped for this request.
+                    type: string
+                  by:
+                    description: By is the user who gave it.
+                    type: string
+                  fence:
+                    description: Fence is FenceDevice or Watchdog.
+                    enum:
+                    - FenceDevice
+                    - Watchdog
+                    type: string
+                  test:
+                    description: Test is true if the node is drained, and the request
+                      is to show that the fence works.
+                    type: boolean
+                required:
+                - at
+                - bootID
+                - fence
+                type: object
             required:
             - nodeName
             type: object
@@ -1198,10 +1257,62 @@ spec:
                   the node.
                 format: int32
                 type: integer
+              requestResult:
+                description: RequestResult is how the spec's request ended.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  message:
+                    description: Message says what was seen.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is the request's time.
+                    format: date-time
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the machine was stopped. After
+                      a test, its node is also Ready again.
+                    type: boolean
+                required:
+                - finishedAt
+                - message
+                - requestedAt
+                - succeeded
+                type: object
+              reset:
+                description: Reset is set if the record is about a reset by the watchdog
+                  that no failover had asked for.
+                properties:
+                  bootID:
+                    description: BootID is that of the boot that ended.
+                    type: string
+                  bootedAt:
+                    description: BootedAt is when the next boot began, by the node's
+                      clock.
+                    format: date-time
+                    type: string
+                  confirmed:
+                    description: Confirmed is true if the device says that it caused
+                      the reset. Many cannot tell that from a crash or a loss of power.
+                    type: boolean
+                  lease:
+                    description: Lease is the key of the lease that was armed.
+                    type: string
+                required:
+                - bootID
+                - bootedAt
+                - lease
+                type: object
               returnedAt:
                 description: ReturnedAt is when the node was seen alive again.
                 format: date-time
                 type: string
+              shutdownAnnounced:
+                description: ShutdownAnnounced is true if the node had said that it
+                  was shutting down.
+                type: boolean
               statusHeartbeatTime:
                 description: StatusHeartbeatTime is the kubelet's last status report
                   before that, used in the same way.
@@ -1430,6 +1541,68 @@ spec:
               selfFenceTimeout:
                 description: SelfFenceTimeout is how long a grant lasts.
                 type: string
+              test:
+                description: Test is the result of this node's last test.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  hardware:
+                    description: Hardware is what was tested.
+                    properties:
+                      driver:
+                        description: Driver is the identity that the watchdog's driver
+                          gives.
+                        type: string
+                      firmware:
+                        description: Firmware is the version of its BIOS or UEFI.
+                        type: string
+                      model:
+                        description: Model is the machine's maker and product.
+                        type: string
+                    type: object
+                  message:
+                    description: Message says what was seen.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is the request's time.
+                    format: date-time
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the machine was stopped. After
+                      a test, its node is also Ready again.
+                    type: boolean
+                  supersedes:
+                    description: Supersedes is the lease of the failure that the status
+                      had when the test succeeded. That failure no longer counts.
+                    type: string
+                required:
+                - finishedAt
+                - hardware
+                - message
+                - requestedAt
+                - succeeded
+                type: object
+              tested:
+                description: Tested is set once a watchdog has been seen to reset
+                  a machine like this one. Until then it is not armed.
+                properties:
+                  driver:
+                    description: Driver is the identity that the watchdog's driver
+                      gives.
+                    type: string
+                  firmware:
+                    description: Firmware is the version of its BIOS or UEFI.
+                    type: string
+                  model:
+                    description: Model is the machine's maker and product.
+                    type: string
+                type: object
+              testing:
+                description: Testing is true while the watchdog is to be armed for
+                  a test, even if it is untested or has failed.
+                type: boolean
               voters:
                 description: Voters are the agents of which a majority must grant
                   the lease.
@@ -1472,9 +1645,67 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              failure:
+                description: Failure is set once the machine has run on after its
+                  reset was due. The watchdog is not armed again until it has passed
+                  a test.
+                properties:
+                  at:
+                    description: At is when the agent noticed, by the node's clock.
+                    format: date-time
+                    type: string
+                  lease:
+                    description: Lease is the key of the lease that had run out.
+                    type: string
+                required:
+                - at
+                - lease
+                type: object
+              hardware:
+                description: Hardware is what a test must have covered.
+                properties:
+                  driver:
+                    description: Driver is the identity that the watchdog's driver
+                      gives.
+                    type: string
+                  firmware:
+                    description: Firmware is the version of its BIOS or UEFI.
+                    type: string
+                  model:
+                    description: Model is the machine's maker and product.
+                    type: string
+                type: object
+              lastReset:
+                description: LastReset is the latest boot that ended while the watchdog
+                  was armed.
+                properties:
+                  bootID:
+                    description: BootID is that of the boot that ended.
+                    type: string
+                  bootedAt:
+                    description: BootedAt is when the next boot began, by the node's
+                      clock.
+                    format: date-time
+                    type: string
+                  confirmed:
+                    description: Confirmed is true if the device says that it caused
+                      the reset. Many cannot tell that from a crash or a loss of power.
+                    type: boolean
+                  lease:
+                    description: Lease is the key of the lease that was armed.
+                    type: string
+                required:
+                - bootID
+                - bootedAt
+                - lease
+                type: object
               lease:
                 description: Lease is set while the watchdog is armed.
                 properties:
+                  forTest:
+                    description: ForTest is true if it was armed only to be tested.
+                      Such a lease gives no proof.
+                    type: boolean
                   key:
                     description: Key identifies the lease. Each arming has a new one.
                     type: string
@@ -2535,16 +2766,17 @@ spec:
   validations:
   - expression: object.metadata.name in ["node-down-pod-deletion-policy", "enable-deletion-of-controller-owned-pods",
       "controller-blacklist", "namespace-blacklist", "namespace-allowlist", "driver-fencing",
-      "fence-escalation-delay", "self-fence-timeout", "failover-trigger", "node-down-delay",
-      "heartbeat-timeout", "max-termination-wait", "max-down-nodes", "auto-delete-pod-when-volume-detached-unexpectedly",
-      "container-recreate-concurrency", "dry-run", "paused", "history-retention", "metrics-service",
-      "log-level"]
+      "fence-escalation-delay", "self-fence-timeout", "reboot-grace", "live-node-delay",
+      "failover-trigger", "node-down-delay", "heartbeat-timeout", "max-termination-wait",
+      "max-down-nodes", "auto-delete-pod-when-volume-detached-unexpectedly", "container-recreate-concurrency",
+      "dry-run", "paused", "history-retention", "metrics-service", "log-level"]
     messageExpression: object.metadata.name + " is not a setting; the settings are node-down-pod-deletion-policy,
       enable-deletion-of-controller-owned-pods, controller-blacklist, namespace-blacklist,
       namespace-allowlist, driver-fencing, fence-escalation-delay, self-fence-timeout,
-      failover-trigger, node-down-delay, heartbeat-timeout, max-termination-wait, max-down-nodes,
-      auto-delete-pod-when-volume-detached-unexpectedly, container-recreate-concurrency,
-      dry-run, paused, history-retention, metrics-service, log-level"
+      reboot-grace, live-node-delay, failover-trigger, node-down-delay, heartbeat-timeout,
+      max-termination-wait, max-down-nodes, auto-delete-pod-when-volume-detached-unexpectedly,
+      container-recreate-concurrency, dry-run, paused, history-retention, metrics-service,
+      log-level"
   - expression: object.metadata.name != "node-down-pod-deletion-policy" || variables.single
       && size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(do[-_
       ]*nothing|delete[-_ ]*statefulset[-_ ]*pod|delete[-_ ]*deployment[-_ ]*pod|delete[-_
@@ -2603,6 +2835,18 @@ spec:
       *){2,})[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
     messageExpression: '"self-fence-timeout cannot be " + variables.shown + "; expected
       a duration from 5s to 10m"'
+  - expression: object.metadata.name != "reboot-grace" || variables.single && size(variables.text)
+      <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
+      *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+      *)+)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+    messageExpression: '"reboot-grace cannot be " + variables.shown + "; expected a
+      duration such as 300, 45s, 5m or 1d"'
+  - expression: object.metadata.name != "live-node-delay" || variables.single && size(variables.text)
+      <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
+      *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+      *)+)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+    messageExpression: '"live-node-delay cannot be " + variables.shown + "; expected
+      a duration such as 300, 45s, 5m or 1d"'
   - expression: object.metadata.name != "failover-trigger" || variables.single && size(variables.text)
       <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(pod[-_
       ]*terminating|node[-_ ]*not[-_ ]*ready|heartbeat[-_ ]*lost)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")

@@ -18,6 +18,8 @@ type Settings struct {
 	Fencing               Fencing
 	FenceEscalationDelay  time.Duration
 	SelfFenceTimeout      time.Duration
+	RebootGrace           time.Duration
+	LiveNodeDelay         time.Duration
 	Trigger               Trigger
 	NodeDownDelay         time.Duration
 	// HeartbeatTimeout is 0 for auto.

@@ -21,6 +21,8 @@ const (
 	NameDriverFencing        Name = "driver-fencing"
 	NameFenceEscalationDelay Name = "fence-escalation-delay"
 	NameSelfFenceTimeout     Name = "self-fence-timeout"
+	NameRebootGrace          Name = "reboot-grace"
+	NameLiveNodeDelay        Name = "live-node-delay"
 	NameTrigger              Name = "failover-trigger"
 	NameNodeDownDelay        Name = "node-down-delay"
 	NameHeartbeatTimeout     Name = "heartbeat-timeout"
@@ -96,6 +98,16 @@ var Table = []Definition{
 		Name: NameSelfFenceTimeout, Default: "15s", Restricts: true,
 		Doc:    "How long a node whose watchdog is armed may be cut off before it stops feeding it, and is reset.",
 		Syntax: durationBetween(MinSelfFenceTimeout, MaxSelfFenceTimeout, selfFencePattern, func(s *Settings) *time.Duration { return &s.SelfFenceTimeout }),
+	},
+	{
+		Name: NameRebootGrace, Default: "15m", Restricts: true,
+		Doc:    "How long after its last heartbeat a node that seems to be under planned work is not powered off or reset.",
+		Syntax: duration(func(s *Settings) *time.Duration { return &s.RebootGrace }),
+	},
+	{
+		Name: NameLiveNodeDelay, Default: "5m", Restricts: true,
+		Doc:    "How long after its last heartbeat a machine that still answers on the network is not powered off or reset.",
+		Syntax: duration(func(s *Settings) *time.Duration { return &s.LiveNodeDelay }),
 	},
 	{
 		Name: NameTrigger, Default: string(PodTerminating),

@@ -179,6 +179,35 @@ spec:
                   SeenOn is the node and the address for which the device has reported the machine on. A device
                   that never has could be reporting Off for any reason.
                 type: string
+              test:
+                description: Test is the result of the last `unmoor fence --test`.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  message:
+                    description: Message says what was seen.
+                    type: string
+                  of:
+                    description: Of is the node and the address that were tested,
+                      as in SeenOn.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is the request's time.
+                    format: date-time
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the machine was stopped. After
+                      a test, its node is also Ready again.
+                    type: boolean
+                required:
+                - finishedAt
+                - message
+                - of
+                - requestedAt
+                - succeeded
+                type: object
               uuid:
                 description: UUID is the machine's, as the device last gave it.
                 type: string

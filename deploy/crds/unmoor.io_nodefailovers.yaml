@@ -114,6 +114,36 @@ spec:
                   NodeUID tells this node from a later one with the same name. It is empty if
                   the Node was already deleted.
                 type: string
+              request:
+                description: Request is an administrator's order to stop the machine,
+                  as written by `unmoor fence`.
+                properties:
+                  at:
+                    description: At is when it was given.
+                    format: date-time
+                    type: string
+                  bootID:
+                    description: BootID is the boot that is to end. No later one is
+                      stopped for this request.
+                    type: string
+                  by:
+                    description: By is the user who gave it.
+                    type: string
+                  fence:
+                    description: Fence is FenceDevice or Watchdog.
+                    enum:
+                    - FenceDevice
+                    - Watchdog
+                    type: string
+                  test:
+                    description: Test is true if the node is drained, and the request
+                      is to show that the fence works.
+                    type: boolean
+                required:
+                - at
+                - bootID
+                - fence
+                type: object
             required:
             - nodeName
             type: object
@@ -626,10 +656,62 @@ spec:
                   the node.
                 format: int32
                 type: integer
+              requestResult:
+                description: RequestResult is how the spec's request ended.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  message:
+                    description: Message says what was seen.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is the request's time.
+                    format: date-time
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the machine was stopped. After
+                      a test, its node is also Ready again.
+                    type: boolean
+                required:
+                - finishedAt
+                - message
+                - requestedAt
+                - succeeded
+                type: object
+              reset:
+                description: Reset is set if the record is about a reset by the watchdog
+                  that no failover had asked for.
+                properties:
+                  bootID:
+                    description: BootID is that of the boot that ended.
+                    type: string
+                  bootedAt:
+                    description: BootedAt is when the next boot began, by the node's
+                      clock.
+                    format: date-time
+                    type: string
+                  confirmed:
+                    description: Confirmed is true if the device says that it caused
+                      the reset. Many cannot tell that from a crash or a loss of power.
+                    type: boolean
+                  lease:
+                    description: Lease is the key of the lease that was armed.
+                    type: string
+                required:
+                - bootID
+                - bootedAt
+                - lease
+                type: object
               returnedAt:
                 description: ReturnedAt is when the node was seen alive again.
                 format: date-time
                 type: string
+              shutdownAnnounced:
+                description: ShutdownAnnounced is true if the node had said that it
+                  was shutting down.
+                type: boolean
               statusHeartbeatTime:
                 description: StatusHeartbeatTime is the kubelet's last status report
                   before that, used in the same way.

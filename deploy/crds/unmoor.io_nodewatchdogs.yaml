@@ -86,6 +86,68 @@ spec:
               selfFenceTimeout:
                 description: SelfFenceTimeout is how long a grant lasts.
                 type: string
+              test:
+                description: Test is the result of this node's last test.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  hardware:
+                    description: Hardware is what was tested.
+                    properties:
+                      driver:
+                        description: Driver is the identity that the watchdog's driver
+                          gives.
+                        type: string
+                      firmware:
+                        description: Firmware is the version of its BIOS or UEFI.
+                        type: string
+                      model:
+                        description: Model is the machine's maker and product.
+                        type: string
+                    type: object
+                  message:
+                    description: Message says what was seen.
+                    type: string
+                  requestedAt:
+                    description: RequestedAt is the request's time.
+                    format: date-time
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the machine was stopped. After
+                      a test, its node is also Ready again.
+                    type: boolean
+                  supersedes:
+                    description: Supersedes is the lease of the failure that the status
+                      had when the test succeeded. That failure no longer counts.
+                    type: string
+                required:
+                - finishedAt
+                - hardware
+                - message
+                - requestedAt
+                - succeeded
+                type: object
+              tested:
+                description: Tested is set once a watchdog has been seen to reset
+                  a machine like this one. Until then it is not armed.
+                properties:
+                  driver:
+                    description: Driver is the identity that the watchdog's driver
+                      gives.
+                    type: string
+                  firmware:
+                    description: Firmware is the version of its BIOS or UEFI.
+                    type: string
+                  model:
+                    description: Model is the machine's maker and product.
+                    type: string
+                type: object
+              testing:
+                description: Testing is true while the watchdog is to be armed for
+                  a test, even if it is untested or has failed.
+                type: boolean
               voters:
                 description: Voters are the agents of which a majority must grant
                   the lease.
@@ -128,9 +190,67 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              failure:
+                description: Failure is set once the machine has run on after its
+                  reset was due. The watchdog is not armed again until it has passed
+                  a test.
+                properties:
+                  at:
+                    description: At is when the agent noticed, by the node's clock.
+                    format: date-time
+                    type: string
+                  lease:
+                    description: Lease is the key of the lease that had run out.
+                    type: string
+                required:
+                - at
+                - lease
+                type: object
+              hardware:
+                description: Hardware is what a test must have covered.
+                properties:
+                  driver:
+                    description: Driver is the identity that the watchdog's driver
+                      gives.
+                    type: string
+                  firmware:
+                    description: Firmware is the version of its BIOS or UEFI.
+                    type: string
+                  model:
+                    description: Model is the machine's maker and product.
+                    type: string
+                type: object
+              lastReset:
+                description: LastReset is the latest boot that ended while the watchdog
+                  was armed.
+                properties:
+                  bootID:
+                    description: BootID is that of the boot that ended.
+                    type: string
+                  bootedAt:
+                    description: BootedAt is when the next boot began, by the node's
+                      clock.
+                    format: date-time
+                    type: string
+                  confirmed:
+                    description: Confirmed is true if the device says that it caused
+                      the reset. Many cannot tell that from a crash or a loss of power.
+                    type: boolean
+                  lease:
+                    description: Lease is the key of the lease that was armed.
+                    type: string
+                required:
+                - bootID
+                - bootedAt
+                - lease
+                type: object
               lease:
                 description: Lease is set while the watchdog is armed.
                 properties:
+                  forTest:
+                    description: ForTest is true if it was armed only to be tested.
+                      Such a lease gives no proof.
+                    type: boolean
                   key:
                     description: Key identifies the lease. Each arming has a new one.
                     type: string

@@ -31,6 +31,8 @@ type DeviceReading struct {
 	Failure string
 	// Silent is true if it failed as a device does that has lost power itself.
 	Silent bool
+	// Booting is true if the device says that the machine is starting, and has not reached its operating system.
+	Booting bool
 }
 
 // PowerCommand allows a device to be switched, for as long as the read that it rests on is fresh.

@@ -106,11 +106,21 @@ type FenceDeviceStatus struct {
 	// that never has could be reporting Off for any reason.
 	// +optional
 	SeenOn string `json:"seenOn,omitempty"`
+	// Test is the result of the last `unmoor fence --test`.
+	// +optional
+	Test *DeviceTest `json:"test,omitempty"`
 	// Conditions holds Ready.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// DeviceTest is the result of a test of a FenceDevice.
+type DeviceTest struct {
+	FenceResult `json:",inline"`
+	// Of is the node and the address that were tested, as in SeenOn.
+	Of string `json:"of"`
 }
 
 // VerifiesIdentity is true unless that was turned off.

@@ -78,6 +78,9 @@ type NodeFailoverSpec struct {
 	// `unmoor confirm-off`.
 	// +optional
 	ConfirmedOff *Confirmation `json:"confirmedOff,omitempty"`
+	// Request is an administrator's order to stop the machine, as written by `unmoor fence`.
+	// +optional
+	Request *FenceRequest `json:"request,omitempty"`
 }
 
 // MaxConfirmationReason is the most characters that a Confirmation's Reason may have.
@@ -143,6 +146,9 @@ type NodeFailoverStatus struct {
 	// StatusHeartbeatTime is the kubelet's last status report before that, used in the same way.
 	// +optional
 	StatusHeartbeatTime *metav1.Time `json:"statusHeartbeatTime,omitempty"`
+	// ShutdownAnnounced is true if the node had said that it was shutting down.
+	// +optional
+	ShutdownAnnounced bool `json:"shutdownAnnounced,omitempty"`
 	// ReturnedAt is when the node was seen alive again.
 	// +optional
 	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`
@@ -169,6 +175,12 @@ type NodeFailoverStatus struct {
 	// Watchdog is the latest attempt to fence the node by its watchdog.
 	// +optional
 	Watchdog *WatchdogFence `json:"watchdog,omitempty"`
+	// RequestResult is how the spec's request ended.
+	// +optional
+	RequestResult *FenceResult `json:"requestResult,omitempty"`
+	// Reset is set if the record is about a reset by the watchdog that no failover had asked for.
+	// +optional
+	Reset *WatchdogReset `json:"reset,omitempty"`
 	// Pods lists the node's pods, and pods elsewhere that wait for a volume left on it.
 	// +optional
 	// +listType=atomic

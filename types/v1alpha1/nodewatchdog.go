@@ -1,10 +1,6 @@
 package v1alpha1
 
-import (
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // NodeWatchdog is where the manager and one node's agent agree on that node's watchdog. It has the node's name. The
 // manager creates it and writes its spec, and the agent writes its status. Neither is for an administrator to edit.
@@ -39,6 +35,25 @@ type NodeWatchdogSpec struct {
 	// Revocation is set once the manager has set out to fence the node.
 	// +optional
 	Revocation *Revocation `json:"revocation,omitempty"`
+	// Testing is true while the watchdog is to be armed for a test, even if it is untested or has failed.
+	// +optional
+	Testing bool `json:"testing,omitempty"`
+	// Test is the result of this node's last test.
+	// +optional
+	Test *WatchdogTest `json:"test,omitempty"`
+	// Tested is set once a watchdog has been seen to reset a machine like this one. Until then it is not armed.
+	// +optional
+	Tested *WatchdogHardware `json:"tested,omitempty"`
+}
+
+// WatchdogTest is the result of a test of a watchdog.
+type WatchdogTest struct {
+	FenceResult `json:",inline"`
+	// Hardware is what was tested.
+	Hardware WatchdogHardware `json:"hardware"`
+	// Supersedes is the lease of the failure that the status had when the test succeeded. That failure no longer counts.
+	// +optional
+	Supersedes PublicKey `json:"supersedes,omitempty"`
 }
 
 // LeaseTerms say who grants a lease, and for how long.
@@ -81,67 +96,6 @@ type Revocation struct {
 	// Withdrawn is true once the agent may disarm again, if it is not too late.
 	// +optional
 	Withdrawn bool `json:"withdrawn,omitempty"`
-}
-
-// WatchdogState sums up a watchdog in one word.
-type WatchdogState string
-
-// The states.
-const (
-	// WatchdogArmed means that the machine resets unless its agent holds a lease.
-	WatchdogArmed WatchdogState = "Armed"
-	// WatchdogDisarmed means that the agent has found nothing that would keep it from arming.
-	WatchdogDisarmed WatchdogState = "Disarmed"
-	// WatchdogUnable means that it has.
-	WatchdogUnable WatchdogState = "Unable"
-	// WatchdogStopped means that the agent has disarmed and ended.
-	WatchdogStopped WatchdogState = "Stopped"
-)
-
-// NodeWatchdogStatus is what a node's agent has done.
-type NodeWatchdogStatus struct {
-	// State is Armed, Disarmed, Unable or Stopped. It is empty until an agent has run on the node.
-	// +optional
-	State WatchdogState `json:"state,omitempty"`
-	// Message says why the agent is unable to arm, or which voters of its lease do not answer.
-	// +optional
-	Message string `json:"message,omitempty"`
-	// BootID is that of the boot in which the agent runs.
-	// +optional
-	BootID string `json:"bootID,omitempty"`
-	// Voter is the agent's identity as a voter for other nodes.
-	// +optional
-	Voter *Voter `json:"voter,omitempty"`
-	// Lease is set while the watchdog is armed.
-	// +optional
-	Lease *WatchdogLease `json:"lease,omitempty"`
-	// ExpiredLeases lists the revoked leases for which this voter's last grant, and the watchdog after it, have run out.
-	// +optional
-	// +listType=atomic
-	ExpiredLeases []PublicKey `json:"expiredLeases,omitempty"`
-	// Serial counts the agent's writes. It makes each one a change, so that an earlier write cannot land after it.
-	// +optional
-	Serial int64 `json:"serial,omitempty"`
-}
-
-// WatchdogLease is the agent's promise to feed the watchdog only while a majority of these voters grant it. It never changes.
-type WatchdogLease struct {
-	// Key identifies the lease. Each arming has a new one.
-	Key PublicKey `json:"key"`
-	// LeaseTerms are those that the spec had.
-	LeaseTerms `json:",inline"`
-	// WatchdogTimeout was read back from the device.
-	WatchdogTimeout metav1.Duration `json:"watchdogTimeout"`
-}
-
-// lastPing is how long after its deadline the kernel may take to end the feeder. That closes the device, which pings it once more.
-const lastPing = time.Second
-
-// ResetWithin is how long after a voter's last grant the machine has reset, if no majority grants the lease without it.
-// A watchdog fires within twice its timeout, and two clocks' rates differ by less than a tenth.
-func (l *WatchdogLease) ResetWithin() time.Duration {
-	wait := l.SelfFenceTimeout.Duration + lastPing + 2*l.WatchdogTimeout.Duration
-	return wait + wait/10
 }
 
 // Revoked reports whether the lease in the status is revoked. It is false for nil.

@@ -17,16 +17,17 @@ matchConstraints:
 validations:
 - expression: object.metadata.name in ["node-down-pod-deletion-policy", "enable-deletion-of-controller-owned-pods",
     "controller-blacklist", "namespace-blacklist", "namespace-allowlist", "driver-fencing",
-    "fence-escalation-delay", "self-fence-timeout", "failover-trigger", "node-down-delay",
-    "heartbeat-timeout", "max-termination-wait", "max-down-nodes", "auto-delete-pod-when-volume-detached-unexpectedly",
-    "container-recreate-concurrency", "dry-run", "paused", "history-retention", "metrics-service",
-    "log-level"]
+    "fence-escalation-delay", "self-fence-timeout", "reboot-grace", "live-node-delay",
+    "failover-trigger", "node-down-delay", "heartbeat-timeout", "max-termination-wait",
+    "max-down-nodes", "auto-delete-pod-when-volume-detached-unexpectedly", "container-recreate-concurrency",
+    "dry-run", "paused", "history-retention", "metrics-service", "log-level"]
   messageExpression: object.metadata.name + " is not a setting; the settings are node-down-pod-deletion-policy,
     enable-deletion-of-controller-owned-pods, controller-blacklist, namespace-blacklist,
     namespace-allowlist, driver-fencing, fence-escalation-delay, self-fence-timeout,
-    failover-trigger, node-down-delay, heartbeat-timeout, max-termination-wait, max-down-nodes,
-    auto-delete-pod-when-volume-detached-unexpectedly, container-recreate-concurrency,
-    dry-run, paused, history-retention, metrics-service, log-level"
+    reboot-grace, live-node-delay, failover-trigger, node-down-delay, heartbeat-timeout,
+    max-termination-wait, max-down-nodes, auto-delete-pod-when-volume-detached-unexpectedly,
+    container-recreate-concurrency, dry-run, paused, history-retention, metrics-service,
+    log-level"
 - expression: object.metadata.name != "node-down-pod-deletion-policy" || variables.single
     && size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(do[-_
     ]*nothing|delete[-_ ]*statefulset[-_ ]*pod|delete[-_ ]*deployment[-_ ]*pod|delete[-_
@@ -85,6 +86,18 @@ validations:
     *){2,})[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
   messageExpression: '"self-fence-timeout cannot be " + variables.shown + "; expected
     a duration from 5s to 10m"'
+- expression: object.metadata.name != "reboot-grace" || variables.single && size(variables.text)
+    <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
+    *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+    *)+)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+  messageExpression: '"reboot-grace cannot be " + variables.shown + "; expected a
+    duration such as 300, 45s, 5m or 1d"'
+- expression: object.metadata.name != "live-node-delay" || variables.single && size(variables.text)
+    <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
+    *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+    *)+)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
+  messageExpression: '"live-node-delay cannot be " + variables.shown + "; expected
+    a duration such as 300, 45s, 5m or 1d"'
 - expression: object.metadata.name != "failover-trigger" || variables.single && size(variables.text)
     <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(pod[-_
     ]*terminating|node[-_ ]*not[-_ ]*ready|heartbeat[-_ ]*lost)[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")

@@ -43,6 +43,10 @@ checks:
     expects: a duration such as 300, 45s, 5m or 1d
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
       *)+)[ \t\r\n \"'“”‘’]*$"
+  live-node-delay:
+    expects: a duration such as 300, 45s, 5m or 1d
+    pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+      *)+)[ \t\r\n \"'“”‘’]*$"
   log-level:
     expects: one of error, warning, info, debug, trace
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(error|warning|info|debug|trace|warn)[ \t\r\n \"'“”‘’]*$"
@@ -80,6 +84,10 @@ checks:
     expects: true or false
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(true|yes|y|on|enabled|enable|1|false|no|n|off|disabled|disable|0)[
       \t\r\n \"'“”‘’]*$"
+  reboot-grace:
+    expects: a duration such as 300, 45s, 5m or 1d
+    pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
+      *)+)[ \t\r\n \"'“”‘’]*$"
   self-fence-timeout:
     expects: a duration from 5s to 10m
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*(0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600) *(s|secs?|seconds?)?|0*([1-9]|10)
@@ -98,6 +106,7 @@ spellings:
   fenceescalationdelay: fence-escalation-delay
   heartbeattimeout: heartbeat-timeout
   historyretention: history-retention
+  livenodedelay: live-node-delay
   loglevel: log-level
   maxdownnodes: max-down-nodes
   maxterminationwait: max-termination-wait
@@ -107,4 +116,5 @@ spellings:
   nodedowndelay: node-down-delay
   nodedownpoddeletionpolicy: node-down-pod-deletion-policy
   paused: paused
+  rebootgrace: reboot-grace
   selffencetimeout: self-fence-timeout
