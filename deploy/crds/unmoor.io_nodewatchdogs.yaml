@@ -298,10 +298,21 @@ spec:
                   change, so that an earlier write cannot land after it.
                 format: int64
                 type: integer
+              silentVoters:
+                description: SilentVoters names the nodes whose voters do not answer,
+                  while the agent is armed or tries to arm.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               state:
                 description: State is Armed, Disarmed, Unable or Stopped. It is empty
                   until an agent has run on the node.
                 type: string
+              untestedAllowed:
+                description: UntestedAllowed is true if the agent arms a watchdog
+                  that has passed no test.
+                type: boolean
               voter:
                 description: Voter is the agent's identity as a voter for other nodes.
                 properties:

@@ -42,6 +42,13 @@ type NodeWatchdogStatus struct {
 	// +optional
 	// +listType=atomic
 	ExpiredLeases []PublicKey `json:"expiredLeases,omitempty"`
+	// SilentVoters names the nodes whose voters do not answer, while the agent is armed or tries to arm.
+	// +optional
+	// +listType=atomic
+	SilentVoters []string `json:"silentVoters,omitempty"`
+	// UntestedAllowed is true if the agent arms a watchdog that has passed no test.
+	// +optional
+	UntestedAllowed bool `json:"untestedAllowed,omitempty"`
 	// Hardware is what a test must have covered.
 	// +optional
 	Hardware WatchdogHardware `json:"hardware,omitzero"`

@@ -646,6 +646,11 @@ func (in *NodeWatchdogStatus) DeepCopyInto(out *NodeWatchdogStatus) {
 		*out = make([]PublicKey, len(*in))
 		copy(*out, *in)
 	}
+	if in.SilentVoters != nil {
+		in, out := &in.SilentVoters, &out.SilentVoters
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	out.Hardware = in.Hardware
 	if in.Failure != nil {
 		in, out := &in.Failure, &out.Failure
