@@ -144,6 +144,10 @@ spec:
                 - bootID
                 - fence
                 type: object
+              resetOf:
+                description: ResetOf is the key of a watchdog's lease, if the record
+                  only tells of its reset. Such a record is never open.
+                type: string
             required:
             - nodeName
             type: object

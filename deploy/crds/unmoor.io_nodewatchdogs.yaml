@@ -61,9 +61,47 @@ spec:
           spec:
             description: Spec is what the manager asks of the agent.
             properties:
+              hardwareTest:
+                description: HardwareTest is the latest test of a machine like this
+                  one. Each has a copy, so it outlasts the node that was tested.
+                properties:
+                  finishedAt:
+                    description: FinishedAt is when the result was known.
+                    format: date-time
+                    type: string
+                  hardware:
+                    description: Hardware is what was tested.
+                    properties:
+                      driver:
+                        description: Driver is the identity that the watchdog's driver
+                          gives.
+                        type: string
+                      firmware:
+                        description: Firmware is the version of its BIOS or UEFI.
+                        type: string
+                      model:
+                        description: Model is the machine's maker and product.
+                        type: string
+                    type: object
+                  nodeName:
+                    description: NodeName is the node that was tested.
+                    type: string
+                  succeeded:
+                    description: Succeeded is true if the watchdog reset the machine.
+                    type: boolean
+                required:
+                - finishedAt
+                - hardware
+                - nodeName
+                - succeeded
+                type: object
               needed:
                 description: Needed is true while the watchdog is to be armed.
                 type: boolean
+              recordedReset:
+                description: RecordedReset is the lease of the last reset that is
+                  known to be in a NodeFailover.
+                type: string
               revocation:
                 description: Revocation is set once the manager has set out to fence
                   the node.
@@ -148,6 +186,23 @@ spec:
                 description: Testing is true while the watchdog is to be armed for
                   a test, even if it is untested or has failed.
                 type: boolean
+              topologyKey:
+                description: TopologyKey is the label of the nodes over whose values
+                  the voters are spread.
+                type: string
+              unheardVoters:
+                description: UnheardVoters are those that the agent has reported as
+                  silent. They are its last choice until they answer or restart.
+                items:
+                  description: PublicKey is an X25519 public key, in base64. Its private
+                    half exists only in the memory of one agent.
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              unprovable:
+                description: Unprovable is true while too few voters run on other
+                  nodes to prove a reset of this one.
+                type: boolean
               voters:
                 description: Voters are the agents of which a majority must grant
                   the lease.
@@ -172,6 +227,15 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              votersSerial:
+                description: VotersSerial is the status's serial when Voters last
+                  changed. Only a later status can speak of them.
+                format: int64
+                type: integer
+              withheld:
+                description: Withheld is true if a pod needs the watchdog, and Needed
+                  is false because it is Unprovable or its HardwareTest has failed.
+                type: boolean
             required:
             - needed
             type: object

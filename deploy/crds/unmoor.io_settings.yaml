@@ -131,6 +131,10 @@ spec:
                   ConfigMapUID is the ConfigMap that FromConfigMap speaks of. A new one, as a new
                   install makes it, overwrites this Setting whatever its value.
                 type: string
+              default:
+                description: Default is the setting's default, as the manager that
+                  last read the value knew it.
+                type: string
               driversWithoutFencing:
                 description: DriversWithoutFencing lists the drivers that a NoFencing
                   warning is about.

@@ -104,6 +104,7 @@ const (
 	StillFenced  Reason = "StillFenced"
 	LeftOff      Reason = "LeftOff"
 	NodeReplaced Reason = "NodeReplaced"
+	MachineReset Reason = "MachineReset"
 )
 
 // Outcome groups reasons by what they ask of an administrator.
@@ -140,7 +141,7 @@ var ByOutcome = map[Outcome][]Reason{
 		PowerOffStuck, WatchdogNotArmed, ResetWithheld, ResetUnconfirmed, BlockedByFinalizer, StillFenced, LeftOff,
 	},
 	Moving: {Detaching, Fencing, PoweringOff, AwaitingReset, Releasing, DeletingGracefully, FreeingVolumes, AwaitingReplacement, NodeDown, NodeDeleted, ConfirmedOff},
-	Done:   {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced},
+	Done:   {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced, MachineReset},
 	Request: {
 		Queued, Recreating, Recreated, PodBusy, PodMissing, PodUnscheduled, PodTerminating, PodReplaced, PodFailingOver,
 		NodeNotReady, UnknownContainer, DuplicateContainer, NotRestartable, ContainerNotStarted, NoAgent, StopFailed, KeepsCrashing,

@@ -81,6 +81,9 @@ type NodeFailoverSpec struct {
 	// Request is an administrator's order to stop the machine, as written by `unmoor fence`.
 	// +optional
 	Request *FenceRequest `json:"request,omitempty"`
+	// ResetOf is the key of a watchdog's lease, if the record only tells of its reset. Such a record is never open.
+	// +optional
+	ResetOf PublicKey `json:"resetOf,omitempty"`
 }
 
 // MaxConfirmationReason is the most characters that a Confirmation's Reason may have.
@@ -232,7 +235,9 @@ type OffEvidence struct {
 }
 
 // Open reports whether the outage is still being worked on.
-func (f *NodeFailover) Open() bool { return f.Status.FinishedAt == nil && f.Unreadable == "" }
+func (f *NodeFailover) Open() bool {
+	return f.Status.FinishedAt == nil && f.Unreadable == "" && f.Spec.ResetOf == ""
+}
 
 // NodeFailoverList is a list of NodeFailovers.
 //

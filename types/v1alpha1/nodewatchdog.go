@@ -44,6 +44,40 @@ type NodeWatchdogSpec struct {
 	// Tested is set once a watchdog has been seen to reset a machine like this one. Until then it is not armed.
 	// +optional
 	Tested *WatchdogHardware `json:"tested,omitempty"`
+	// HardwareTest is the latest test of a machine like this one. Each has a copy, so it outlasts the node that was tested.
+	// +optional
+	HardwareTest *HardwareTest `json:"hardwareTest,omitempty"`
+	// Unprovable is true while too few voters run on other nodes to prove a reset of this one.
+	// +optional
+	Unprovable bool `json:"unprovable,omitempty"`
+	// Withheld is true if a pod needs the watchdog, and Needed is false because it is Unprovable or its HardwareTest has failed.
+	// +optional
+	Withheld bool `json:"withheld,omitempty"`
+	// TopologyKey is the label of the nodes over whose values the voters are spread.
+	// +optional
+	TopologyKey string `json:"topologyKey,omitempty"`
+	// UnheardVoters are those that the agent has reported as silent. They are its last choice until they answer or restart.
+	// +optional
+	// +listType=atomic
+	UnheardVoters []PublicKey `json:"unheardVoters,omitempty"`
+	// VotersSerial is the status's serial when Voters last changed. Only a later status can speak of them.
+	// +optional
+	VotersSerial int64 `json:"votersSerial,omitempty"`
+	// RecordedReset is the lease of the last reset that is known to be in a NodeFailover.
+	// +optional
+	RecordedReset PublicKey `json:"recordedReset,omitempty"`
+}
+
+// HardwareTest sums up a WatchdogTest for the machines that are like the tested one.
+type HardwareTest struct {
+	// NodeName is the node that was tested.
+	NodeName string `json:"nodeName"`
+	// Hardware is what was tested.
+	Hardware WatchdogHardware `json:"hardware"`
+	// FinishedAt is when the result was known.
+	FinishedAt metav1.MicroTime `json:"finishedAt"`
+	// Succeeded is true if the watchdog reset the machine.
+	Succeeded bool `json:"succeeded"`
 }
 
 // WatchdogTest is the result of a test of a watchdog.

@@ -51,6 +51,9 @@ type SettingStatus struct {
 	// Understood is the value in its canonical form.
 	// +optional
 	Understood string `json:"understood,omitempty"`
+	// Default is the setting's default, as the manager that last read the value knew it.
+	// +optional
+	Default string `json:"default,omitempty"`
 	// FromConfigMap is the value last taken from the default-setting ConfigMap.
 	// The ConfigMap overwrites this Setting only when its value differs from this one.
 	// +optional

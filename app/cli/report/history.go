@@ -133,6 +133,7 @@ func outagesOf(record *v1alpha1.NodeFailover) (outages []Outage) {
 	if fence := record.Status.Watchdog; fence != nil {
 		during(fence.RevokedAt).Watchdog = watchdogFenceOf(fence)
 	}
+	outages[0].addReset(record.Status.Reset)
 	return outages
 }
 

@@ -92,18 +92,22 @@ func checkWatchdogs(all []Watchdog) (findings []Finding) {
 
 // WatchdogFence is an attempt to have a machine reset by its watchdog.
 type WatchdogFence struct {
-	Revoked   time.Time `json:"revoked"`
+	Revoked   time.Time `json:"revoked,omitzero"`
 	Expired   time.Time `json:"expired,omitzero"`
 	Withdrawn time.Time `json:"withdrawn,omitzero"`
+	// Reset is set, and nothing else, for a reset that is part of no failover.
+	Reset *Reset `json:"reset,omitempty"`
 }
 
 func watchdogFenceOf(f *v1alpha1.WatchdogFence) *WatchdogFence {
-	return &WatchdogFence{timeOf(&f.RevokedAt), timeOf(f.ExpiredAt), timeOf(f.WithdrawnAt)}
+	return &WatchdogFence{Revoked: timeOf(&f.RevokedAt), Expired: timeOf(f.ExpiredAt), Withdrawn: timeOf(f.WithdrawnAt)}
 }
 
 func (f WatchdogFence) String() string {
 	text := fmt.Sprintf("The watchdog's lease was revoked at %s.", clock(f.Revoked))
 	switch {
+	case f.Reset != nil:
+		return f.Reset.String()
 	case !f.Expired.IsZero():
 		return fmt.Sprintf("%s The machine had been reset %s later.", text, age(f.Revoked, f.Expired))
 	case !f.Withdrawn.IsZero():
