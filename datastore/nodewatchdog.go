@@ -2,8 +2,10 @@ package datastore
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -59,11 +61,12 @@ func (s *Store) liveWatchdogAndVoters(ctx context.Context, node string) (w *node
 func (s *Store) wakeForWatchdogs(wake func(node string)) {
 	afterStart(s.watchdogs, func(w *nodeWatchdog) {
 		wake(w.Name)
-		if len(w.Status.ExpiredLeases) == 0 {
+		listed := slices.Concat(w.Status.ExpiredLeases, w.Status.OverdueLeases)
+		if len(listed) == 0 {
 			return
 		}
 		for _, node := range s.records.Keys(byOpenNode) {
-			if r := s.watchdogs.Get(node).LeaseRevocation(); r != nil && slices.Contains(w.Status.ExpiredLeases, r.Lease) {
+			if r := s.watchdogs.Get(node).LeaseRevocation(); r != nil && slices.Contains(listed, r.Lease) {
 				wake(node)
 			}
 		}
@@ -73,7 +76,25 @@ func (s *Store) wakeForWatchdogs(wake func(node string)) {
 // LiveWatchdog returns nil only if the API server says that the node has no NodeWatchdog.
 func (c *Client) LiveWatchdog(ctx context.Context, node string) (*nodeWatchdog, error) {
 	w, err := c.nodeWatchdogs.Get(ctx, node, metav1.GetOptions{})
-	return trimmed(w, wrap(err, "reading NodeWatchdog", node), watchdogResource.Trim)
+	switch {
+	case err == nil:
+		return watchdogResource.Trim(w), nil
+	case saysNoWatchdog(err, node):
+		return nil, nil
+	default:
+		return nil, wrap(err, "reading NodeWatchdog", node)
+	}
+}
+
+// saysNoWatchdog is false for the 404 of a proxy, or of a server that does not serve the resource yet.
+// The client makes a NotFound of those too, and fills in the name that it asked for.
+func saysNoWatchdog(err error, node string) bool {
+	var status apierrors.APIStatus
+	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) || !errors.As(err, &status) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name == node && details.Kind == v1alpha1.WatchdogsResource
 }
 
 // CreateWatchdog creates a NodeWatchdog.

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +29,8 @@ type WatchdogOptions struct {
 	// HostRoot is where the node's paths are mounted. The Device's is one of those.
 	HostRoot string
 	Device   watchdog.Device
+	// Reboot restarts a machine that has outlived its reset. If it is nil, the machine runs on.
+	Reboot func() error
 }
 
 // shutdownTime is how long the agent stays away once a shutdown has begun. If it ended, the kubelet would start another, which would arm again.
@@ -39,8 +39,7 @@ const shutdownTime = 5 * time.Minute
 // RunWatchdog arms the node's watchdog when it is needed, and votes at the address. Once the context has ended, it
 // returns as soon as the watchdog is disarmed. That is never, if the node is being fenced.
 func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions) error {
-	node, device := options.Node, feedable{options.Device, filepath.Clean(options.HostRoot)}
-	device.Path = filepath.Join(options.HostRoot, device.Path)
+	node := options.Node
 	bootID, err := watchdog.BootID()
 	if err != nil {
 		return err
@@ -51,6 +50,9 @@ func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions
 		return err
 	}
 	defer func() { _ = socket.Close() }()
+	// A burst of junk is not to push the grants out. The kernel may give less.
+	_ = socket.SetReadBuffer(readBuffer)
+	machine := newMachine(options.HostRoot, options.Reboot, d.Log)
 	if err := watchdog.Harden(); err != nil {
 		d.Log.WithError(err).Warn("The agent is not fully shielded from a busy node")
 	}
@@ -69,8 +71,9 @@ func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions
 		wake := func() { l.Wake(node) }
 		view := d.Client.WatchWatchdogs(node, wake)
 		a, err := selffence.New(selffence.Config{
-			Node: node, BootID: bootID, Address: socket.LocalAddr().String(), Cluster: view, Device: device,
-			Send: func(p quorum.Packet) { send(socket, p) }, Uptime: watchdog.Uptime, Random: rand.Reader, Wake: wake, Log: d.Log,
+			Node: node, BootID: bootID, Address: socket.LocalAddr().String(), Cluster: view,
+			Device: newFeedable(options.HostRoot, options.Device), Machine: machine, AllowUntested: options.Device.AllowUnreliable,
+			Send: func(p quorum.Packet) { send(socket, p) }, Uptime: watchdog.Uptime, Now: time.Now, Random: rand.Reader, Wake: wake, Log: d.Log,
 		})
 		if err != nil {
 			return err
@@ -82,7 +85,7 @@ func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions
 		context.AfterFunc(ctx, func() { _ = socket.Close() })
 		context.AfterFunc(stop, a.Stop)
 		running.Go(func() {
-			if err := logind.DelayShutdown(ctx, filepath.Join(options.HostRoot, logind.Socket), "Disarming the watchdog", a.Stop); err != nil {
+			if err := logind.DelayShutdown(ctx, options.HostRoot, "Disarming the watchdog", a.Stop); err != nil {
 				d.Log.WithError(err).Warn("The agent learns of a shutdown only when it is stopped")
 			}
 		})
@@ -100,6 +103,8 @@ func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions
 		return err
 	})
 }
+
+const readBuffer = 4 << 20
 
 // sendTimeout keeps a socket whose buffer is full of packets for an unreachable node from stopping all others.
 const sendTimeout = 10 * time.Millisecond
@@ -124,24 +129,4 @@ func receive(socket *net.UDPConn, a *selffence.Agent) {
 			a.Receive(from.String(), buffer[:n])
 		}
 	}
-}
-
-// feedable is a watchdog.Device as a selffence.Device. Its errors have the path that an administrator finds on the node.
-type feedable struct {
-	watchdog.Device
-	root string
-}
-
-func (d feedable) Check() error { return d.asOnNode(d.Device.Check()) }
-
-func (d feedable) Arm(deadline time.Duration) (selffence.Feeder, error) {
-	feeder, err := d.Device.Arm(deadline)
-	return feeder, d.asOnNode(err)
-}
-
-func (d feedable) asOnNode(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New(strings.ReplaceAll(err.Error(), d.Path, filepath.Join("/", strings.TrimPrefix(d.Path, d.root))))
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/netip"
 	"os"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -20,6 +21,8 @@ const (
 	flagPort            = "port"
 	flagDevice          = "device"
 	flagAllowUnreliable = "allow-unreliable"
+	flagDeviceTimeout   = "device-timeout"
+	flagReboot          = "reboot"
 
 	feederName = "watchdog-feeder"
 )
@@ -32,8 +35,10 @@ func watchdogCommand() *cli.Command {
 			&cli.StringFlag{Name: flagNodeIP, EnvVars: []string{"NODE_IP"}, Usage: "`IP` address at which the other nodes reach this one"},
 			&cli.UintFlag{Name: flagPort, Value: 9442, Usage: "UDP `PORT` for the other agents"},
 			&cli.StringFlag{Name: flagDevice, Value: "/dev/watchdog", Usage: "`PATH` of the watchdog on the node"},
+			&cli.DurationFlag{Name: flagDeviceTimeout, Value: watchdog.WantedTimeout, Usage: "`DURATION` after which an unfed watchdog is to fire"},
 			hostRootFlag(),
-			&cli.BoolFlag{Name: flagAllowUnreliable, Usage: "accept softdog, and the watchdog of a virtual machine"},
+			&cli.BoolFlag{Name: flagAllowUnreliable, Usage: "accept an untested watchdog, softdog, and the watchdog of a virtual machine"},
+			&cli.BoolFlag{Name: flagReboot, Usage: "restart the machine if its watchdog fails to reset it; needs the host's PID namespace"},
 		),
 		Action: runWatchdog,
 	}
@@ -51,13 +56,25 @@ func runWatchdog(c *cli.Context) error {
 	if c.Uint(flagPort) > math.MaxUint16 {
 		return usageError(c, fmt.Errorf("--%s cannot be over %d", flagPort, math.MaxUint16), true)
 	}
+	timeout := c.Duration(flagDeviceTimeout)
+	if timeout < time.Second || timeout > watchdog.LongestTimeout || timeout%time.Second != 0 {
+		return usageError(c, fmt.Errorf("--%s takes whole seconds, from 1s to %.0fs", flagDeviceTimeout, watchdog.LongestTimeout.Seconds()), true)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	device := watchdog.Device{Path: c.String(flagDevice), AllowUnreliable: c.Bool(flagAllowUnreliable), Feeder: []string{self, feederName}}
+	options := agent.WatchdogOptions{
+		Node: node, Address: netip.AddrPortFrom(ip, uint16(c.Uint(flagPort))), HostRoot: c.String(flagHostRoot),
+		Device: watchdog.Device{
+			Path: c.String(flagDevice), AllowUnreliable: c.Bool(flagAllowUnreliable), Timeout: timeout, Feeder: []string{self, feederName},
+		},
+	}
+	if c.Bool(flagReboot) {
+		options.Reboot = watchdog.Reboot
+	}
 	return runDaemon(c, telemetry.NewAgentMetrics(versionName()), func(ctx context.Context, d *daemon.Daemon) error {
-		return agent.RunWatchdog(ctx, d, agent.WatchdogOptions{Node: node, Address: netip.AddrPortFrom(ip, uint16(c.Uint(flagPort))), HostRoot: c.String(flagHostRoot), Device: device})
+		return agent.RunWatchdog(ctx, d, options)
 	})
 }
 

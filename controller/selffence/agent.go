@@ -5,12 +5,14 @@ package selffence
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/controller/selffence/quorum"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -21,6 +23,8 @@ const (
 	TickInterval = 100 * time.Millisecond
 	// linger is how long a voter that is stopped goes on, so that the nodes which depend on it can disarm.
 	linger = 4 * time.Second
+	// silentVotersInterval keeps a voter that comes and goes from causing a write each time.
+	silentVotersInterval = 10 * time.Second
 )
 
 // Cluster is what an Agent needs of the datastore.
@@ -32,10 +36,22 @@ type Cluster interface {
 	CachedRevocations() []*v1alpha1.NodeWatchdog
 }
 
-// Device is the node's watchdog.
+// ErrUnstoppable is in the error of a Device or a Feeder whose watchdog would not stop. The Device feeds it from then on.
+var ErrUnstoppable = errors.New("the watchdog cannot be stopped")
+
+// Device is the node's watchdog. To open it is to start it, which only Check, Arm and Stop do.
 type Device interface {
-	// Check says why it must not be armed. It leaves it stopped, whoever had started it.
+	Hardware() v1alpha1.WatchdogHardware
+	// CausedBoot reports whether it says that it ended the last boot.
+	CausedBoot() bool
+	// LeftRunning reports whether an agent has started it in this boot, and has not stopped it.
+	LeftRunning() bool
+	// Inspect says why it must not be armed, as far as that shows from outside.
+	Inspect() error
+	// Check runs it for a moment, and says why it must not be armed.
 	Check() error
+	// Stop stops what an earlier agent has left running.
+	Stop() error
 	// Arm starts it, and has it fed until the deadline.
 	Arm(deadline time.Duration) (Feeder, error)
 }
@@ -55,10 +71,15 @@ type Config struct {
 	Address string
 	Cluster Cluster
 	Device  Device
+	Machine Machine
+	// AllowUntested arms a watchdog that has passed no test.
+	AllowUntested bool
 	// Send does not wait.
 	Send func(quorum.Packet)
 	// Uptime is the clock of the Device's deadlines.
 	Uptime func() time.Duration
+	// Now only dates what is reported.
+	Now    func() time.Time
 	Random io.Reader
 	// Wake asks for a call of Reconcile.
 	Wake func()
@@ -68,17 +89,29 @@ type Config struct {
 // Agent is one run of the agent. Its methods may be called at the same time, but no two calls of Reconcile.
 type Agent struct {
 	Config
-	device deviceState
+	started  time.Duration
+	bootedAt metav1.Time
+	// Only Reconcile uses these. forTest is true if the lease was made for a test.
+	device  deviceState
+	forTest bool
+	// unservedSince is when reads began to give a 404 that does not name the object, or 0.
+	unservedSince time.Duration
 
 	// mu is never held while anything is waited for. Only Reconcile sets lease and feeder, so it reads them without.
 	mu    sync.Mutex
 	voter *quorum.Voter
 	// lease is nil unless the watchdog is needed or armed, and feeder unless it is armed.
-	lease   *quorum.Lease
-	feeder  Feeder
-	expired []v1alpha1.PublicKey
-	// silent names the nodes of the armed lease's voters that do not answer.
-	silent []string
+	lease     *quorum.Lease
+	feeder    Feeder
+	testimony quorum.Testimony
+	// countdown is nil unless the device runs for a lease, and may not be stopped yet.
+	countdown *countdown
+	failure   *v1alpha1.WatchdogFailure
+	// restartAt is when the machine is to be restarted, or 0.
+	restartAt time.Duration
+	// silent names the nodes of the lease's voters that do not answer, as of silentAt.
+	silent   []string
+	silentAt time.Duration
 	// refused is true if the agent may no longer read its NodeWatchdog, as when watchdogs have been turned off.
 	refused bool
 	// stopped is when Stop was called, or 0. wound is true once a Reconcile has ended since.
@@ -89,26 +122,28 @@ type Agent struct {
 // New makes an agent that has not touched the device.
 func New(config Config) (*Agent, error) {
 	voter, err := quorum.NewVoter(config.Random)
-	return &Agent{Config: config, voter: voter}, err
+	started := config.Uptime()
+	bootedAt := metav1.NewTime(config.Now().Add(-started)).Rfc3339Copy()
+	return &Agent{Config: config, started: started, bootedAt: bootedAt, voter: voter, failure: config.Machine.KeptFailure()}, err
 }
 
 // Tick sends the requests that are due, and notes the revocations.
 func (a *Agent) Tick() {
 	revocations := a.Cluster.CachedRevocations()
+	a.watchCountdown()
 	a.mu.Lock()
 	now := a.Uptime()
-	expired := a.voter.Expired(revocations, now)
-	wake := !slices.Equal(expired, a.expired)
-	a.expired = expired
+	testimony := a.voter.Testify(a.Node, revocations, now)
+	wake := !testimony.Equal(a.testimony)
+	a.testimony = testimony
 	var requests []quorum.Packet
 	if a.lease != nil {
-		revoked := slices.ContainsFunc(revocations, func(w *v1alpha1.NodeWatchdog) bool { return w.Revoked() && w.Status.Lease.Key == a.lease.Key })
+		revoked := slices.ContainsFunc(revocations, func(w *v1alpha1.NodeWatchdog) bool {
+			return w.Name == a.Node && w.Revoked() && w.Status.Lease.Key == a.lease.Key
+		})
 		requests = a.lease.Ask(!revoked && a.wantsRelease(now), now)
-		wake = wake || len(requests) > 0 && a.feeder != nil && !a.holding(now)
-	}
-	if a.feeder != nil && !a.lease.Young(now) {
-		silent := a.lease.Silent(now)
-		wake, a.silent = wake || !slices.Equal(silent, a.silent), silent
+		troubled := len(requests) > 0 && a.feeder != nil && !a.holding(now)
+		wake = a.noteSilentVoters(now) || troubled || wake
 	}
 	a.mu.Unlock()
 	for _, request := range requests {
@@ -117,6 +152,17 @@ func (a *Agent) Tick() {
 	if wake {
 		a.Wake()
 	}
+}
+
+// noteSilentVoters reports whether the list has changed.
+func (a *Agent) noteSilentVoters(now time.Duration) bool {
+	tooSoon := a.lease.Young(now) || len(a.silent) > 0 && now-a.silentAt < silentVotersInterval
+	silent := a.lease.Silent(now)
+	if tooSoon || slices.Equal(silent, a.silent) {
+		return false
+	}
+	a.silent, a.silentAt = silent, now
+	return true
 }
 
 // wantsRelease is never true for a node that merely hears no voters. They may still hear it, and then there could be no proof.
@@ -133,11 +179,11 @@ func (a *Agent) holding(now time.Duration) bool {
 func (a *Agent) Receive(from string, packet []byte) {
 	a.mu.Lock()
 	now, wake := a.Uptime(), false
-	grant := a.voter.Answer(packet, now)
+	grant := a.voter.Answer(from, packet, now)
 	if lease := a.lease; lease != nil {
 		steady := lease.Steady(now)
 		if lease.Receive(packet) && a.feeder != nil {
-			a.feeder.Extend(lease.Deadline())
+			a.extend(lease.Deadline(), now)
 		}
 		wake = a.feeder == nil && !steady && lease.Steady(now) || a.feeder != nil && lease.Released()
 	}
@@ -164,7 +210,7 @@ func (a *Agent) Done() bool {
 	defer a.mu.Unlock()
 	now := a.Uptime()
 	unasked := a.voter.LastGrant == 0 || now-a.voter.LastGrant >= linger
-	return a.wound && a.feeder == nil && (unasked || now-a.stopped >= linger)
+	return a.wound && a.feeder == nil && a.restartAt == 0 && (unasked || now-a.stopped >= linger)
 }
 
 func (a *Agent) locked(fn func(now time.Duration)) {

@@ -2,6 +2,7 @@ package selffence_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -173,5 +174,150 @@ func TestAnArmedAgentNamesTheVotersThatDoNotAnswer(t *testing.T) {
 	w.run(time.Minute)
 	if n.expect(v1alpha1.WatchdogArmed); !strings.Contains(n.object.Status.Message, "voters on c do not") {
 		t.Errorf("the message is %q", n.object.Status.Message)
+	}
+}
+
+func (n *node) expectMessage(state v1alpha1.WatchdogState, part string) {
+	n.t.Helper()
+	if n.expect(state); !strings.Contains(n.object.Status.Message, part) || part == "" && n.object.Status.Message != "" {
+		n.t.Fatalf("the message is %q, want %q", n.object.Status.Message, part)
+	}
+}
+
+func TestADeviceThatIsNotToBeArmedIsNotOpened(t *testing.T) {
+	w, _ := armedWorld(t)
+	idle := w.nodes[1]
+	idle.startAgent()
+	w.run(5 * time.Minute)
+	if idle.expectMessage(v1alpha1.WatchdogDisarmed, ""); idle.opened > 0 || idle.object.Status.Hardware != hardware {
+		t.Errorf("it was opened %d times, and the hardware is %v", idle.opened, idle.object.Status.Hardware)
+	}
+}
+
+func TestAnUntestedWatchdogIsNotArmed(t *testing.T) {
+	updated := hardware
+	updated.Firmware = "1.1"
+	for _, tested := range []*v1alpha1.WatchdogHardware{nil, &updated} {
+		w, n := newWorld(t)
+		n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Tested = tested })
+		if n.expectMessage(v1alpha1.WatchdogUnable, "unmoor fence a --test"); n.opened > 0 {
+			t.Error("the device was opened")
+		}
+		n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Needed = false })
+		n.expectMessage(v1alpha1.WatchdogDisarmed, "")
+
+		n.allowUntested = true
+		n.startAgent()
+		w.run(time.Second)
+		w.appointVoters()
+		n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Needed = true })
+		if n.expect(v1alpha1.WatchdogArmed); !n.object.Status.UntestedAllowed {
+			t.Error("the status does not say that it needs no test")
+		}
+	}
+}
+
+func TestATestHasALeaseOfItsOwn(t *testing.T) {
+	_, n := armedWorld(t)
+	for _, testing := range []bool{true, false} {
+		before := n.object.Status.Lease.Key
+		n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Testing = testing })
+		if n.expect(v1alpha1.WatchdogArmed); n.object.Status.Lease.ForTest != testing || n.object.Status.Lease.Key == before {
+			t.Errorf("with testing %t the lease is %+v", testing, n.object.Status.Lease)
+		}
+	}
+}
+
+func TestADeviceThatBecomesUnfitIsDisarmed(t *testing.T) {
+	w, n := armedWorld(t)
+	n.unfit = errors.New("systemd is set to take it")
+	w.run(time.Minute + time.Second)
+	n.expectMessage(v1alpha1.WatchdogUnable, "systemd")
+	n.unfit = nil
+	w.run(time.Minute + time.Second)
+	n.expect(v1alpha1.WatchdogArmed)
+}
+
+func TestADeviceThatWillNotStopIsNotArmedAgain(t *testing.T) {
+	w, n := armedWorld(t)
+	n.unstoppable = true
+	n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Needed = false })
+	opened := n.opened
+	n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Needed = true })
+	w.run(5 * time.Minute)
+	if n.expectMessage(v1alpha1.WatchdogUnable, "cannot be stopped"); n.opened != opened {
+		t.Error("it was opened again")
+	}
+}
+
+func TestOneNotFoundDisarmsNothing(t *testing.T) {
+	w, n := armedWorld(t)
+	lease := n.object.Status.Lease.Key
+	n.notFound, n.woken = 1, true
+	w.run(time.Second)
+	n.refusal, n.woken = apierrors.NewNotFound(schema.GroupResource{}, ""), true
+	w.run(time.Second)
+	n.refusal = nil
+	w.run(time.Second)
+	if n.expect(v1alpha1.WatchdogArmed); n.object.Status.Lease.Key != lease {
+		t.Error("it has disarmed in between")
+	}
+}
+
+func TestAnAgentWhoseResourceIsRemovedDisarmsThroughItsVoters(t *testing.T) {
+	w, n := armedWorld(t)
+	n.refusal, n.woken = apierrors.NewNotFound(schema.GroupResource{}, ""), true
+	w.run(10 * time.Second)
+	n.revoke()
+	if w.run(time.Minute); n.deadline != 0 || n.reset || n.proven() {
+		t.Errorf("the watchdog runs: %t. It has fired: %t. There is proof: %t", n.deadline != 0, n.reset, n.proven())
+	}
+}
+
+func TestACopyOfALeaseAffectsNoOtherNode(t *testing.T) {
+	w, n := armedWorld(t)
+	lease, thief := n.object.Status.Lease.DeepCopy(), &node{world: w, name: "thief", object: &v1alpha1.NodeWatchdog{}}
+	thief.object.Name, thief.object.Status.Lease = thief.name, lease
+	lease.SelfFenceTimeout.Duration, lease.WatchdogTimeout.Duration = 0, 0
+	thief.revoke()
+	w.nodes = append(w.nodes, thief)
+	w.run(time.Minute)
+	if n.expect(v1alpha1.WatchdogArmed); n.proven() || n.object.Status.Lease.Key != lease.Key {
+		t.Errorf("there is proof: %t. The node has lost its lease: %t", n.proven(), n.object.Status.Lease.Key != lease.Key)
+	}
+}
+
+func TestAVoterWithAMalformedKeyIsOneThatIsSilent(t *testing.T) {
+	for _, key := range []v1alpha1.PublicKey{"", "not base64", "c2hvcnQ=", v1alpha1.PublicKey(strings.Repeat("A", 43) + "=")} {
+		w, n := newWorld(t)
+		n.object.Spec.Voters[2].Key = key
+		w.run(time.Minute)
+		if n.expect(v1alpha1.WatchdogArmed); !slices.Equal(n.object.Status.SilentVoters, []string{"c"}) {
+			t.Errorf("with the key %q the silent voters are %v", key, n.object.Status.SilentVoters)
+		}
+	}
+}
+
+func TestAnAgentThatCannotArmNamesItsSilentVoters(t *testing.T) {
+	w, n := newWorld(t)
+	n.deaf = true
+	w.run(time.Minute)
+	if n.expect(v1alpha1.WatchdogUnable); !slices.Equal(n.object.Status.SilentVoters, []string{"b", "c"}) {
+		t.Errorf("they are %v", n.object.Status.SilentVoters)
+	}
+}
+
+func TestAVoterThatComesAndGoesCausesFewWrites(t *testing.T) {
+	w, n := armedWorld(t)
+	n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.SelfFenceTimeout.Duration = 5 * time.Second })
+	n.writes = 0
+	for range 20 {
+		w.nodes[2].deaf = true
+		w.run(2500 * time.Millisecond)
+		w.nodes[2].deaf = false
+		w.run(500 * time.Millisecond)
+	}
+	if n.writes == 0 || n.writes > 12 {
+		t.Errorf("it wrote %d times in a minute", n.writes)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"testing"
@@ -45,12 +46,27 @@ type node struct {
 	// deadline is 0 while the watchdog is stopped.
 	deadline time.Duration
 	reset    bool
+
+	// dud is a device that resets nothing, unstoppable one that runs on after a stop, and noRestart a reboot(2) that fails.
+	dud, unstoppable, noRestart bool
+	// unfit shows without opening the device.
+	unfit         error
+	allowUntested bool
+	opened, boots int
+	// restarted is true once the agent has restarted the machine, and kept is on its disk.
+	restarted bool
+	kept      *v1alpha1.WatchdogFailure
+	// notFound is how many of its next reads find no object.
+	notFound, writes int
 }
+
+var hardware = v1alpha1.WatchdogHardware{Model: "Acme R1", Firmware: "1.0", Driver: "iTCO_wdt"}
 
 func newWorld(t *testing.T) (*world, *node) {
 	w := &world{t: t, now: time.Minute}
 	for _, name := range []string{"a", "b", "c"} {
 		n := &node{world: w, name: name, object: &v1alpha1.NodeWatchdog{ObjectMeta: metav1.ObjectMeta{Name: name}}}
+		n.object.Spec.Tested = &hardware
 		w.nodes = append(w.nodes, n)
 		n.startAgent()
 	}
@@ -83,12 +99,28 @@ func (n *node) startAgent() {
 	log.SetOutput(io.Discard)
 	var err error
 	n.agent, err = selffence.New(selffence.Config{
-		Node: n.name, BootID: "boot", Address: n.name, Cluster: n, Device: n, Send: n.send, Random: rand.Reader, Log: log,
+		Node: n.name, BootID: fmt.Sprint("boot-", n.boots), Address: n.name, Cluster: n, Device: n, Send: n.send, Random: rand.Reader, Log: log,
+		Machine: n, AllowUntested: n.allowUntested, Now: func() time.Time { return time.Unix(0, 0).Add(n.now) },
 		Uptime: func() time.Duration { return n.now }, Wake: func() { n.woken = true },
 	})
 	if n.woken = true; err != nil {
 		n.t.Fatal(err)
 	}
+}
+
+func (n *node) boot() {
+	n.boots, n.deadline, n.reset, n.restarted = n.boots+1, 0, false, false
+	n.startAgent()
+	n.run(time.Second)
+	n.appointVoters()
+	n.run(time.Second)
+}
+
+// change edits the spec, and gives the agent a second.
+func (n *node) change(edit func(*v1alpha1.NodeWatchdogSpec)) {
+	edit(&n.object.Spec)
+	n.woken = true
+	n.run(time.Second)
 }
 
 func (w *world) run(d time.Duration) {
@@ -100,13 +132,17 @@ func (w *world) run(d time.Duration) {
 }
 
 func (n *node) step() {
-	if n.deadline != 0 && n.now >= n.deadline+watchdogTimeout {
+	if !n.dud && n.deadline != 0 && n.now >= n.deadline+watchdogTimeout {
 		n.reset, n.agent = true, nil
 	}
 	if n.agent == nil {
 		return
 	}
-	if n.agent.Tick(); n.woken || n.wakeAt != 0 && n.now >= n.wakeAt {
+	if n.agent.Tick(); n.restarted && !n.noRestart {
+		n.agent = nil
+		return
+	}
+	if n.woken || n.wakeAt != 0 && n.now >= n.wakeAt {
 		n.woken, n.wakeAt = false, 0
 		if next, err := n.agent.Reconcile(n.t.Context()); err != nil {
 			n.woken = true
@@ -165,10 +201,15 @@ func (n *node) LiveWatchdog(context.Context, string) (*v1alpha1.NodeWatchdog, er
 	if n.apiDown {
 		return nil, errNoAnswer
 	}
+	if n.notFound > 0 {
+		n.notFound--
+		return nil, nil
+	}
 	return n.object.DeepCopy(), n.refusal
 }
 
 func (n *node) SaveWatchdogStatus(_ context.Context, w *v1alpha1.NodeWatchdog) (*v1alpha1.NodeWatchdog, error) {
+	n.writes++
 	if n.object.Status = *w.Status.DeepCopy(); n.losesAnswers {
 		return nil, errNoAnswer
 	}
@@ -184,9 +225,22 @@ func (n *node) CachedRevocations() (all []*v1alpha1.NodeWatchdog) {
 	return all
 }
 
-func (n *node) Check() error { return errors.Join(n.Disarm(), n.fault) }
+func (n *node) KeepFailure(failure *v1alpha1.WatchdogFailure) { n.kept = failure }
+func (n *node) KeptFailure() *v1alpha1.WatchdogFailure        { return n.kept }
+func (n *node) Restart()                                      { n.restarted = true }
+func (n *node) Hardware() v1alpha1.WatchdogHardware           { return hardware }
+func (n *node) CausedBoot() bool                              { return !n.dud }
+func (n *node) LeftRunning() bool                             { return n.deadline != 0 }
+func (n *node) Inspect() error                                { return n.unfit }
+func (n *node) Check() error                                  { return errors.Join(n.Stop(), n.fault) }
+
+func (n *node) Stop() error {
+	n.opened++
+	return n.Disarm()
+}
 
 func (n *node) Arm(deadline time.Duration) (selffence.Feeder, error) {
+	n.opened++
 	n.deadline = deadline
 	return n, nil
 }
@@ -202,6 +256,8 @@ func (n *node) Extend(deadline time.Duration) {
 }
 
 func (n *node) Disarm() error {
-	n.deadline = 0
+	if n.deadline = 0; n.unstoppable {
+		return selffence.ErrUnstoppable
+	}
 	return nil
 }

@@ -81,7 +81,9 @@ agent:
   watchdog:
     enabled: false
     device: /dev/watchdog
-    # Accept softdog, and the watchdog of a virtual machine. Either can fail to reset a node that still writes.
+    # How long the device waits unfed before it resets the machine, up to 180s. Each second adds 2.2 s to a failover.
+    timeout: 5s
+    # Accept an untested watchdog, softdog, and the watchdog of a virtual machine. Each can fail to reset a node that still writes.
     allowUnreliable: false
     # The agents reach each other at this UDP port of their nodes.
     port: 9442

@@ -318,6 +318,14 @@ spec:
                   key:
                     description: Key identifies the lease. Each arming has a new one.
                     type: string
+                  seals:
+                    description: Seals show each voter, in order, that the key's owner
+                      is this node and has these timeouts. A copy in another node's
+                      status is ignored.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   selfFenceTimeout:
                     description: SelfFenceTimeout is how long a grant lasts.
                     type: string
@@ -357,6 +365,15 @@ spec:
                 description: Message says why the agent is unable to arm, or which
                   voters of its lease do not answer.
                 type: string
+              overdueLeases:
+                description: OverdueLeases lists the revoked leases whose agents this
+                  voter has heard after their reset was due.
+                items:
+                  description: PublicKey is an X25519 public key, in base64. Its private
+                    half exists only in the memory of one agent.
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               serial:
                 description: Serial counts the agent's writes. It makes each one a
                   change, so that an earlier write cannot land after it.

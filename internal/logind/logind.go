@@ -1,18 +1,39 @@
 // Package logind has systemd wait before it shuts the machine down. Otherwise a container is told of a shutdown
-// only at its very end, when the network may be gone.
+// only at its very end, when the network may be gone. It also asks whether systemd wants the watchdog for itself.
 package logind
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/godbus/dbus/v5"
 )
 
-// Socket is the system bus's.
-const Socket = "/run/dbus/system_bus_socket"
+const (
+	// Socket is the system bus's.
+	Socket = "/run/dbus/system_bus_socket"
+	// BootedDir exists only on a machine that systemd has booted.
+	BootedDir = "/run/systemd/system"
+)
+
+// ErrNoSystemd says that the bus was left alone. Talos has one that serves a single client, and the kubelet hangs if that is another.
+var ErrNoSystemd = errors.New("the machine does not run systemd")
+
+// connect takes the directory in which the machine's paths are.
+func connect(ctx context.Context, root string) (*dbus.Conn, error) {
+	if _, err := os.Stat(filepath.Join(root, BootedDir)); errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrNoSystemd
+	}
+	bus, err := dbus.Connect("unix:path="+dbus.EscapeBusAddressValue(filepath.Join(root, Socket)), dbus.WithContext(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the system bus: %w", err)
+	}
+	return bus, nil
+}
 
 const (
 	service = "org.freedesktop.login1"
@@ -21,10 +42,10 @@ const (
 )
 
 // DelayShutdown calls begun when a shutdown begins. That then waits until the context ends, or for logind's InhibitDelayMaxSec.
-func DelayShutdown(ctx context.Context, socket, why string, begun func()) error {
-	bus, err := dbus.Connect("unix:path="+dbus.EscapeBusAddressValue(socket), dbus.WithContext(ctx))
+func DelayShutdown(ctx context.Context, root, why string, begun func()) error {
+	bus, err := connect(ctx, root)
 	if err != nil {
-		return fmt.Errorf("connecting to the system bus: %w", err)
+		return err
 	}
 	signals := make(chan *dbus.Signal, 8)
 	bus.Signal(signals)

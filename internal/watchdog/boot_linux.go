@@ -28,3 +28,7 @@ func BootID() (string, error) {
 	}
 	return strings.TrimSpace(string(id)), nil
 }
+
+// Reboot restarts the machine at once, if the process is in the host's PID namespace. In any other it ends that namespace.
+// It syncs nothing: another node may be about to take the volumes over.
+func Reboot() error { return unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART) }

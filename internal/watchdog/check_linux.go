@@ -20,6 +20,12 @@ const (
 	countdownPoll   = 100 * time.Millisecond
 )
 
+// Inspect says why the device must not be armed, as far as that shows without opening it.
+func (d Device) Inspect() error {
+	_, err := d.inspect(thisMachine)
+	return err
+}
+
 // Check says why the device must not be armed, if there is a reason. Unless it can refuse the
 // device unopened, it runs the watchdog for up to two seconds and then stops it. That also stops
 // a watchdog that a dead feeder left running.
@@ -28,11 +34,15 @@ func (d Device) Check() error {
 	if err != nil {
 		return err
 	}
-	h, err := open(d.Path)
-	if err != nil {
+	if err := d.mark(); err != nil {
 		return err
 	}
-	return errors.Join(d.try(h), h.stop(), entry.confirmStopped(d.Path))
+	h, err := open(d.Path)
+	if err != nil {
+		d.unmark()
+		return err
+	}
+	return errors.Join(d.try(h), h.stop(), d.confirmStopped(entry))
 }
 
 // inspect finds the reasons that show without opening the device, since opening starts it.
@@ -68,6 +78,8 @@ func (d Device) inspectDriver(entry sysfsEntry) error {
 		return fmt.Errorf("sysfs does not say whether %s can be stopped once it is opened: use a kernel with CONFIG_WATCHDOG_SYSFS and a driver that appears in /sys/class/watchdog, or %s", d.Path, chooseAnother)
 	case nowayout:
 		return fmt.Errorf("%s cannot be disarmed, because nowayout is set: load its driver with nowayout=0", d.Path)
+	case entry.active() && d.Marker != "" && !d.marked():
+		return fmt.Errorf("another program holds %s: %s", d.Path, freeIt)
 	}
 	return d.refuseSoftdog(entry.read("identity"))
 }
@@ -83,7 +95,7 @@ func (d Device) try(h *handle) error {
 	if err := d.refuseSoftdog(unix.ByteSliceToString(h.info.Identity[:])); err != nil {
 		return err
 	}
-	timeout, err := h.prepare()
+	timeout, err := h.prepare(d.Timeout)
 	if err != nil {
 		return err
 	}

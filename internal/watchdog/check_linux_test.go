@@ -90,9 +90,52 @@ func TestDevWatchdogIsWatchdog0AndNoOther(t *testing.T) {
 	}
 }
 
-func TestAWatchdogThatIgnoredTheMagicCloseIsReported(t *testing.T) {
-	for state, want := range map[string]string{"active\n": "still runs", "inactive\n": "", "": ""} {
-		wantRefusal(t, sysfsEntry(files{"state": state}.machine(t)).confirmStopped("the device"), want)
+func TestOnlyAWatchdogThatThisBootHasStartedIsLeftRunning(t *testing.T) {
+	boot, err := BootID()
+	must(t, err)
+	const entry = "sys/dev/char/1:3/"
+	for name, c := range map[string]struct {
+		marker, state string
+		want          bool
+		refusal       string
+	}{
+		"ours":                {boot, "active\n", true, ""},
+		"ours, with no state": {boot, "", true, ""},
+		"ours, since stopped": {boot, "inactive\n", false, ""},
+		"an earlier boot's":   {"earlier", "", false, ""},
+		"another program's":   {"earlier", "active\n", false, "another program holds"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := files{"marker": c.marker, entry + "state": c.state, entry + "nowayout": "0", entry + "subsystem": "-> ../watchdog"}.machine(t)
+			d := Device{Path: os.DevNull, Marker: filepath.Join(string(m), "marker")}
+			if got := d.leftRunning(m.entryOf(d.Path)); got != c.want {
+				t.Errorf("it is left running: %t", got)
+			}
+			_, err := d.inspect(m)
+			wantRefusal(t, err, c.refusal)
+		})
+	}
+}
+
+func TestTheHardwareIsReadFromSysfs(t *testing.T) {
+	const dmi, entry = "sys/class/dmi/id/", "sys/dev/char/1:3/"
+	server := files{
+		dmi + "sys_vendor": "Acme  Inc.\n", dmi + "product_name": "R1\xff\x1b\n", dmi + "bios_version": "2.1 \n",
+		entry + "subsystem": "-> ../watchdog", entry + "identity": "iTCO_wdt\n",
+	}
+	board := files{"sys/firmware/devicetree/base/model": "Acme Board 4\x00"}
+	for want, f := range map[Hardware]files{{"Acme Inc. R1?", "2.1", "iTCO_wdt"}: server, {Model: "Acme Board 4"}: board} {
+		if got := f.machine(t).hardware(os.DevNull); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestOnlyACardResetConfirmsThatTheWatchdogFired(t *testing.T) {
+	for status, want := range map[string]bool{"32\n": true, "33\n": true, "1\n": false, "0\n": false, "": false} {
+		if got := sysfsEntry(files{"bootstatus": status}.machine(t)).causedBoot(); got != want {
+			t.Errorf("the status %q gives %t", status, got)
+		}
 	}
 }
 

@@ -62,10 +62,14 @@ func Feed(args []string, in io.Reader, out io.Writer) error {
 func pingInterval(timeout time.Duration) time.Duration { return min(time.Second, timeout/5) }
 
 func startFeeding(args []string) (*handle, *killTimer, time.Duration, error) {
-	if len(args) != 2 {
-		return nil, nil, 0, fmt.Errorf("the feeder takes a device and a deadline, and got %q", args)
+	if len(args) != 3 {
+		return nil, nil, 0, fmt.Errorf("the feeder takes a device, a deadline and a timeout, and got %q", args)
 	}
 	deadline, err := parseNanoseconds(args[1])
+	if err != nil {
+		return nil, nil, 0, err
+	}
+	wanted, err := parseNanoseconds(args[2])
 	if err != nil {
 		return nil, nil, 0, err
 	}
@@ -80,7 +84,7 @@ func startFeeding(args []string) (*handle, *killTimer, time.Duration, error) {
 	if err != nil {
 		return nil, nil, 0, err
 	}
-	timeout, err := h.prepare()
+	timeout, err := h.prepare(wanted)
 	if err != nil {
 		return nil, nil, 0, errors.Join(err, h.stop())
 	}

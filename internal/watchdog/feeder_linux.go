@@ -22,7 +22,7 @@ const (
 // Feeder is the parent's side of the process that feeds an armed watchdog.
 // Its methods may be called from several goroutines.
 type Feeder struct {
-	path    string
+	device  Device
 	entry   sysfsEntry
 	timeout time.Duration
 	child   *exec.Cmd
@@ -53,12 +53,17 @@ func (d Device) Arm(deadline time.Duration) (*Feeder, error) {
 	if deadline <= Uptime() {
 		return nil, errDeadlinePassed
 	}
+	if err := d.mark(); err != nil {
+		return nil, err
+	}
 	f := &Feeder{
-		path: d.Path, entry: entry, deadline: deadline,
+		device: d, entry: entry, deadline: deadline,
 		extended: make(chan struct{}, 1), disarming: make(chan struct{}, 1), exited: make(chan struct{}),
 	}
-	firstReply, err := f.start(slices.Concat(d.Feeder, []string{d.Path, strconv.FormatInt(deadline.Nanoseconds(), 10)}))
+	args := []string{d.Path, strconv.FormatInt(deadline.Nanoseconds(), 10), strconv.FormatInt(d.Timeout.Nanoseconds(), 10)}
+	firstReply, err := f.start(slices.Concat(d.Feeder, args))
 	if err != nil {
+		d.unmark()
 		return nil, fmt.Errorf("starting the watchdog's feeder: %w", err)
 	}
 	select {
@@ -74,7 +79,7 @@ func (d Device) Arm(deadline time.Duration) (*Feeder, error) {
 			}
 		case replyRefused:
 			if cause, err := strconv.Unquote(detail); err == nil {
-				return nil, errors.Join(errors.New(cause), f.kill())
+				return nil, errors.Join(errors.New(cause), f.afterRefusal())
 			}
 		}
 		err = fmt.Errorf("the watchdog's feeder answered %q", reply)
@@ -83,6 +88,14 @@ func (d Device) Arm(deadline time.Duration) (*Feeder, error) {
 	}
 	// It may have got as far as opening the device.
 	return nil, errors.Join(err, f.Disarm())
+}
+
+// afterRefusal cleans up after a feeder that has stopped the device, or could not open it.
+func (f *Feeder) afterRefusal() error {
+	if err := f.kill(); err != nil {
+		return err
+	}
+	return f.device.confirmStopped(f.entry)
 }
 
 func (f *Feeder) start(argv []string) (firstReply <-chan string, err error) {
@@ -172,21 +185,13 @@ func (f *Feeder) Disarm() error {
 			return err
 		}
 	}
-	if f.lastReply != replyDisarmed || f.entry.confirmStopped(f.path) != nil {
-		if err := f.stopWithoutFeeder(); err != nil {
-			return fmt.Errorf("stopping the watchdog: %w", err)
-		}
+	if f.lastReply == replyDisarmed && !f.entry.active() {
+		f.device.unmark()
+	} else if err := f.device.stop(f.entry); err != nil {
+		return fmt.Errorf("stopping the watchdog: %w", err)
 	}
 	f.disarmed = true
 	return nil
-}
-
-func (f *Feeder) stopWithoutFeeder() error {
-	h, err := open(f.path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(h.stop(), f.entry.confirmStopped(f.path))
 }
 
 func (f *Feeder) kill() error {

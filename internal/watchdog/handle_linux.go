@@ -1,6 +1,7 @@
 package watchdog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -8,11 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// In seconds, as the kernel counts timeouts.
-const (
-	wantedTimeout  = int(WantedTimeout / time.Second)
-	longestTimeout = 60
-)
+// longestUnasked is the longest timeout that is accepted from a device that was asked for less. The kernel counts in seconds.
+const longestUnasked = 60
+
+const freeIt = "if it is systemd, set RuntimeWatchdogSec=0 in system.conf, and otherwise stop that program"
 
 // handle is an open watchdog, which is therefore running. It holds a bare descriptor, because the
 // garbage collector closes an os.File, and a close is a ping.
@@ -26,7 +26,7 @@ func open(path string) (*handle, error) {
 	fd, err := uninterrupted(func() (int, error) { return unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0) })
 	switch {
 	case errors.Is(err, unix.EBUSY):
-		return nil, fmt.Errorf("another program holds %s (%w): if it is systemd, set RuntimeWatchdogSec=0 in system.conf, and otherwise stop that program", path, err)
+		return nil, fmt.Errorf("another program holds %s (%w): %s", path, err, freeIt)
 	case errors.Is(err, unix.EPERM), errors.Is(err, unix.EACCES):
 		return nil, fmt.Errorf("%s cannot be opened (%w): run the agent as root in a privileged container", path, err)
 	case err != nil:
@@ -42,19 +42,21 @@ func open(path string) (*handle, error) {
 }
 
 // prepare refuses a device that could not fence, and returns the timeout that is in force.
-func (h *handle) prepare() (time.Duration, error) {
+func (h *handle) prepare(wanted time.Duration) (time.Duration, error) {
 	if h.info.Options&unix.WDIOF_MAGICCLOSE == 0 {
 		return 0, fmt.Errorf("the driver of %s has no magic close, so a disarm cannot be told from a crash: %s", h.path, chooseAnother)
 	}
 	if h.info.Options&unix.WDIOF_ALARMONLY != 0 {
 		return 0, fmt.Errorf("%s only raises an alarm, and does not reset the machine: %s", h.path, chooseAnother)
 	}
-	h.askForTimeout()
+	wantedTimeout := int(cmp.Or(wanted, WantedTimeout) / time.Second)
+	longestTimeout := max(wantedTimeout, longestUnasked)
+	h.askForTimeout(wantedTimeout, longestTimeout)
 	timeout, err := h.seconds(unix.WDIOC_GETTIMEOUT)
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("%s does not tell its timeout (%w): %s", h.path, err, chooseAnother)
-	case timeout <= 0 || timeout > longestTimeout*time.Second:
+	case timeout <= 0 || timeout > time.Duration(longestTimeout)*time.Second:
 		return 0, fmt.Errorf("%s has a timeout of %.0f s after being asked for %d s, and 1 to %d s is needed: set it with a parameter of its driver, or %s",
 			h.path, timeout.Seconds(), wantedTimeout, longestTimeout, chooseAnother)
 	}
@@ -63,7 +65,7 @@ func (h *handle) prepare() (time.Duration, error) {
 
 // askForTimeout reports nothing, because only the timeout that is read back counts.
 // The kernel rejects a value outside the driver's range, and does not say what the range is.
-func (h *handle) askForTimeout() {
+func (h *handle) askForTimeout(wantedTimeout, longestTimeout int) {
 	outOfRange := func(seconds int) bool {
 		_, err := uninterrupted(func() (int, error) { return 0, unix.IoctlSetPointerInt(h.fd, unix.WDIOC_SETTIMEOUT, seconds) })
 		return errors.Is(err, unix.EINVAL)

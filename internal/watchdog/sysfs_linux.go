@@ -1,11 +1,15 @@
 package watchdog
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
 )
 
 // machine is the directory that holds /sys and /proc.
@@ -56,12 +60,40 @@ func (e sysfsEntry) nowayout() (set, known bool) {
 	return false, false
 }
 
-// confirmStopped is needed because a close succeeds even if the driver refuses to stop.
-func (e sysfsEntry) confirmStopped(path string) error {
-	if e.read("state") == "active" {
-		return fmt.Errorf("%s still runs after a magic close, and may reset the machine: see the kernel's log", path)
+// active is true from an open until a stop that has worked, and false if sysfs does not say.
+func (e sysfsEntry) active() bool { return e.read("state") == "active" }
+
+func (e sysfsEntry) causedBoot() bool {
+	status, err := strconv.ParseUint(e.read("bootstatus"), 10, 32)
+	return err == nil && status&unix.WDIOF_CARDRESET != 0
+}
+
+// entryOf is empty for what is no character device.
+func (m machine) entryOf(path string) sysfsEntry {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR {
+		return ""
 	}
-	return nil
+	return m.sysfsEntry(unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
+}
+
+// Hardware does not open the device.
+func (d Device) Hardware() Hardware { return thisMachine.hardware(d.Path) }
+
+// CausedBoot reports whether the driver says that the watchdog ended the last boot. Many cannot tell.
+func (d Device) CausedBoot() bool { return thisMachine.entryOf(d.Path).causedBoot() }
+
+func (m machine) hardware(path string) Hardware {
+	// Firmware may put any bytes here, and they must come back from the API server unchanged.
+	text := func(raw string) string {
+		return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(raw, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	}
+	dmi := func(name string) string { return contents(string(m), "sys/class/dmi/id/"+name) }
+	return Hardware{
+		Model:    cmp.Or(text(dmi("sys_vendor")+" "+dmi("product_name")), text(contents(string(m), "sys/firmware/devicetree/base/model"))),
+		Firmware: text(dmi("bios_version")),
+		Driver:   text(m.entryOf(path).read("identity")),
+	}
 }
 
 // contents is empty for a file that cannot be read. Which files exist depends on the kernel.

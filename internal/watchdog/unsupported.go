@@ -19,6 +19,12 @@ func Uptime() time.Duration { return time.Since(started) }
 func BootID() (string, error)                     { return "", errUnsupported }
 func Harden() error                               { return errUnsupported }
 func Feed([]string, io.Reader, io.Writer) error   { return errUnsupported }
+func Reboot() error                               { return errUnsupported }
+func (Device) Hardware() Hardware                 { return Hardware{} }
+func (Device) CausedBoot() bool                   { return false }
+func (Device) LeftRunning() bool                  { return false }
+func (Device) Inspect() error                     { return errUnsupported }
+func (Device) Stop() error                        { return errUnsupported }
 func (Device) Check() error                       { return errUnsupported }
 func (Device) Arm(time.Duration) (*Feeder, error) { return nil, errUnsupported }
 

@@ -12,6 +12,7 @@ mtype phase = Disarmed;
 byte armings;
 byte key;
 byte votersOf[LEASES + 1];
+byte due;      /* ticks until it takes the reset for overdue, or 0 */
 bool awaiting; /* it still waits for the answer to its write without the lease */
 
 /* A grant that a voter has sent may reach the agent at any later time, or never. */
@@ -74,7 +75,10 @@ inline answer(v, r) {
 }
 
 inline extend(r) {
-	feeder = T + KILL - ageOf(r)
+	feeder = T + KILL - ageOf(r);
+#ifdef DUD
+	due = feeder + FIRE
+#endif
 }
 
 inline dropLease(next) {

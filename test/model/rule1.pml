@@ -10,6 +10,10 @@
  *   REBOOTS       the machine resets at any time, and boots again
  *   DELETIONS     the object is deleted and created again
  *   KEEPS_LEASE   the agent never writes a status without its lease
+ *   PLAIN_404     a proxy answers reads with a 404 that does not name the object
+ *   DUD           the watchdog never fires. The agent runs on time, and one of these stands in:
+ *     HEARD         the voters hear it say that its reset is overdue
+ *     SELF_RESTART  it restarts the machine a tick later, and the clocks' rates are the same
  */
 #include "bounds.pml"
 #include "api.pml"
@@ -24,6 +28,7 @@ byte everReleasing;
 byte ended; /* their boot has ended */
 
 bool off;
+bool unserved; /* a proxy answers with 404 */
 
 /*
  * A lease cannot break the rule once its boot has ended, or once nothing can put it into the status again. The search then drops what
@@ -70,13 +75,39 @@ inline reset() {
 #endif
 }
 
+#ifdef DUD
+bool overdue;
+
+inline tickDud() {
+	if
+#if defined(SELF_RESTART) && !defined(NO_SELF_RESTART)
+	:: overdue -> overdue = false; reset()
+#endif
+	:: else -> tickDevice()
+	fi;
+	if
+	:: due == 1 && phase == Armed ->
+		overdue = true;
+#if defined(HEARD) && !defined(NO_OVERDUE)
+		heardOverdue[key] = votersOf[key]
+#endif
+	:: else
+	fi;
+	due = (due > 0 -> due - 1 : 0)
+}
+#endif
+
 proctype Machine() provided (tidy) {
 	do
 	:: d_step {
+#ifdef DUD
+		tickDud();
+#else
 		if
 		:: firesNow -> reset()
 		:: else -> tickDevice()
 		fi;
+#endif
 		tickRounds();
 		tickVoters()
 	}
@@ -107,6 +138,8 @@ proctype Machine() provided (tidy) {
 
 #ifdef NO_LIVE_NOT_FOUND
 #define notFound true /* A cache can be older than the object. */
+#elif defined(NO_NAMED_NOT_FOUND)
+#define notFound (!exists || unserved)
 #else
 #define notFound (!exists)
 #endif
@@ -204,6 +237,9 @@ proctype APIServer() provided (tidy) {
 	:: d_step { clearing -> landClear(); awaiting = false }
 	:: d_step { clearing && awaiting -> landClear(); dropLease(Cleared) }
 	:: d_step { publishing != 0 || clearing -> changeVersion() }
+#ifdef PLAIN_404
+	:: d_step { unserved = !unserved }
+#endif
 #ifdef DELETIONS
 	:: d_step { exists = !exists; statusLease = 0; revocation = 0; changeVersion() }
 #endif

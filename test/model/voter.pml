@@ -6,6 +6,7 @@
 byte promised[LEASES + 1];
 byte released[LEASES + 1];
 byte listed[LEASES + 1]; /* those who have ever listed it, since a manager's read of them may be old */
+byte heardOverdue[LEASES + 1];
 
 byte wait[RUNS * LEASES]; /* what is left of the wait since the last grant, on the voter's clock */
 
@@ -35,7 +36,7 @@ byte wait[RUNS * LEASES]; /* what is left of the wait since the last grant, on t
 
 /* A voter lists a lease as soon as it may. To do so later, or never, only puts the proof off. */
 inline listIfExpired(v, l) {
-	listed[l] = listed[l] | (has(promised[l], v) && wait[at(v, l)] == 0) << v
+	listed[l] = listed[l] | (has(promised[l], v) && !has(heardOverdue[l], v) && wait[at(v, l)] == 0) << v
 }
 
 inline promise(v, l) {
@@ -48,9 +49,15 @@ inline grant(v, l, withRelease) {
 	released[l] = released[l] | (withRelease) << v
 }
 
+#ifdef SELF_RESTART
+#define RATE SLOW
+#else
+#define RATE FAST
+#endif
+
 inline tickVoters() {
 	for (i : 0 .. RUNS * LEASES - 1) {
-		wait[i] = (wait[i] > FAST -> wait[i] - FAST : 0);
+		wait[i] = (wait[i] > RATE -> wait[i] - RATE : 0);
 		listIfExpired((i / LEASES), (i % LEASES + 1))
 	}
 	i = 0

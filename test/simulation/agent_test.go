@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -43,6 +44,8 @@ type agent struct {
 	stopped, failedWhileStopping bool
 	// missesVoterUntil is how long it may act on a voter's word that it is leaving.
 	missesVoterUntil time.Duration
+	// A proxy answers its reads with 404 until unservedUntil, and has since unservedSince, by its own clock.
+	unservedUntil, unservedSince time.Duration
 	// afterwards is called when it ends after a stop.
 	afterwards func()
 }
@@ -65,8 +68,8 @@ func (h *host) superviseAgent() {
 	binary.BigEndian.PutUint64(seed[:], h.Uint64())
 	var err error
 	a.real, err = selffence.New(selffence.Config{
-		Node: m.name, BootID: m.bootID(), Address: h.address, Cluster: a, Device: a,
-		Send: a.transmit, Uptime: h.uptime, Random: rand.NewChaCha8(seed), Wake: a.work.wake, Log: quiet,
+		Node: m.name, BootID: m.bootID(), Address: h.address, Cluster: a, Device: a, Machine: h, AllowUntested: true,
+		Send: a.transmit, Uptime: h.uptime, Now: h.wall, Random: rand.NewChaCha8(seed), Wake: a.work.wake, Log: quiet,
 	})
 	if err != nil {
 		panic(err)
@@ -214,7 +217,17 @@ func (a *agent) LiveWatchdog(ctx context.Context, node string) (*v1alpha1.NodeWa
 	if err := a.call(ctx, false, func() error { found = a.watchdogs.get(node); return nil }); err != nil {
 		return nil, err
 	}
-	return found, nil
+	if a.strikes(plainNotFound, 2) {
+		a.unservedUntil = a.now + a.spell(pick(&a.clock, time.Second, 10*time.Second))
+	}
+	if a.now >= a.unservedUntil {
+		a.unservedSince = 0
+		return found, nil
+	}
+	if a.unservedSince = cmp.Or(a.unservedSince, a.host.uptime()); a.host.uptime()-a.unservedSince >= 3*time.Second {
+		a.host.mayRelease()
+	}
+	return a.wire.readThroughProxy(node)
 }
 
 // SaveWatchdogStatus implements selffence.Cluster.

@@ -149,8 +149,8 @@ var removals = []removal{
 var watchdogRemovals = []removal{
 	{
 		"watchdog: counting from when a request was sent", "controller/selffence/agent.go",
-		"if lease.Receive(packet) && a.feeder != nil {\n\t\t\ta.feeder.Extend(lease.Deadline())",
-		"if was := lease.Deadline(); lease.Receive(packet) && a.feeder != nil && lease.Deadline() > was {\na.feeder.Extend(now + lease.Terms.SelfFenceTimeout.Duration)", bootEnded,
+		"if lease.Receive(packet) && a.feeder != nil {\n\t\t\ta.extend(lease.Deadline(), now)",
+		"if was := lease.Deadline(); lease.Receive(packet) && a.feeder != nil && lease.Deadline() > was {\na.extend(now + lease.Terms.SelfFenceTimeout.Duration, now)", bootEnded,
 	},
 	{
 		"watchdog: the majority that grants", "controller/selffence/quorum/lease.go",
@@ -166,22 +166,22 @@ var watchdogRemovals = []removal{
 	},
 	{
 		"watchdog: the voter's promise", "controller/selffence/quorum/voter.go",
-		"g == nil || g.revoked || ", "g == nil || ", finishes,
+		"if g.revoked {", "if false {", finishes,
 	},
 	{
 		"watchdog: the voter's wait", "controller/selffence/quorum/voter.go",
 		"now-g.at >= lease.ResetWithin()", "true", bootEnded,
 	},
 	{
-		"watchdog: the allowance for drift", "types/v1alpha1/nodewatchdog.go",
+		"watchdog: the allowance for drift", "types/v1alpha1/nodewatchdog_status.go",
 		"return wait + wait/10", "return wait", bootEnded,
 	},
 	{
-		"watchdog: twice the device's timeout", "types/v1alpha1/nodewatchdog.go",
+		"watchdog: twice the device's timeout", "types/v1alpha1/nodewatchdog_status.go",
 		"2*l.WatchdogTimeout.Duration", "l.WatchdogTimeout.Duration", bootEnded,
 	},
 	{
-		"watchdog: the last ping", "types/v1alpha1/nodewatchdog.go",
+		"watchdog: the last ping", "types/v1alpha1/nodewatchdog_status.go",
 		"const lastPing = time.Second", "const lastPing = 0", bootEnded,
 	},
 	{
@@ -195,14 +195,14 @@ var watchdogRemovals = []removal{
 	},
 	{
 		"watchdog: the confirmation before disarming", "controller/selffence/reconcile.go",
-		"a.status(nil, \"\")); err != nil {", "a.status(nil, \"\")); err != nil {\n_ = a.disarm()", staysArmed,
+		"a.status(w, nil, \"\")); err != nil {", "a.status(w, nil, \"\")); err != nil {\n_ = a.disarm()", staysArmed,
 	},
 	{
 		"watchdog: a restarted agent leaves the device alone", "controller/selffence/reconcile.go",
-		"if released {", "if released || !a.device.checked {", staysArmed,
+		"if released {", "if released || !a.device.settled {", staysArmed,
 	},
 	{
-		"watchdog: the precondition of the agent's write", "controller/selffence/reconcile.go",
+		"watchdog: the precondition of the agent's write", "controller/selffence/status.go",
 		"changed.Status = status", "changed.Status, changed.ResourceVersion = status, \"\"", staysArmed,
 	},
 	{
@@ -227,11 +227,19 @@ var watchdogRemovals = []removal{
 	},
 	{
 		"watchdog: disarming when it is not needed", "controller/selffence/reconcile.go",
-		"lease != nil && w.Spec.Needed", "lease != nil", armedAsNeeded,
+		"wanted := w.Spec.Needed && ", "wanted := ", armedAsNeeded,
 	},
 	{
 		"watchdog: a new lease after a withdrawal", "controller/selffence/reconcile.go",
 		" && w.LeaseRevocation() == nil", "", armedAsNeeded,
+	},
+	{
+		"watchdog: the restart by the agent", "controller/selffence/failure.go",
+		"if !c.lease.ForTest {", "if false {", bootEnded,
+	},
+	{
+		"watchdog: a NotFound that names the object", "datastore/nodewatchdog.go",
+		"apierrors.IsUnexpectedServerError(err) || ", "", staysArmed,
 	},
 	{
 		"watchdog: the revocation", "controller/fencing/watchdog/watchdog.go",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/selffence"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // This file has a machine's clock and its watchdog, which behaves as the kernel's does.
@@ -32,6 +33,8 @@ type host struct {
 	killedAfter time.Duration
 	// busy is true if another program holds the device.
 	busy bool
+	// failure is on its disk.
+	failure *v1alpha1.WatchdogFailure
 
 	// held is true while a process has the device open, and pings it. countdown identifies the present one, and is 0 if there is none.
 	held                  bool
@@ -110,7 +113,7 @@ func (h *host) closeDevice() {
 	mine := h.countdowns
 	h.held, h.countdown = false, mine
 	h.after(h.lasts(h.firesAfter), func() {
-		if h.countdown == mine {
+		if h.countdown == mine && !h.failsToFire() {
 			h.reset()
 		}
 	})
@@ -156,15 +159,32 @@ func (h *host) boot(cutOff bool) {
 	})
 }
 
+func (a *agent) Hardware() v1alpha1.WatchdogHardware {
+	return v1alpha1.WatchdogHardware{Model: "simulated"}
+}
+func (a *agent) CausedBoot() bool  { return false }
+func (a *agent) LeftRunning() bool { return a.host.started() }
+
+func (a *agent) Inspect() error {
+	if a.host.busy {
+		return errBusy
+	}
+	return nil
+}
+
+func (a *agent) Stop() error { return a.runDevice(time.Millisecond) }
+
 // Check implements selffence.Device. It watches the device count down, and stops it.
-func (a *agent) Check() error {
+func (a *agent) Check() error { return a.runDevice(a.between(100*time.Millisecond, 2*time.Second)) }
+
+func (a *agent) runDevice(length time.Duration) error {
 	if !a.pause(a.latency()) {
 		return errKilled
 	}
 	if err := a.host.openDevice(); err != nil {
 		return err
 	}
-	if !a.pause(a.between(100*time.Millisecond, 2*time.Second)) {
+	if !a.pause(length) {
 		return errKilled
 	}
 	a.checkMayStop(a.host)
@@ -185,7 +205,7 @@ func (a *agent) Arm(deadline time.Duration) (selffence.Feeder, error) {
 		return nil, err
 	}
 	f := &feeder{agent: a, deadline: deadline}
-	h.feeder, h.running = f, &arming{host: h, boot: h.machine.boots, mayBeReleased: a.stopped || h.now < a.missesVoterUntil}
+	h.feeder, h.running = f, &arming{host: h, boot: h.machine.boots, heardBy: map[string]bool{}, mayBeReleased: a.stopped || h.now < a.missesVoterUntil}
 	h.note("agent %s arms", h.machine.name)
 	h.count(armed)
 	f.awaitDeadline()

@@ -39,10 +39,12 @@ type packet struct {
 	from *host
 	// leaving is true if its sender had been stopped.
 	leaving bool
+	// overdue is set if its sender had outlived its reset.
+	overdue *arming
 }
 
 func (a *agent) transmit(p quorum.Packet) {
-	l, sent := link{a.host, a.hostAt[p.Address]}, packet{p.Data, a.host, a.stopped}
+	l, sent := link{a.host, a.hostAt[p.Address]}, packet{p.Data, a.host, a.stopped, a.host.overdue()}
 	if !a.passes(l) || a.strikes(lostPacket, 10) {
 		return
 	}
@@ -81,6 +83,9 @@ func (a *agent) receive(p packet) {
 	}
 	if h := a.host; p.leaving || p.from != h && h.feeder != nil && h.feeder.killed {
 		h.mayRelease()
+	}
+	if p.overdue != nil {
+		p.overdue.heardBy[a.host.address] = true
 	}
 	a.real.Receive(p.from.address, p.data)
 }

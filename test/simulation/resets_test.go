@@ -24,6 +24,11 @@ type arming struct {
 	mayBeReleased bool
 	// reset is true if it was the watchdog that ended the boot.
 	reset bool
+	// lease is nil until its agent has sent it.
+	lease *v1alpha1.WatchdogLease
+	// outlived is true if the watchdog did not fire, and noticed once the agent knows. heardBy has the addresses that it has reached since.
+	outlived, noticed, restartHangs bool
+	heardBy                         map[string]bool
 }
 
 func (a *arming) ended() bool {
@@ -39,6 +44,7 @@ func (w *world) noteArming(h *host, lease *v1alpha1.WatchdogLease) {
 	if w.armings[lease.Key] = h.running; h.running == nil {
 		w.armings[lease.Key] = &arming{host: h, boot: h.machine.boots}
 	}
+	w.armings[lease.Key].lease = lease
 }
 
 // armingOf is nil unless the status has a lease.
@@ -117,7 +123,7 @@ func (h *host) mayRelease() {
 func (w *world) canReset(name string) bool {
 	node, watchdog := w.nodes.get(name), w.watchdogs.get(name)
 	a := w.armingOf(watchdog)
-	if a == nil || node == nil || a.mayBeReleased || node.BootID != fmt.Sprint(a.boot) || a.revokedAt != 0 && a.renewedAt != w.renewedAt[name] {
+	if a == nil || node == nil || a.mayBeReleased || a.outlived || node.BootID != fmt.Sprint(a.boot) || a.revokedAt != 0 && a.renewedAt != w.renewedAt[name] {
 		return false
 	}
 	lease := watchdog.Status.Lease
@@ -159,7 +165,7 @@ func (w *world) awaitWatchdogs() {
 func (w *world) wronglyArmed() string {
 	for _, name := range w.names {
 		h, watchdog := w.machine(name).host, w.watchdogs.get(name)
-		needed := w.needsWatchdog(name) && !h.busy
+		needed := w.needsWatchdog(name) && !h.busy && h.failure == nil
 		switch {
 		case h.agent == nil || watchdog == nil:
 			return "node " + name + " has no agent or no NodeWatchdog"

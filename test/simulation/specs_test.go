@@ -57,7 +57,7 @@ func (m *manager) watchdogChanged(w *v1alpha1.NodeWatchdog) {
 	}
 	m.snapshotChanged(w.Name)
 	for _, other := range m.cache.watchdogs.all {
-		if r := other.LeaseRevocation(); r != nil && slices.Contains(w.Status.ExpiredLeases, r.Lease) {
+		if r := other.LeaseRevocation(); r != nil && slices.Contains(slices.Concat(w.Status.ExpiredLeases, w.Status.OverdueLeases), r.Lease) {
 			m.snapshotChanged(other.Name)
 		}
 	}

@@ -93,7 +93,10 @@ const (
 	apiOutage
 	timeoutChanged
 	watchdogDeleted
+	plainNotFound
+	dudDevice
 	busyDevice
+	restartedByAgent
 	revocationRaced
 	armed
 	armedWithFive
@@ -207,6 +210,9 @@ var expected = [tallies]struct {
 	apiOutage:             {"outage of the API server", 110},
 	timeoutChanged:        {"self-fence-timeout changed", 84},
 	watchdogDeleted:       {"NodeWatchdog deleted", 24},
+	plainNotFound:         {"404 from a proxy", 30},
+	dudDevice:             {"watchdog that does not fire", 4},
+	restartedByAgent:      {"machine restarted by its agent", 4},
 	busyDevice:            {"watchdog held by another program", 50},
 	revocationRaced:       {"disturbance just after a revocation", 28},
 	armed:                 {"watchdog armed", 750},

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,14 +19,16 @@ import (
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // wire is the transport under a real datastore.Client, and opens no connection. Each write
 // goes through it, so the model enforces the preconditions that the real request carries,
 // and none that it lacks. The client's refusal of a late write is the real one too.
 type wire struct {
-	client *datastore.Client
-	sent   preconditions
+	client   *datastore.Client
+	sent     preconditions
+	unserved bool
 }
 
 type preconditions struct {
@@ -54,7 +57,17 @@ func (w *wire) send(write func(*datastore.Client) error) (preconditions, error) 
 	return w.sent, nil
 }
 
+// readThroughProxy is what the real client makes of a plain 404.
+func (w *wire) readThroughProxy(node string) (*v1alpha1.NodeWatchdog, error) {
+	w.unserved = true
+	defer func() { w.unserved = false }()
+	return w.client.LiveWatchdog(context.Background(), node)
+}
+
 func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	if w.unserved {
+		return &http.Response{StatusCode: http.StatusNotFound, Header: http.Header{"Content-Type": {"text/plain"}}, Body: http.NoBody}, nil
+	}
 	if request.Method == http.MethodGet {
 		// A write may read its object first, for content that the model lacks.
 		header := http.Header{"Content-Type": {runtime.ContentTypeJSON}}

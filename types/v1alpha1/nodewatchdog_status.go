@@ -42,6 +42,10 @@ type NodeWatchdogStatus struct {
 	// +optional
 	// +listType=atomic
 	ExpiredLeases []PublicKey `json:"expiredLeases,omitempty"`
+	// OverdueLeases lists the revoked leases whose agents this voter has heard after their reset was due.
+	// +optional
+	// +listType=atomic
+	OverdueLeases []PublicKey `json:"overdueLeases,omitempty"`
 	// SilentVoters names the nodes whose voters do not answer, while the agent is armed or tries to arm.
 	// +optional
 	// +listType=atomic
@@ -74,6 +78,10 @@ type WatchdogLease struct {
 	// ForTest is true if it was armed only to be tested. Such a lease gives no proof.
 	// +optional
 	ForTest bool `json:"forTest,omitempty"`
+	// Seals show each voter, in order, that the key's owner is this node and has these timeouts. A copy in another node's status is ignored.
+	// +optional
+	// +listType=atomic
+	Seals []string `json:"seals,omitempty"`
 }
 
 // WatchdogHardware is what decides whether a watchdog really resets its machine.
@@ -113,9 +121,12 @@ type WatchdogReset struct {
 // lastPing is how long after its deadline the kernel may take to end the feeder. That closes the device, which pings it once more.
 const lastPing = time.Second
 
+// FiresWithin is how long after the feeder's deadline the reset is due. A watchdog fires within twice its timeout.
+func (l *WatchdogLease) FiresWithin() time.Duration { return lastPing + 2*l.WatchdogTimeout.Duration }
+
 // ResetWithin is how long after a voter's last grant the machine has reset, if no majority grants the lease without it.
-// A watchdog fires within twice its timeout, and two clocks' rates differ by less than a tenth.
+// Two clocks' rates differ by less than a tenth.
 func (l *WatchdogLease) ResetWithin() time.Duration {
-	wait := l.SelfFenceTimeout.Duration + lastPing + 2*l.WatchdogTimeout.Duration
+	wait := l.SelfFenceTimeout.Duration + l.FiresWithin()
 	return wait + wait/10
 }

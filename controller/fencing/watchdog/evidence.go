@@ -21,16 +21,32 @@ func Report(s *cluster.Snapshot, clock *types.Clock) *v1alpha1.OffEvidence {
 		evidence := record.Status.OffEvidence[i].DeepCopy()
 		// Only an agent that runs takes a lease out of the status.
 		agentRan := w != nil && w.Status.State != "" && (w.Status.Lease == nil || w.Status.Lease.Key != attempt.Lease)
-		evidence.Void = evidence.Void || agentRan || s.Node != nil && s.Node.BootID != record.Status.BootID
+		evidence.Void = evidence.Void || agentRan || outlived(s, attempt.Lease) || s.Node != nil && s.Node.BootID != record.Status.BootID
 		return evidence
 	}
 	revocation := w.LeaseRevocation()
-	if revocation == nil || revocation.Lease != attempt.Lease || !Armed(w, bootOf(s, &record.Status)) || len(awaitedVoters(s)) >= w.Status.Lease.Majority() {
+	if revocation == nil || revocation.Lease != attempt.Lease || !Armed(w, bootOf(s, &record.Status)) || w.Status.Lease.ForTest {
 		return nil
 	}
-	evidence := &v1alpha1.OffEvidence{Source: v1alpha1.WatchdogSource, LeaseRenewTime: revocation.Heartbeat}
+	// Evidence that is void is recorded too, so that the sign of life outlasts the agent that has reported it.
+	void := outlived(s, attempt.Lease)
+	if !void && len(awaitedVoters(s)) >= w.Status.Lease.Majority() {
+		return nil
+	}
+	evidence := &v1alpha1.OffEvidence{Source: v1alpha1.WatchdogSource, LeaseRenewTime: revocation.Heartbeat, Void: void}
 	clock.Stamp(&evidence.Since)
 	return evidence
+}
+
+// outlived reports whether the lease's agent has shown life after its reset was due: by its own word, by its own vote, or to any voter.
+func outlived(s *cluster.Snapshot, lease v1alpha1.PublicKey) bool {
+	if s.Watchdog == nil {
+		return false
+	}
+	own := s.Watchdog.Status
+	failed := own.Failure != nil && own.Failure.Lease == lease
+	heard := func(voter *v1alpha1.NodeWatchdog) bool { return slices.Contains(voter.Status.OverdueLeases, lease) }
+	return failed || slices.Contains(own.ExpiredLeases, lease) || slices.ContainsFunc(s.Voters, heard)
 }
 
 // bootOf goes by the record once the Node is deleted.

@@ -1,11 +1,11 @@
 package quorum
 
 import (
-	"encoding/base64"
-	"fmt"
 	"io"
 	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -14,6 +14,8 @@ import (
 type Lease struct {
 	Key   v1alpha1.PublicKey
 	Terms v1alpha1.LeaseTerms
+	// Overdue tells the voters that the machine has outlived its reset.
+	Overdue bool
 
 	key        [keySize]byte
 	voters     []voterState
@@ -22,6 +24,7 @@ type Lease struct {
 
 // voterState is what the holder knows of one voter.
 type voterState struct {
+	// secret is nil if its key is malformed. Such a voter is one that never answers.
 	secret secret
 	// granted is when the newest request that it has granted was sent, or 0. The grant itself may have been long on its way.
 	granted           time.Duration
@@ -36,15 +39,18 @@ func NewLease(terms v1alpha1.LeaseTerms, random io.Reader, now time.Duration) (*
 	}
 	l := &Lease{Key: keyText(keys.public()), Terms: terms, key: keys.public(), voters: make([]voterState, len(terms.Voters)), made: now}
 	for i, voter := range terms.Voters {
-		key, err := base64.StdEncoding.DecodeString(string(voter.Key))
-		if err == nil {
-			l.voters[i].secret, err = keys.secretWith(key)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the key of the voter on node %s cannot be used: %w", voter.NodeName, err)
-		}
+		l.voters[i].secret = keys.secretWithText(voter.Key)
 	}
 	return l, nil
+}
+
+// Sealed returns the lease as that node's status is to show it.
+func (l *Lease) Sealed(node string, watchdogTimeout time.Duration) *v1alpha1.WatchdogLease {
+	sealed := &v1alpha1.WatchdogLease{Key: l.Key, LeaseTerms: l.Terms, WatchdogTimeout: metav1.Duration{Duration: watchdogTimeout}}
+	for _, voter := range l.voters {
+		sealed.Seals = append(sealed.Seals, voter.secret.sealTerms(node, sealed))
+	}
+	return sealed
 }
 
 func (l *Lease) timeout() time.Duration { return l.Terms.SelfFenceTimeout.Duration }
@@ -54,12 +60,20 @@ func (l *Lease) Patience() time.Duration { return l.timeout() / 3 }
 
 // Ask returns the requests that are due.
 func (l *Lease) Ask(release bool, now time.Duration) (requests []Packet) {
-	if l.sent != 0 && now-l.sent < min(l.timeout()/10, time.Second) {
+	interval := min(l.timeout()/10, time.Second)
+	if l.Overdue {
+		// There is little time left to be heard in.
+		interval /= 5
+	}
+	if l.sent != 0 && now-l.sent < interval {
 		return nil
 	}
 	l.sent = now
 	for i, voter := range l.voters {
-		requests = append(requests, Packet{l.Terms.Voters[i].Address, voter.secret.seal(message{Lease: l.key, Voter: uint8(i), Sent: now, Release: release})})
+		if voter.secret != nil {
+			request := message{Lease: l.key, Voter: uint8(i), Sent: now, Release: release, Leaving: l.Overdue}
+			requests = append(requests, Packet{l.Terms.Voters[i].Address, voter.secret.seal(request)})
+		}
 	}
 	return requests
 }
@@ -71,7 +85,7 @@ func (l *Lease) Receive(packet []byte) bool {
 		return false
 	}
 	voter := &l.voters[m.Voter]
-	if m.Sent <= voter.granted || !voter.secret.sealed(packet) {
+	if voter.secret == nil || m.Sent <= voter.granted || !voter.secret.sealed(packet) {
 		return false
 	}
 	voter.granted, voter.released, voter.leaving = m.Sent, m.Release, m.Leaving

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -33,7 +34,7 @@ type message struct {
 	Grant bool
 	// Release asks the voter never to list the lease as expired. In a grant, it is that promise.
 	Release bool
-	// Leaving says that the voter is about to stop.
+	// Leaving says that the sender is about to stop: a voter that is stopped, or a holder that has outlived its reset.
 	Leaving bool
 }
 
@@ -61,6 +62,12 @@ func (s secret) sealed(packet []byte) bool {
 	return hmac.Equal(packet[body:], s.sign(packet[:body]))
 }
 
+// sealTerms ties a lease to its node and its timeouts. The text is longer than any message, so neither can pass for the other.
+func (s secret) sealTerms(node string, l *v1alpha1.WatchdogLease) string {
+	text := fmt.Appendf(nil, "lease %s of node %s for %d and %d", l.Key, node, l.SelfFenceTimeout.Duration, l.WatchdogTimeout.Duration)
+	return base64.StdEncoding.EncodeToString(s.sign(text))
+}
+
 // decode does not authenticate.
 func decode(packet []byte) (m message, ok bool) {
 	_, err := binary.Decode(packet, binary.BigEndian, &m)
@@ -86,6 +93,16 @@ func (k keyPair) secretWith(other []byte) (secret, error) {
 		return nil, err
 	}
 	return k.private.ECDH(public)
+}
+
+// secretWithText is nil for a key that is malformed.
+func (k keyPair) secretWithText(other v1alpha1.PublicKey) secret {
+	key, err := base64.StdEncoding.DecodeString(string(other))
+	if err != nil {
+		return nil
+	}
+	shared, _ := k.secretWith(key)
+	return shared
 }
 
 func keyText(key [keySize]byte) v1alpha1.PublicKey {

@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	holder  = "192.0.2.1:9442"
 	timeout = 15 * time.Second
 	start   = time.Hour
 	// resetWithin is a tenth more than the timeout, a second, and twice the watchdog's 5 s.
@@ -48,14 +49,15 @@ func newLease(t *testing.T, size int) (*quorum.Lease, []*quorum.Voter) {
 func ask(lease *quorum.Lease, voters []*quorum.Voter, release bool, now time.Duration) {
 	requests := lease.Ask(release, now)
 	for i, voter := range voters {
-		lease.Receive(voter.Answer(requests[i].Data, now))
+		lease.Receive(voter.Answer(holder, requests[i].Data, now))
 	}
 }
 
 func revoked(lease *quorum.Lease, withdrawn bool) []*v1alpha1.NodeWatchdog {
 	return []*v1alpha1.NodeWatchdog{{
-		Spec:   v1alpha1.NodeWatchdogSpec{Revocation: &v1alpha1.Revocation{Lease: lease.Key, Withdrawn: withdrawn}},
-		Status: v1alpha1.NodeWatchdogStatus{Lease: &v1alpha1.WatchdogLease{Key: lease.Key, LeaseTerms: lease.Terms, WatchdogTimeout: metav1.Duration{Duration: 5 * time.Second}}},
+		ObjectMeta: metav1.ObjectMeta{Name: "holder"},
+		Spec:       v1alpha1.NodeWatchdogSpec{Revocation: &v1alpha1.Revocation{Lease: lease.Key, Withdrawn: withdrawn}},
+		Status:     v1alpha1.NodeWatchdogStatus{Lease: lease.Sealed("holder", 5*time.Second)},
 	}}
 }
 
@@ -77,7 +79,7 @@ func TestOnlyAMajorityMovesTheDeadline(t *testing.T) {
 func TestAGrantCountsFromWhenItWasAskedFor(t *testing.T) {
 	lease, voters := newLease(t, 3)
 	for i, request := range lease.Ask(false, start) {
-		lease.Receive(voters[i].Answer(request.Data, start+time.Minute))
+		lease.Receive(voters[i].Answer(holder, request.Data, start+time.Minute))
 	}
 	if lease.Deadline() != start+timeout {
 		t.Errorf("the deadline is %s after the request", lease.Deadline()-start)
@@ -95,16 +97,16 @@ func TestNoPacketCanBeForgedOrReplayed(t *testing.T) {
 		}
 		return append(all, append(slices.Clone(packet), 0))
 	}
-	for _, packet := range changed(request) {
-		if voters[0].Answer(packet, start) != nil {
+	for i, packet := range changed(request) {
+		if voters[0].Answer(fmt.Sprint("host-", i), packet, start) != nil {
 			t.Fatalf("the changed request %x was granted", packet)
 		}
 	}
-	if voters[1].Answer(request, start) != nil || newVoter(t).Answer(request, start) != nil {
+	if voters[1].Answer(holder, request, start) != nil || newVoter(t).Answer(holder, request, start) != nil {
 		t.Error("another voter, or one that has restarted, granted the request")
 	}
-	grant := voters[0].Answer(request, start)
-	if voters[0].Answer(request, start) != nil || voters[0].Answer(grant, start) != nil {
+	grant := voters[0].Answer(holder, request, start)
+	if voters[0].Answer(holder, request, start) != nil || voters[0].Answer(holder, grant, start) != nil {
 		t.Error("a replayed packet was granted")
 	}
 	for _, packet := range append(changed(grant), request) {
@@ -121,17 +123,17 @@ func TestARevokedLeaseExpiresOnlyOnceTheMachineMustHaveReset(t *testing.T) {
 	lease, voters := newLease(t, 3)
 	ask(lease, voters, false, start)
 	voter := voters[0]
-	if got := voter.Expired(revoked(lease, false), start+resetWithin-1); len(got) > 0 {
+	if got := voter.Testify("voter", revoked(lease, false), start+resetWithin-1).Expired; len(got) > 0 {
 		t.Error("it expired early")
 	}
-	if voter.Answer(lease.Ask(true, start+resetWithin)[0].Data, start+resetWithin) != nil {
+	if voter.Answer(holder, lease.Ask(true, start+timeout)[0].Data, start+timeout) != nil {
 		t.Error("it was granted or released after the revocation")
 	}
 	// The machine resets all the same, if the withdrawal comes too late.
-	if got := voter.Expired(revoked(lease, true), start+resetWithin); !slices.Equal(got, []v1alpha1.PublicKey{lease.Key}) {
+	if got := voter.Testify("voter", revoked(lease, true), start+resetWithin).Expired; !slices.Equal(got, []v1alpha1.PublicKey{lease.Key}) {
 		t.Errorf("the expired leases are %v", got)
 	}
-	if len(voters[1].Expired(revoked(lease, true), 2*start))+len(newVoter(t).Expired(revoked(lease, false), 2*start)) > 0 {
+	if len(voters[1].Testify("voter", revoked(lease, true), 2*start).Expired)+len(newVoter(t).Testify("voter", revoked(lease, false), 2*start).Expired) > 0 {
 		t.Error("a voter that made no promise, or one that has restarted, lists the lease")
 	}
 }
@@ -144,7 +146,7 @@ func TestAReleasedLeaseNeverExpires(t *testing.T) {
 	if ask(lease, voters[:2], true, start+time.Second); !lease.Released() {
 		t.Error("two did not")
 	}
-	if got := voters[0].Expired(revoked(lease, false), 2*start); len(got) > 0 {
+	if got := voters[0].Testify("voter", revoked(lease, false), 2*start).Expired; len(got) > 0 {
 		t.Error("a voter lists a lease that it has released")
 	}
 }
@@ -161,5 +163,62 @@ func TestAVoterThatLeavesIsNotCountedOn(t *testing.T) {
 	}
 	if lease.LosingVoters(later + timeout) {
 		t.Error("a partition long after is taken for voters that leave")
+	}
+}
+
+func TestALeaseIsNotListedWhileItsHolderIsHeard(t *testing.T) {
+	lease, voters := newLease(t, 3)
+	ask(lease, voters, false, start)
+	voters[0].Testify("voter", revoked(lease, false), start)
+	ask(lease, voters, false, start+resetWithin)
+	for after, want := range map[time.Duration]int{time.Second: 0, 3 * time.Second: 1} {
+		if got := voters[0].Testify("voter", revoked(lease, false), start+resetWithin+after).Expired; len(got) != want {
+			t.Errorf("%s after the last request it lists %v", after, got)
+		}
+	}
+}
+
+func TestOnlyTheHoldersOwnLeaseCanBeRevoked(t *testing.T) {
+	for name, forge := range map[string]func(*v1alpha1.NodeWatchdog){
+		"another node":       func(w *v1alpha1.NodeWatchdog) { w.Name = "thief" },
+		"no timeout":         func(w *v1alpha1.NodeWatchdog) { w.Status.Lease.SelfFenceTimeout.Duration = 0 },
+		"no device timeout":  func(w *v1alpha1.NodeWatchdog) { w.Status.Lease.WatchdogTimeout.Duration = 0 },
+		"no seals":           func(w *v1alpha1.NodeWatchdog) { w.Status.Lease.Seals = nil },
+		"a key that is junk": func(w *v1alpha1.NodeWatchdog) { w.Status.Lease.Key, w.Spec.Revocation.Lease = "?", "?" },
+	} {
+		lease, voters := newLease(t, 3)
+		forged := revoked(lease, false)
+		forge(forged[0])
+		listed := voters[0].Testify("voter", forged, start).Expired
+		if len(listed) > 0 || voters[0].Answer(holder, lease.Ask(false, start)[0].Data, start) == nil {
+			t.Errorf("with %s, the lease is listed or no longer granted", name)
+		}
+	}
+}
+
+func TestAFloodCostsLittleAndStopsNoGrant(t *testing.T) {
+	lease, voters := newLease(t, 3)
+	voter, junk := voters[0], make([]byte, quorum.PacketSize)
+	junk[0] = 9
+	// A key exchange allocates, so this counts the work with no clock.
+	cost := func(from string) float64 { return testing.AllocsPerRun(1, func() { voter.Answer(from, junk, start) }) }
+	exchange := cost("198.51.100.1:1")
+	for port := range 100 {
+		voter.Answer(fmt.Sprint("198.51.100.1:", port), junk, start)
+	}
+	if cost("198.51.100.1:1") > exchange/2 {
+		t.Error("one host's packets still cost a key exchange each")
+	}
+	if voter.Answer(holder, lease.Ask(false, start)[0].Data, start) == nil {
+		t.Error("one host's flood keeps a new lease from being granted")
+	}
+	for host := range 2000 {
+		voter.Answer(fmt.Sprintf("host-%d:1", host), junk, start)
+	}
+	if cost("198.51.100.2:1") > exchange/2 {
+		t.Error("packets from ever new addresses still cost a key exchange each")
+	}
+	if voter.Answer(holder, lease.Ask(false, start+time.Second)[0].Data, start) == nil {
+		t.Error("a flood from many keeps a known lease from being granted")
 	}
 }

@@ -72,6 +72,10 @@ spec:
       priorityClassName: {{ include "unmoor.agentPriorityClass" . | quote }}
       # An httpGet hook must reach the pod as the kubelet would, whatever its network policy.
       hostNetwork: true
+      {{- if $watchdog.enabled }}
+      # Only from here can the agent restart a machine whose watchdog has failed to reset it.
+      hostPID: true
+      {{- end }}
       securityContext:
         # The runtime's socket belongs to root, and SELinux keeps ordinary containers from it.
         runAsUser: 0
@@ -133,7 +137,9 @@ spec:
             - --log-format={{ .Values.logFormat }}
             - --host-root=/host
             - {{ print "--device=" $watchdog.device | quote }}
+            - --device-timeout={{ $watchdog.timeout | default "5s" }}
             - --port={{ $watchdog.port }}
+            - --reboot
             {{- if $watchdog.allowUnreliable }}
             - --allow-unreliable
             {{- end }}
@@ -162,6 +168,12 @@ spec:
             - name: system-bus
               mountPath: /host/run/dbus
               readOnly: true
+            - name: systemd
+              mountPath: /host/run/systemd
+              readOnly: true
+              mountPropagation: HostToContainer
+            - name: watchdog-state
+              mountPath: /host/var/lib/unmoor
         {{- end }}
       volumes:
         {{- if $watchdog.enabled }}
@@ -169,6 +181,16 @@ spec:
         - name: system-bus
           hostPath:
             path: /run/dbus
+            type: DirectoryOrCreate
+        # This shows whether systemd runs. No other system's bus is touched.
+        - name: systemd
+          hostPath:
+            path: /run/systemd
+            type: DirectoryOrCreate
+        # A watchdog's failure is kept here over the restart that follows it.
+        - name: watchdog-state
+          hostPath:
+            path: /var/lib/unmoor
             type: DirectoryOrCreate
         # The directory is mounted, so that a node with no device says so, and votes all the same.
         - name: watchdog

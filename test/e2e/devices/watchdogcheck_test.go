@@ -42,6 +42,40 @@ func TestTheTimeoutIsTheNearestThatTheWatchdogTakes(t *testing.T) {
 	}
 }
 
+func TestTheTimeoutCanBeChosen(t *testing.T) {
+	d := startDog(t, devices.WatchdogOptions{})
+	d.device.Timeout = 90 * time.Second
+	if feeder, _ := d.arm(time.Minute); feeder.Timeout() != d.device.Timeout {
+		t.Errorf("the timeout is %s", feeder.Timeout())
+	}
+}
+
+func TestTheNextAgentKnowsWhetherTheWatchdogWasLeftRunning(t *testing.T) {
+	d := startDog(t, devices.WatchdogOptions{})
+	d.device.Marker = filepath.Join(t.TempDir(), "running")
+	expect := func(want bool) {
+		t.Helper()
+		if d.device.LeftRunning() != want {
+			t.Fatalf("it is left running: %t", !want)
+		}
+	}
+	must(t, d.device.Inspect())
+	if expect(false); !d.LastPing().IsZero() {
+		t.Fatal("the device was opened")
+	}
+	feeder, _ := d.arm(time.Minute)
+	must(t, feeder.Disarm())
+	d.awaitStop()
+	expect(false)
+	feeder, _ = d.arm(time.Minute)
+	d.signalFeeder(unix.SIGKILL)
+	d.await("the feeder's death", func() bool { return !feeder.Alive() })
+	expect(true)
+	must(t, d.device.Stop())
+	d.awaitStop()
+	expect(false)
+}
+
 func TestAnUnfitWatchdogIsRefusedAndLeftStopped(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -100,7 +134,7 @@ func TestAFeederThatDiesAsItStartsLeavesTheWatchdogStopped(t *testing.T) {
 
 // feederCommand runs a feeder without its parent's side. Its input is empty.
 func (d *dog) feederCommand(deadline time.Duration) *exec.Cmd {
-	argv := slices.Concat(d.device.Feeder, []string{d.Path(), strconv.FormatInt(deadline.Nanoseconds(), 10)})
+	argv := slices.Concat(d.device.Feeder, []string{d.Path(), strconv.FormatInt(deadline.Nanoseconds(), 10), "0"})
 	return exec.CommandContext(d.t.Context(), argv[0], argv[1:]...)
 }
 

@@ -14,13 +14,17 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/unmoor-io/unmoor/test/cluster/repo"
 )
 
 const (
 	// stepTimeout allows for a boot without KVM on a busy machine.
 	stepTimeout = 4 * time.Minute
-	// reset is the step that QEMU reports. The guest reports the others.
-	reset = "reset by the watchdog"
+	// QEMU reports these steps, and the guest the others.
+	reset     = "reset by the watchdog"
+	ranOut    = "the watchdog has run out, and done nothing"
+	restarted = "restarted by the guest"
 )
 
 // machine is a running guest, with no network and no disk.
@@ -48,14 +52,21 @@ func run(t *testing.T, cmd *exec.Cmd) {
 	}
 }
 
-func buildInitramfs(t *testing.T, kernel string) string {
+func buildInitramfs(t *testing.T, kernel string, withAgent bool) string {
 	t.Helper()
 	root, archive := t.TempDir(), filepath.Join(t.TempDir(), "initramfs")
 	must(t, os.CopyFS(root, os.DirFS(kernel)))
 	build := exec.Command("go", "build", "-o", filepath.Join(root, "init"), "./guest")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=amd64")
 	run(t, build)
-	pack := exec.Command("sh", "-c", `ls init *.ko | cpio --create --format newc >"$0"`, archive)
+	if withAgent {
+		// The guest has no C library.
+		t.Setenv("CGO_ENABLED", "0")
+		t.Setenv("GOARCH", "amd64")
+		_, err := repo.Build(t.Context(), root)
+		must(t, err)
+	}
+	pack := exec.Command("sh", "-c", `ls | cpio --create --format newc >"$0"`, archive)
 	pack.Dir = root
 	run(t, pack)
 	return archive
@@ -63,6 +74,16 @@ func buildInitramfs(t *testing.T, kernel string) string {
 
 func boot(t *testing.T, scenario string) *machine {
 	t.Helper()
+	return bootWith(t, scenario, "reset")
+}
+
+// bootWith takes what the watchdog does when it runs out: reset or none.
+func bootWith(t *testing.T, scenario, action string) *machine {
+	t.Helper()
+	withAgent, memory := strings.HasPrefix(scenario, "agent"), "256"
+	if withAgent {
+		memory = "768"
+	}
 	kernel := os.Getenv("UNMOOR_E2E_KERNEL")
 	if kernel == "" {
 		t.Fatal("UNMOOR_E2E_KERNEL is not set: run make e2e-watchdog")
@@ -71,10 +92,10 @@ func boot(t *testing.T, scenario string) *machine {
 	must(t, err)
 	defer consoleEnd.Close()
 	qemu := exec.Command("qemu-system-x86_64",
-		"-nodefaults", "-nic", "none", "-display", "none", "-accel", "tcg", "-smp", "2", "-m", "256",
-		"-device", "i6300esb", "-watchdog-action", "reset", "-no-reboot",
+		"-nodefaults", "-nic", "none", "-display", "none", "-accel", "tcg", "-smp", "2", "-m", memory,
+		"-device", "i6300esb", "-watchdog-action", action, "-no-reboot",
 		"-qmp", "stdio", "-serial", "file:/dev/fd/3",
-		"-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", buildInitramfs(t, kernel),
+		"-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", buildInitramfs(t, kernel, withAgent),
 		"-append", "console=ttyS0 loglevel=1 -- "+scenario)
 	qemu.ExtraFiles, qemu.Stderr = []*os.File{consoleEnd}, os.Stderr
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -111,7 +132,7 @@ func (m *machine) readConsole(console io.Reader) {
 	for lines := bufio.NewScanner(console); lines.Scan(); {
 		m.t.Log(lines.Text())
 		_, text, _ := strings.Cut(lines.Text(), "guest: ")
-		if text == "passed" || text == "deadline" || strings.HasPrefix(text, "failed") {
+		if text == "passed" || text == "deadline" || text == "failure on record" || strings.HasPrefix(text, "failed") {
 			m.steps <- step{text, time.Now()}
 		}
 	}
@@ -119,12 +140,20 @@ func (m *machine) readConsole(console io.Reader) {
 
 func (m *machine) readEvents(events io.Reader) {
 	for decoder := json.NewDecoder(events); ; {
-		var message struct{ Event string }
+		var message struct {
+			Event string
+			Data  struct{ Action, Reason string }
+		}
 		if decoder.Decode(&message) != nil {
 			return
 		}
-		if message.Event == "WATCHDOG" {
+		switch {
+		case message.Event == "WATCHDOG" && message.Data.Action == "none":
+			m.steps <- step{ranOut, time.Now()}
+		case message.Event == "WATCHDOG":
 			m.steps <- step{reset, time.Now()}
+		case message.Event == "SHUTDOWN" && message.Data.Reason == "guest-reset":
+			m.steps <- step{restarted, time.Now()}
 		}
 	}
 }

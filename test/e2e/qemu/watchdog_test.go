@@ -1,6 +1,6 @@
 //go:build e2e && linux
 
-// Package qemu_test runs the watchdog's feeder on a real kernel's driver. Each test boots a
+// Package qemu_test runs the watchdog's feeder, and `unmoor watchdog` itself, on a real kernel's driver. Each test boots a
 // machine that runs one scenario of ./guest.
 package qemu_test
 
@@ -35,4 +35,28 @@ func TestUnfitDevicesAreRefusedWithoutBeingStarted(t *testing.T) {
 
 func TestFullProcessorsAndMemoryResetNothing(t *testing.T) {
 	boot(t, "pressure").expect("passed")
+}
+
+// In the agent's scenarios, the guest fails as soon as the voters' lists amount to a proof.
+
+func TestTheAgentsWatchdogResetsARevokedMachine(t *testing.T) {
+	bootWith(t, "agent", "reset").expect(reset)
+}
+
+func TestTheAgentRestartsAMachineWhoseWatchdogDoesNotFire(t *testing.T) {
+	m := bootWith(t, "agent", "none")
+	m.expect(ranOut)
+	m.expect("failure on record")
+	m.expect(restarted)
+}
+
+func TestATestOfAWatchdogThatDoesNotFireRestartsNothing(t *testing.T) {
+	m := bootWith(t, "agent-test", "none")
+	m.expect(ranOut)
+	m.expect("failure on record")
+	m.expect("passed")
+}
+
+func TestAWatchdogThatWillNotStopIsFed(t *testing.T) {
+	boot(t, "unstoppable").expect("passed")
 }

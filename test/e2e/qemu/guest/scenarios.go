@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,11 +26,14 @@ const (
 )
 
 var scenarios = map[string]func(){
-	"deadline":   func() { outliveDeadline(false) },
-	"stall":      func() { outliveDeadline(true) },
-	"clean-stop": cleanStop,
-	"refusals":   refusals,
-	"pressure":   pressure,
+	"deadline":    func() { outliveDeadline(false) },
+	"stall":       func() { outliveDeadline(true) },
+	"clean-stop":  cleanStop,
+	"refusals":    refusals,
+	"pressure":    pressure,
+	"unstoppable": unstoppable,
+	"agent":       func() { revokeAgent(false) },
+	"agent-test":  func() { revokeAgent(true) },
 }
 
 func device(path string) watchdog.Device {
@@ -104,6 +108,18 @@ func cleanStop() {
 	must(feeder.Disarm())
 	wantState("watchdog0", "inactive")
 	time.Sleep(lease + longEnough)
+}
+
+func unstoppable() {
+	loadModule("i6300esb", "")
+	feeder := arm()
+	must(os.WriteFile("/sys/class/watchdog/watchdog0/nowayout", []byte("1"), 0))
+	if err := feeder.Disarm(); !errors.Is(err, watchdog.ErrUnstoppable) {
+		must(fmt.Errorf("disarming gives %q", fmt.Sprint(err)))
+	}
+	// The timeout has been raised for the next agent's sake, so it takes this long to show that the device is fed.
+	time.Sleep(time.Minute + longEnough)
+	wantState("watchdog0", "active")
 }
 
 func refusals() {
