@@ -24,6 +24,7 @@ for need in "${needs[@]}"; do
 	command -v "${need%:*}" >/dev/null || packages+=("${need#*:}")
 done
 [[ -x /usr/lib/cni/ptp || -x /usr/libexec/cni/ptp || -x /opt/cni/bin/ptp ]] || packages+=(containernetworking-plugins)
+/usr/bin/python3 -c 'import pyghmi' 2>/dev/null || packages+=(python3-pyghmi)
 ((${#packages[@]} > 0)) || exit 0
 
 if ! command -v apt-get >/dev/null; then

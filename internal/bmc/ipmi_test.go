@@ -172,7 +172,8 @@ func TestIPMILeaksNoSlot(t *testing.T) {
 		switch {
 		case step == 0:
 			c.Password, want = "wrong", bmc.Unauthorized
-		case step >= 2 && step <= 6:
+		// A login that ends before the device's challenge cannot be aborted, and is left to time out.
+		case step >= 3 && step <= 6:
 			countdown.Store(int32(step))
 			want = bmc.Unreachable
 		}

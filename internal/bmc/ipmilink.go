@@ -3,6 +3,7 @@ package bmc
 import (
 	"crypto/hmac"
 	"net"
+	"sync/atomic"
 
 	"github.com/bougou/go-ipmi/pkg/crypto"
 	wire "github.com/bougou/go-ipmi/pkg/protocol"
@@ -23,6 +24,8 @@ type ipmiLink struct {
 	hello     rmcpplus.RAKPMessage1
 	integrity types.IntegrityAlg
 	key       []byte
+	// challenged is true once the device has sent RAKP message 2. The library reads on a goroutine of its own.
+	challenged atomic.Bool
 }
 
 // Dial hands the link to the library, which takes a socket only from a proxy.
@@ -54,6 +57,9 @@ func (l *ipmiLink) Read(buffer []byte) (int, error) {
 		}
 		_, _, kind, _, _, ok := wire.ParseRMCPPlusHeader(buffer[:n])
 		if ok && types.PayloadType(kind) == l.awaited && (l.awaited != types.PayloadTypeIPMI || l.isSigned(buffer[:n])) {
+			if types.PayloadType(kind) == types.PayloadTypeRAKPMessage2 {
+				l.challenged.Store(true)
+			}
 			return n, nil
 		}
 	}

@@ -56,7 +56,7 @@ func openIPMIWith(ctx context.Context, c Config, suite types.CipherSuiteID) (Ses
 	link := &ipmiLink{Conn: conn}
 	api.WithUDPProxy(link).WithCipherSuiteID(suite).WithMaxPrivilegeLevel(types.PrivilegeLevelOperator)
 	s := &ipmiSession{client: api, link: link, expectedUUID: c.UUID}
-	if err := s.login(ctx, suite); err != nil {
+	if err := s.login(ctx); err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -65,33 +65,46 @@ func openIPMIWith(ctx context.Context, c Config, suite types.CipherSuiteID) (Ses
 
 // login takes the steps one by one. The library's Connect accepts any algorithms that the device
 // picks, leaves a slot taken when it fails, and reduces its errors to text.
-func (s *ipmiSession) login(ctx context.Context, suite types.CipherSuiteID) error {
+func (s *ipmiSession) login(ctx context.Context) error {
 	offer, err := s.client.OpenSession(ctx)
 	if err != nil {
 		return explainLogin(ctx, err)
 	}
-	abort := &rmcpplus.RAKPMessage3{ManagedSystemSessionID: offer.ManagedSystemSessionID, RmcpStatusCode: types.RmcpStatusCodeInvalidIntegrityCheckValue}
-	auth, integrity, encryption, _ := types.GetCipherSuiteAlgorithms(suite)
-	if offer.AuthAlg != uint8(auth) || offer.IntegrityAlg != uint8(integrity) || offer.CryptAlg != uint8(encryption) {
-		s.post(ctx, abort)
-		return fail(HandshakeFailed, "The device chose other algorithms than those of IPMI cipher suite 17 or 3.")
-	}
-	challenge, err := s.client.RAKPMessage1(ctx)
-	if err == nil {
-		err = s.link.deriveKey(auth, integrity, challenge, s.client.Password)
-	}
-	if err == nil {
-		_, err = s.client.RAKPMessage3(ctx)
-	}
-	if err != nil {
-		s.post(ctx, abort)
-		return explainLogin(ctx, err)
+	if err := s.authenticate(ctx, offer); err != nil {
+		// The abort answers the device's challenge. Sent out of turn, it crashes pyghmi's BMC.
+		if s.link.challenged.Load() {
+			s.post(ctx, &rmcpplus.RAKPMessage3{
+				ManagedSystemSessionID: offer.ManagedSystemSessionID, RmcpStatusCode: types.RmcpStatusCodeInvalidIntegrityCheckValue,
+			})
+		}
+		return err
 	}
 	if _, err := s.client.SetSessionPrivilegeLevel(ctx, types.PrivilegeLevelOperator); err != nil {
 		s.post(ctx, &app.CloseSessionRequest{SessionID: offer.ManagedSystemSessionID})
 		return explainLogin(ctx, err)
 	}
 	return nil
+}
+
+func (s *ipmiSession) authenticate(ctx context.Context, offer *rmcpplus.OpenSessionResponse) error {
+	// This gives away only the user's name, and brings even a session that is unfit to where it can be aborted.
+	challenge, err := s.client.RAKPMessage1(ctx)
+	// pyghmi's BMC answers any proposal with suite 3.
+	if !isSuite(offer, types.CipherSuiteID17) && !isSuite(offer, types.CipherSuiteID3) {
+		return fail(HandshakeFailed, "The device chose other algorithms than those of IPMI cipher suite 17 or 3.")
+	}
+	if err == nil {
+		err = s.link.deriveKey(types.AuthAlg(offer.AuthAlg), types.IntegrityAlg(offer.IntegrityAlg), challenge, s.client.Password)
+	}
+	if err == nil {
+		_, err = s.client.RAKPMessage3(ctx)
+	}
+	return explainLogin(ctx, err)
+}
+
+func isSuite(offer *rmcpplus.OpenSessionResponse, suite types.CipherSuiteID) bool {
+	auth, integrity, encryption, _ := types.GetCipherSuiteAlgorithms(suite)
+	return offer.AuthAlg == uint8(auth) && offer.IntegrityAlg == uint8(integrity) && offer.CryptAlg == uint8(encryption)
 }
 
 // post sends a request that frees the slot. It waits for no answer, since the context may have ended.

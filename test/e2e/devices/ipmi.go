@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package devices runs the devices that can end a machine, and connects their switches to a test:
-// a BMC that others wrote, and a stand-in for a watchdog.
+// two BMCs that others wrote, and a stand-in for a watchdog.
 package devices
 
 import (
@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -41,8 +42,31 @@ mc_add 0x20 0 no-device-sdrs 0x01 1 0 0x80 0x000000 0x0000
 mc_enable 0x20
 `
 
+// pyghmiBMC switches the machine through the same script as ipmi_sim. Its arguments are the host, port, user and password.
+const pyghmiBMC = `import subprocess, sys
+from pyghmi.ipmi.bmc import Bmc
+
+def chassis(*words):
+    return subprocess.check_output(["sh", "chassis.sh", *words], text=True).strip()
+
+class Machine(Bmc):
+    def get_power_state(self):
+        return int(chassis("get", "power") == "power:1")
+
+    def power_off(self):
+        chassis("set", "power", "0")
+
+    def power_on(self):
+        chassis("set", "power", "1")
+
+host, port, user, password = sys.argv[1:]
+Machine({user: password}, port=int(port), address=host).listen()
+`
+
 // IPMIOptions describes a BMC and the machine behind it.
 type IPMIOptions struct {
+	// Pyghmi runs the BMC that VirtualBMC is built on, from Debian's python3-pyghmi, in place of ipmi_sim. It gives no UUID.
+	Pyghmi bool
 	// Listen is a UDP address. Port 0 means any free one.
 	Listen netip.AddrPort
 	// The account is an Operator. ipmi_sim takes at most 16 bytes each for its name and password.
@@ -52,7 +76,7 @@ type IPMIOptions struct {
 	SetPower func(on bool) error
 }
 
-// IPMI is a running ipmi_sim, from Debian's package openipmi.
+// IPMI is a running BMC. By default that is ipmi_sim, from Debian's package openipmi.
 type IPMI struct {
 	// Address is the device's, as a FenceDevice names it.
 	Address string
@@ -64,7 +88,7 @@ func StartIPMI(ctx context.Context, options IPMIOptions) (*IPMI, error) {
 	device := &IPMI{}
 	if err := device.start(ctx, options); err != nil {
 		device.Stop()
-		return nil, fmt.Errorf("starting ipmi_sim: %w", err)
+		return nil, fmt.Errorf("starting a BMC: %w", err)
 	}
 	return device, nil
 }
@@ -101,6 +125,11 @@ func (d *IPMI) start(ctx context.Context, options IPMIOptions) (err error) {
 	d.undo = append(d.undo, stopChassis)
 
 	cmd := exec.Command("ipmi_sim", "-n", "-c", "lan.conf", "-f", "start.emu", "-s", dir)
+	if options.Pyghmi {
+		// Debian's packages are for the system's Python, which need not be the first in PATH.
+		host, port := options.Listen.Addr().String(), strconv.Itoa(int(options.Listen.Port()))
+		cmd = exec.Command("/usr/bin/python3", "-c", pyghmiBMC, host, port, options.Username, options.Password)
+	}
 	cmd.Dir = dir
 	simulator, err := process.Start(cmd, filepath.Join(dir, "log"))
 	if err != nil {
