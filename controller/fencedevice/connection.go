@@ -13,7 +13,12 @@ import (
 const deviceTimeout = 20 * time.Second
 
 // connection keeps a session between the questions of an outage.
-type connection struct{ session bmc.Session }
+type connection struct {
+	session bmc.Session
+	logins  bmc.Logins
+	// credentials are the last that the Secret had, or nil.
+	credentials *cluster.Credentials
+}
 
 func (c *connection) close() {
 	if c.session != nil {
@@ -37,10 +42,18 @@ func (c *connection) read(ctx context.Context, object *v1alpha1.FenceDevice, nod
 	defer cancel()
 	if c.session == nil {
 		credentials, readErr := credentialsOf(ctx, spec.CredentialsSecretName)
+		if credentials == nil && object.DeletionTimestamp != nil {
+			// The two are often deleted together, and the machine may still have to be powered on.
+			credentials = c.credentials
+		}
 		if a.fault = secretFault(credentials, spec.CredentialsSecretName); readErr != nil || a.fault != (fault{}) {
 			return a, readErr
 		}
-		config := bmc.Config{Address: address, Username: credentials.Username, Password: credentials.Password, CABundle: []byte(spec.CABundle), InsecureSkipVerify: spec.InsecureSkipVerify}
+		c.credentials = credentials
+		config := bmc.Config{
+			Address: address, Username: credentials.Username, Password: credentials.Password, Logins: &c.logins,
+			CABundle: []byte(spec.CABundle), InsecureSkipVerify: spec.InsecureSkipVerify, AllowRSAKeyExchange: spec.AllowRSAKeyExchange,
+		}
 		if node != nil {
 			config.UUID = node.SystemUUID
 		}
@@ -54,6 +67,16 @@ func (c *connection) read(ctx context.Context, object *v1alpha1.FenceDevice, nod
 		a.Reading, a.fault = bmc.Reading{}, deviceFault(err)
 	}
 	return a, term.Err()
+}
+
+// audit asks whether a command to power off would be refused. It follows a read that has said On.
+func (c *connection) audit(ctx context.Context) fault {
+	ctx, cancel := context.WithTimeout(ctx, deviceTimeout)
+	defer cancel()
+	if err := c.session.Check(ctx); err != nil {
+		return deviceFault(err)
+	}
+	return fault{}
 }
 
 func deviceFault(err error) fault { return fault{string(bmc.CauseOf(err)), err.Error()} }

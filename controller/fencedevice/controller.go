@@ -12,6 +12,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/internal/bmc"
 	"github.com/unmoor-io/unmoor/internal/loop"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -74,7 +75,10 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
 		if change.Old == nil || change.New == nil || change.Old.SystemUUID != change.New.SystemUUID || !change.Old.IsReady() && change.New.IsReady() {
 			for _, d := range store.CachedDevicesOf(change.Either().Name) {
-				recheck(d.Name)
+				// A Node that flaps must not get a wrong password sent again and again.
+				if d.Readiness().Reason != string(bmc.Unauthorized) {
+					recheck(d.Name)
+				}
 			}
 		}
 	})

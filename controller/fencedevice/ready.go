@@ -3,6 +3,7 @@ package fencedevice
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -38,6 +39,8 @@ type answer struct {
 	fault   fault
 	// contradicted is true if the node has renewed its Lease while the device kept saying Off.
 	contradicted bool
+	// denial is why the device would refuse to power the machine off, as of the last audit.
+	denial fault
 }
 
 // surroundings is what else decides whether a device is Ready.
@@ -75,18 +78,34 @@ func statusOf(device *v1alpha1.FenceDevice, a answer, s surroundings, now time.T
 	if f == (fault{}) && status.SeenOn != pairing {
 		f = faultOf(NotSeenOn, "The device reports %s, and is trusted only once it has reported the machine on while the node is running.", a.Power)
 	}
+	// It takes no privilege to be right that a machine is off.
+	if f == (fault{}) && a.Power != bmc.Off {
+		f = a.denial
+	}
 	ready := metav1.Condition{
 		Type: v1alpha1.DeviceReady, Status: metav1.ConditionFalse, Reason: f.reason, Message: f.message,
 		ObservedGeneration: device.Generation, LastTransitionTime: metav1.NewTime(now),
 	}
 	if f == (fault{}) {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, Verified, "The device answers, and is the node's machine."
-		if !device.Spec.VerifiesIdentity() {
-			ready.Message = "The device answers. Nothing checks that it is the node's machine."
-		}
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, Verified, readyMessage(&device.Spec, a.address)
 	}
 	meta.SetStatusCondition(&status.Conditions, ready)
 	return status
+}
+
+// readyMessage names each check that the spec has turned off.
+func readyMessage(spec *v1alpha1.FenceDeviceSpec, address string) string {
+	message := "The device answers, and is the node's machine."
+	if !spec.VerifiesIdentity() {
+		message = "The device answers. Nothing checks that it is the node's machine."
+	}
+	switch scheme, _, _ := strings.Cut(address, "://"); {
+	case scheme == "redfish+http":
+		message += " The connection is not encrypted, so anyone on the way can read the password and fake a proof."
+	case spec.InsecureSkipVerify && scheme != "ipmi":
+		message += " Its certificate is not checked, so anyone who can pose as it gets the password and can fake a proof."
+	}
+	return message
 }
 
 // identityFault says why the answer cannot be taken to be about the node's machine.

@@ -1,6 +1,7 @@
 package fencedevice
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +35,7 @@ func reading(uuid string, power bmc.Power) answer {
 
 func TestWhenADeviceIsReady(t *testing.T) {
 	on, off, silent := reading(machine, bmc.On), reading(machine, bmc.Off), answer{fault: fault{"Unreachable", "It does not answer."}}
+	denied := func(a answer) answer { a.denial = fault{"CannotPowerOff", "It is read-only."}; return a }
 	unverified := func(c *check) { c.device.Spec.VerifyIdentity = new(false) }
 	for name, c := range map[string]struct {
 		// then comes between the earlier answers and the last.
@@ -54,6 +56,8 @@ func TestWhenADeviceIsReady(t *testing.T) {
 		"off, after a change of address": {earlier: []answer{on}, last: answer{Reading: off.Reading, address: "ipmi://other"}, want: NotSeenOn},
 		"off, after another change":      {earlier: []answer{on}, then: func(c *check) { c.device.Generation++ }, last: off, want: Verified},
 		"off, after it could not tell":   {earlier: []answer{on, reading("", bmc.Unknown)}, last: off, want: Verified},
+		"it would refuse the command":    {last: denied(on), want: "CannotPowerOff"},
+		"off, though it would refuse":    {earlier: []answer{denied(on)}, last: denied(off), want: Verified},
 		"there is no Node":               {then: func(c *check) { c.node = nil }, last: on, want: NodeNotFound},
 		"it has a twin":                  {then: func(c *check) { c.twins = []*v1alpha1.FenceDevice{{}} }, last: on, want: Duplicate},
 		"a clone has its UUID": {then: func(c *check) {
@@ -79,5 +83,22 @@ func TestWhenADeviceIsReady(t *testing.T) {
 				t.Errorf("got %+v, want %s", k.device.Readiness(), c.want)
 			}
 		})
+	}
+}
+
+func TestReadySaysWhenAnyoneCouldPoseAsTheDevice(t *testing.T) {
+	for _, c := range []struct {
+		address    string
+		skipVerify bool
+		want       string
+	}{
+		{"redfish://bmc", false, "is the node's machine."},
+		{"ipmi://bmc", true, "is the node's machine."},
+		{"proxmox://pve/101", true, "can fake a proof."},
+		{"redfish+http://bmc", false, "read the password and fake a proof."},
+	} {
+		if got := readyMessage(&v1alpha1.FenceDeviceSpec{InsecureSkipVerify: c.skipVerify}, c.address); !strings.HasSuffix(got, c.want) {
+			t.Errorf("%+v: got %q", c, got)
+		}
 	}
 }

@@ -25,6 +25,8 @@ const (
 	recheckInterval = 30 * time.Second
 	// refusedInterval keeps a wrong password from locking the account, even in an outage. A new Secret is tried at once.
 	refusedInterval = 3 * time.Minute
+	// auditInterval is long because an audit can take a request for each of the device's accounts.
+	auditInterval = time.Hour
 	// idleTime is how long a session is kept for the next question of an outage.
 	idleTime = 10 * time.Second
 	// renewalLag is the longest that a renewal sent just before the power went can take to show.
@@ -41,7 +43,10 @@ type history struct {
 	asked, answered, nextCheck time.Time
 	// offSince is when the device began to say Off, by the API server's clock, or zero.
 	offSince time.Time
-	sent     sent
+	// audited is when the device was last asked whether it would take a command, or zero.
+	audited time.Time
+	boot    bootProgress
+	sent    sent
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
@@ -57,7 +62,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	if version := cluster.VersionOf(object); version != d.version || mail.stale {
 		d.close()
-		if d.nextCheck = (time.Time{}); version != d.version {
+		if d.nextCheck, d.audited = (time.Time{}), (time.Time{}); version != d.version {
 			d.history = history{version: version}
 		}
 	}
@@ -73,7 +78,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	if asking {
 		c.withMailbox(name, func(m *mailbox) { m.stale, m.askBy = false, time.Time{} })
-		if err := c.ask(ctx, d, object); err != nil {
+		if err := c.ask(ctx, d, object, urgent); err != nil {
 			return 0, err
 		}
 	}
@@ -106,8 +111,18 @@ func (d *device) nextQuestion(m mailbox) (due time.Time, urgent bool) {
 	}
 }
 
+// isAuditDue keeps an outage waiting only for a device that could not be used otherwise.
+func (h *history) isAuditDue(object *v1alpha1.FenceDevice, urgent bool) bool {
+	if h.last.denial != (fault{}) || object.Readiness().Reason == string(bmc.CannotPowerOff) {
+		return time.Since(h.audited) >= recheckInterval
+	}
+	// A new leader may have taken over in an outage that the failover loop has yet to see.
+	inherited := h.asked.IsZero() && object.Ready()
+	return !urgent && !inherited && time.Since(h.audited) >= auditInterval
+}
+
 // ask fails only if the API server does.
-func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceDevice) error {
+func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceDevice, urgent bool) error {
 	// The Lease is read first: a renewal after the question would not contradict its answer.
 	node, lease := c.store.CachedNodeAndLease(object.Spec.NodeName)
 	asked := time.Now()
@@ -124,10 +139,17 @@ func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceD
 	default:
 		a.contradicted = lease.LastHeard().After(d.offSince.Add(renewalLag))
 	}
+	if a.fault == (fault{}) {
+		d.boot.observe(a.BootStage, lease.LastHeard(), c.store.Now().Server)
+	}
+	// Some devices offer ForceOff only while the machine is on.
+	if a.denial = d.last.denial; a.Power == bmc.On && d.isAuditDue(object, urgent) {
+		a.denial, d.audited = d.audit(ctx), time.Now()
+	}
 	interval := checkInterval
 	if a.fault.reason == string(bmc.Unauthorized) {
 		interval = refusedInterval
-	} else if a.Power != bmc.On && node.IsReady() {
+	} else if unfit := a.Power != bmc.On || a.denial != (fault{}); unfit && node.IsReady() {
 		interval = recheckInterval
 	}
 	d.sameUUID = slices.DeleteFunc(c.store.CachedNodes(), func(n *cluster.Node) bool { return !bmc.SameMachine(a.UUID, n.SystemUUID) })
@@ -147,7 +169,9 @@ func (c *Controller) judge(d *device, object *v1alpha1.FenceDevice) *v1alpha1.Fe
 	}, now)
 
 	reading := cluster.DeviceReading{Device: d.version, Asked: d.asked, Answered: d.answered, Power: updated.Status.Power}
-	if !updated.Ready() {
+	if updated.Ready() {
+		reading.Booting = d.boot.isBooting()
+	} else {
 		reading.Power, reading.Failure = v1alpha1.PowerStateUnknown, updated.Readiness().Message
 		reading.Silent = slices.Contains([]bmc.Cause{bmc.Unreachable, bmc.DeviceError}, bmc.Cause(updated.Readiness().Reason))
 	}

@@ -75,9 +75,14 @@ spec:
                 - PowerOn
                 - StayOff
                 type: string
+              allowRSAKeyExchange:
+                description: AllowRSAKeyExchange also offers TLS cipher suites without
+                  forward secrecy, for a device that has no others.
+                type: boolean
               caBundle:
-                description: CABundle holds the certificates to trust, as PEM. If
-                  it is empty, the system's roots are trusted.
+                description: |-
+                  CABundle holds the certificates to trust, as PEM: a CA's, or the device's own, whose names and dates are
+                  then not checked. If it is empty, the system's roots are trusted.
                 maxLength: 65536
                 type: string
               credentialsSecretName:

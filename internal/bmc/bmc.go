@@ -9,9 +9,12 @@ type Config struct {
 	Address Address
 	// For Proxmox, Username and Password are a token's ID and secret.
 	Username, Password string
+	// Logins is kept by a caller that opens one session after another, and may be nil.
+	Logins *Logins
 	// CABundle is PEM. If it is empty, the system's roots are trusted.
-	CABundle           []byte
-	InsecureSkipVerify bool
+	CABundle            []byte
+	InsecureSkipVerify  bool
+	AllowRSAKeyExchange bool
 	// UUID is the machine's, if known. It picks one of several systems when the address has no path,
 	// and the byte order of an IPMI device's GUID. Checking a Reading against it is up to the caller.
 	UUID string
@@ -31,9 +34,11 @@ const (
 
 // Reading is what a device says of its machine.
 type Reading struct {
-	// UUID is empty if the device gives none or a malformed one, or cannot reach the machine's host.
+	// UUID is empty if the device gives none or a malformed one.
 	UUID  string
 	Power Power
+	// BootStage is the stage of the firmware that the device says the machine is in, or empty. A device may go on saying so for good.
+	BootStage string
 }
 
 // Session is a connection to one machine's device, for one goroutine at a time. Each call returns
@@ -41,6 +46,9 @@ type Reading struct {
 type Session interface {
 	// Read asks the device afresh, for both identity and power.
 	Read(ctx context.Context) (Reading, error)
+	// Check follows a Read that has said On, and may take many requests. It fails, with CannotPowerOff,
+	// only if the device shows that PowerOff would be refused.
+	Check(ctx context.Context) error
 	// PowerOff cuts the power, with no shutdown and no cycle. Success means only that the device
 	// took the command, and an error does not mean that it had no effect.
 	PowerOff(ctx context.Context) error

@@ -22,6 +22,8 @@ const (
 	Unauthorized         Cause = "Unauthorized"
 	MachineNotFound      Cause = "MachineNotFound"
 	SeveralSystems       Cause = "SeveralSystems"
+	CannotPowerOff       Cause = "CannotPowerOff"
+	VirtualMachineBridge Cause = "VirtualMachineBridge"
 	DeviceError          Cause = "DeviceError"
 )
 
@@ -36,11 +38,20 @@ func CauseOf(err error) Cause {
 	return DeviceError
 }
 
-// failure is the only kind of error that leaves the package. A device that has seen the password can
-// echo it in any encoding, so a failure neither quotes nor wraps what such a device or a library said.
+// httpStatus returns the status that a device has answered with, or 0 for any other error and for nil.
+func httpStatus(err error) int {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f.status
+	}
+	return 0
+}
+
+// failure is the only kind of error that leaves the package. A device that has seen the password can echo it, so a
+// failure wraps nothing that such a device or a library said, and quotes only single fields, through web.quote.
 type failure struct {
 	cause   Cause
 	message string
+	status  int
 	// contextErr is set if the call's context had ended.
 	contextErr error
 }

@@ -84,7 +84,7 @@ func wantNoReading(t *testing.T, c bmc.Config, cause bmc.Cause, words string) {
 // wantFailure also checks that the message is fit for a condition.
 func wantFailure(t *testing.T, err error, cause bmc.Cause, words string) {
 	t.Helper()
-	if got := bmc.CauseOf(err); got != cause || !strings.Contains(err.Error(), words) {
+	if got := bmc.CauseOf(err); err == nil || got != cause || !strings.Contains(err.Error(), words) {
 		t.Fatalf("got %s (%v), want %s with %q", got, err, cause, words)
 	}
 	if m := err.Error(); len(m) > 300 || !strings.HasSuffix(m, ".") || m[0] < 'A' || m[0] > 'Z' {

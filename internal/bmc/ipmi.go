@@ -40,6 +40,9 @@ func (s *ipmiSession) Read(ctx context.Context) (Reading, error) {
 	}
 }
 
+// Check has nothing to add to the login, which has needed the privilege that switches the power.
+func (s *ipmiSession) Check(context.Context) error { return nil }
+
 func (s *ipmiSession) PowerOff(ctx context.Context) error {
 	_, err := s.client.ChassisControl(ctx, chassis.ChassisControlPowerDown)
 	return explainIPMI(ctx, err)

@@ -2,14 +2,22 @@ package bmc
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+)
 
-	"github.com/luthermonson/go-proxmox"
+const (
+	// statusProxmoxNoRoute is the answer of a Proxmox host that cannot pass a request on to another.
+	statusProxmoxNoRoute = 595
+	// taskPatience is longer than the 10 s for which a task waits for another one's lock.
+	taskPatience = 12 * time.Second
+	taskPoll     = 250 * time.Millisecond
 )
 
 var (
@@ -18,19 +26,27 @@ var (
 	memoryLocks = []string{"suspended", "suspending", "migrate", "rollback"}
 )
 
-// proxmoxSession decodes into types of its own, since the library's lack vmstate and can ask only for pending values.
 type proxmoxSession struct {
 	*web
-	api  *proxmox.Client
-	vmID int
+	logins        *Logins
+	authorization http.Header
+	vmID          int
 	// last is the VM as Read has just found it, or zero.
 	last proxmoxVM
 }
 
-// proxmoxVM is an entry of the cluster's resource list. Its host is current, but its status is cached.
+// proxmoxBool is written as a number by most versions.
+type proxmoxBool bool
+
+func (b *proxmoxBool) UnmarshalJSON(text []byte) error {
+	*b = string(text) == "1" || string(text) == "true"
+	return nil
+}
+
+// proxmoxVM is an entry of the cluster's resource list. Its host is current. Its status is cached, and so is not read.
 type proxmoxVM struct {
-	VMID               int
-	Type, Node, Status string
+	VMID       int
+	Type, Node string
 }
 
 func (vm proxmoxVM) path(below string) string {
@@ -45,43 +61,59 @@ func openProxmox(c Config) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	api := proxmox.NewClient(w.origin.String()+"/api2/json", proxmox.WithHTTPClient(w.client()),
-		proxmox.WithAPIToken(c.Username, c.Password), proxmox.WithLogger(&proxmox.LeveledLogger{}))
-	return &proxmoxSession{web: w, api: api, vmID: c.Address.vmID}, nil
+	authorization := http.Header{"Authorization": {"PVEAPIToken=" + c.Username + "=" + c.Password}}
+	return &proxmoxSession{web: w, logins: loginsOf(c), authorization: authorization, vmID: c.Address.vmID}, nil
+}
+
+func (s *proxmoxSession) request(ctx context.Context, method, path string, into any) error {
+	r, err := s.send(ctx, method, "/api2/json"+path, s.authorization, nil)
+	if err != nil {
+		return err
+	}
+	return explain(ctx, json.Unmarshal(r.body, &struct{ Data any }{into}))
+}
+
+func (s *proxmoxSession) get(ctx context.Context, path string, into any) error {
+	return s.logins.retrying(ctx, func() error { return s.request(ctx, http.MethodGet, path, into) })
+}
+
+// getFromHost reads what only the VM's own host can say.
+func (s *proxmoxSession) getFromHost(ctx context.Context, vm proxmoxVM, below string, into any) error {
+	err := s.get(ctx, vm.path(below), into)
+	if httpStatus(err) == statusProxmoxNoRoute {
+		return s.hostLost(vm)
+	}
+	return err
+}
+
+func (s *proxmoxSession) hostLost(vm proxmoxVM) error {
+	return fail(Unreachable, "Proxmox cannot reach host %s, where VM %d may still be running. Bring the host back, or let Proxmox HA "+
+		"recover the VM. If you know that the host is off, use unmoor confirm-off.", s.quote(vm.Node), vm.VMID)
 }
 
 func (s *proxmoxSession) Read(ctx context.Context) (Reading, error) {
-	s.call = ctx
-	reading, err := s.read(ctx)
-	if errors.Is(err, errHostUnreachable) {
-		err = nil
-	}
-	return reading, explain(ctx, err)
-}
-
-func (s *proxmoxSession) read(ctx context.Context) (Reading, error) {
 	unknown := Reading{Power: Unknown}
 	vm, err := s.find(ctx)
-	if s.last = vm; err != nil || vm.Status == "unknown" {
+	if s.last = vm; err != nil {
 		return unknown, err
 	}
-	if member, err := s.isInQuorum(ctx, vm.Node); err != nil || !member {
+	if err := s.checkQuorum(ctx, vm); err != nil {
 		return unknown, err
 	}
 	var config struct{ SMBIOS1, VMState string }
-	if err := s.api.Get(ctx, vm.path("config?current=1"), &config); err != nil {
+	if err := s.getFromHost(ctx, vm, "config?current=1", &config); err != nil {
 		return unknown, err
 	}
 	var live struct{ Status, Lock string }
-	if err := s.api.Get(ctx, vm.path("status/current"), &live); err != nil {
+	if err := s.getFromHost(ctx, vm, "status/current", &live); err != nil {
 		return unknown, err
 	}
 	reading := Reading{UUID: smbiosUUID(config.SMBIOS1), Power: Unknown}
 	switch {
 	// So is a VM that is paused, or asleep in memory.
-	case live.Status == proxmox.StatusVirtualMachineRunning:
+	case live.Status == "running":
 		reading.Power = On
-	case live.Status == proxmox.StatusVirtualMachineStopped && config.VMState == "" && !slices.Contains(memoryLocks, live.Lock):
+	case live.Status == "stopped" && config.VMState == "" && !slices.Contains(memoryLocks, live.Lock):
 		reading.Power = Off
 	}
 	return reading, nil
@@ -89,7 +121,7 @@ func (s *proxmoxSession) read(ctx context.Context) (Reading, error) {
 
 func (s *proxmoxSession) find(ctx context.Context) (proxmoxVM, error) {
 	var vms []proxmoxVM
-	if err := s.api.Get(ctx, "/cluster/resources?type=vm", &vms); err != nil {
+	if err := s.get(ctx, "/cluster/resources?type=vm", &vms); err != nil {
 		return proxmoxVM{}, err
 	}
 	for _, vm := range vms {
@@ -100,26 +132,45 @@ func (s *proxmoxSession) find(ctx context.Context) (proxmoxVM, error) {
 	return proxmoxVM{}, fail(MachineNotFound, "Proxmox has no VM %d, or the token lacks VM.Audit on it.", s.vmID)
 }
 
-// isInQuorum reports whether a host's word counts. One that has been cut off still lists a VM as its
+// checkQuorum fails unless the word of the VM's host counts. One that has been cut off still lists a VM as its
 // own, and as stopped, after the others have started that VM elsewhere.
-func (s *proxmoxSession) isInQuorum(ctx context.Context, host string) (bool, error) {
+func (s *proxmoxSession) checkQuorum(ctx context.Context, vm proxmoxVM) error {
 	var entries []struct {
 		Type, Name      string
-		Quorate, Online proxmox.IntOrBool
+		Quorate, Online proxmoxBool
 	}
-	err := s.api.Get(ctx, "/cluster/status", &entries)
-	if CauseOf(err) == Unauthorized {
-		return false, fail(Unauthorized, "The token lacks Sys.Audit on /, which it needs to see whether the cluster has quorum.")
+	switch err := s.get(ctx, "/cluster/status", &entries); {
+	case httpStatus(err) == http.StatusForbidden:
+		return fail(Unauthorized, "The token lacks Sys.Audit on /, which it needs to see whether the cluster has quorum.")
+	case err != nil:
+		return err
 	}
 	online := false
 	for _, entry := range entries {
 		// A host that is in no cluster has no such entry.
 		if entry.Type == "cluster" && !entry.Quorate {
-			return false, err
+			return fail(DeviceError, "The Proxmox host in the address has no quorum, so VM %d may be running elsewhere. "+
+				"Restore the quorum, or put a host that has it in the address.", vm.VMID)
 		}
-		online = online || entry.Type == "node" && entry.Name == host && bool(entry.Online)
+		if entry.Type == "node" && entry.Name == vm.Node {
+			online = bool(entry.Online)
+		}
 	}
-	return online, err
+	if !online {
+		return s.hostLost(vm)
+	}
+	return nil
+}
+
+func (s *proxmoxSession) Check(ctx context.Context) error {
+	path := fmt.Sprintf("/vms/%d", s.vmID)
+	var privileges map[string]map[string]any
+	answered := s.request(ctx, http.MethodGet, "/access/permissions?path="+path, &privileges) == nil && len(privileges[path]) > 0
+	// A privilege's value says only whether it propagates.
+	if _, granted := privileges[path]["VM.PowerMgmt"]; answered && !granted {
+		return fail(CannotPowerOff, "The token lacks VM.PowerMgmt on %s. Grant it to both the token and its user.", path)
+	}
+	return nil
 }
 
 func smbiosUUID(smbios1 string) string {
@@ -134,16 +185,35 @@ func smbiosUUID(smbios1 string) string {
 func (s *proxmoxSession) PowerOff(ctx context.Context) error { return s.command(ctx, "status/stop") }
 func (s *proxmoxSession) PowerOn(ctx context.Context) error  { return s.command(ctx, "status/start") }
 
-// command starts a task and does not follow it, since only the VM's own state counts.
 func (s *proxmoxSession) command(ctx context.Context, action string) error {
-	s.call = ctx
 	// The caller has just checked that the command is still wanted, and another request would make that old.
 	vm := s.last
 	if s.last = (proxmoxVM{}); vm.Node == "" {
 		var err error
 		if vm, err = s.find(ctx); err != nil {
-			return explain(ctx, err)
+			return err
 		}
 	}
-	return explain(ctx, s.api.Post(ctx, vm.path(action), nil, nil))
+	var task string
+	if err := s.logins.note(s.request(ctx, http.MethodPost, vm.path(action), &task)); err != nil {
+		return err
+	}
+	return s.follow(ctx, vm.Node, task)
+}
+
+// follow fails only if it sees the task fail. A task that succeeds shows nothing, since only the VM's own state counts.
+func (s *proxmoxSession) follow(ctx context.Context, host, task string) error {
+	ctx, cancel := context.WithTimeout(ctx, taskPatience)
+	defer cancel()
+	path := fmt.Sprintf("/nodes/%s/tasks/%s/status", url.PathEscape(host), url.PathEscape(task))
+	var state struct{ Status, ExitStatus string }
+	for s.request(ctx, http.MethodGet, path, &state) == nil && state.Status == "running" {
+		if !pause(ctx, taskPoll) {
+			break
+		}
+	}
+	if exit := state.ExitStatus; exit != "" && exit != "OK" && !strings.HasPrefix(exit, "WARNINGS") {
+		return fail(DeviceError, "Proxmox took the command, but its task failed: %s.", s.quote(exit))
+	}
+	return nil
 }

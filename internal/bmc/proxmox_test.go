@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -14,13 +15,17 @@ import (
 const (
 	tokenID = "unmoor@pve!fence"
 
-	resourcesPage = "/cluster/resources?type=vm"
-	clusterPage   = "/cluster/status"
-	configPage    = "/nodes/a/qemu/101/config?current=1"
-	statusPage    = "/nodes/a/qemu/101/status/current"
+	resourcesPage   = "/cluster/resources?type=vm"
+	clusterPage     = "/cluster/status"
+	configPage      = "/nodes/a/qemu/101/config?current=1"
+	statusPage      = "/nodes/a/qemu/101/status/current"
+	permissionsPage = "/access/permissions?path=/vms/101"
+
+	task     = "UPID:a:0000A1B2:0001C3D4:65F00000:qmstop:101:unmoor@pve!fence:"
+	taskPage = "/nodes/a/tasks/UPID:a:0000A1B2:0001C3D4:65F00000:qmstop:101:unmoor@pve%21fence:/status"
 )
 
-// pages maps a path to the JSON of its data, or to an HTTP status.
+// pages maps a path to the JSON of its data, to an HTTP status, or to a list of those for one request after another.
 type pages map[string]any
 
 // proxmoxCluster has the hosts a and b, and VM 101 running on a. Its tasks change nothing, as when they fail on a lock.
@@ -61,6 +66,9 @@ func (p *proxmoxCluster) serve(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	p.requests = append(p.requests, r.Method+" "+path)
 	page, hanging := p.pages[path], p.hanging
+	if series, ok := page.([]any); ok && len(series) > 0 {
+		page, p.pages[path] = series[0], series[1:]
+	}
 	p.mu.Unlock()
 	switch {
 	case hanging:
@@ -68,7 +76,7 @@ func (p *proxmoxCluster) serve(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("Authorization") != "PVEAPIToken="+tokenID+"="+password:
 		page = http.StatusUnauthorized
 	case r.Method == http.MethodPost:
-		page = `"UPID:a:0000A1B2:0001C3D4:65F00000:qmstop:101:unmoor@pve!fence:"`
+		page = strconv.Quote(task)
 	}
 	switch page := page.(type) {
 	case string:
@@ -111,10 +119,7 @@ func TestProxmoxSaysOffOnlyOfAVMThatHasLostItsMemory(t *testing.T) {
 		"hibernated and unlocked":    {pages{statusPage: stopped, configPage: `{"vmstate": "local:vm-101-state"}`}, "", bmc.Unknown},
 		"migrating":                  {pages{statusPage: `{"status": "stopped", "lock": "migrate"}`}, machine, bmc.Unknown},
 		"no status":                  {pages{statusPage: `null`}, machine, bmc.Unknown},
-		"listed as unknown":          {pages{statusPage: stopped, resourcesPage: listed("qemu", "a", "unknown")}, "", bmc.Unknown},
-		"host offline":               {pages{statusPage: stopped, clusterPage: members(1, 0)}, "", bmc.Unknown},
-		"host not answering":         {pages{configPage: 595, statusPage: 595}, "", bmc.Unknown},
-		"no quorum":                  {pages{statusPage: stopped, clusterPage: members(0, 1)}, "", bmc.Unknown},
+		"listed as unknown":          {pages{statusPage: stopped, resourcesPage: listed("qemu", "a", "unknown")}, machine, bmc.Off},
 		"the ID is another VM's":     {pages{configPage: vmConfig(otherMachine)}, otherMachine, bmc.On},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -133,17 +138,53 @@ func TestProxmoxFailuresAreNamed(t *testing.T) {
 		cause bmc.Cause
 		words string
 	}{
-		"no such VM":        {pages{resourcesPage: `[]`}, bmc.MachineNotFound, "no VM 101"},
-		"a container":       {pages{resourcesPage: listed("lxc", "a", "stopped")}, bmc.MachineNotFound, "no VM 101"},
-		"moved a while ago": {pages{statusPage: 500}, bmc.DeviceError, "HTTP 500"},
-		"wrong secret":      {pages{resourcesPage: 401}, bmc.Unauthorized, "credentials"},
-		"no Sys.Audit":      {pages{clusterPage: 403}, bmc.Unauthorized, "Sys.Audit"},
+		"no such VM":         {pages{resourcesPage: `[]`}, bmc.MachineNotFound, "no VM 101"},
+		"a container":        {pages{resourcesPage: listed("lxc", "a", "stopped")}, bmc.MachineNotFound, "no VM 101"},
+		"moved a while ago":  {pages{statusPage: 500}, bmc.DeviceError, "HTTP 500"},
+		"host offline":       {pages{statusPage: `{"status": "stopped"}`, clusterPage: members(1, 0)}, bmc.Unreachable, `host "a"`},
+		"host not answering": {pages{configPage: 595}, bmc.Unreachable, "unmoor confirm-off"},
+		"no quorum":          {pages{statusPage: `{"status": "stopped"}`, clusterPage: members(0, 1)}, bmc.DeviceError, "no quorum"},
+		"wrong secret":       {pages{resourcesPage: 401}, bmc.Unauthorized, "credentials"},
+		"no Sys.Audit":       {pages{clusterPage: 403}, bmc.Unauthorized, "Sys.Audit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProxmox(t)
 			p.set(test.pages)
 			wantNoReading(t, p.config, test.cause, test.words)
 		})
+	}
+}
+
+func TestProxmoxOutlastsAStrayRefusal(t *testing.T) {
+	p := newProxmox(t)
+	p.set(pages{resourcesPage: []any{401, listed("qemu", "a", "running")}})
+	wantReading(t, open(t, p.config), machine, bmc.On)
+}
+
+func TestProxmoxCheckFailsOnlyForATokenThatIsShownToLackThePrivilege(t *testing.T) {
+	for page, want := range map[any]string{
+		`{"/vms/101": {"VM.Audit": 1, "VM.PowerMgmt": 0}}`: "",
+		`{"/vms/101": {"VM.Audit": 1}}`:                    "VM.PowerMgmt",
+		`{}`:                                               "",
+		501:                                                "",
+	} {
+		p := newProxmox(t)
+		p.set(pages{permissionsPage: page})
+		wantCheck(t, p.config, want)
+	}
+}
+
+func TestProxmoxNamesWhyATaskFailed(t *testing.T) {
+	p := newProxmox(t)
+	s := open(t, p.config)
+	endsWith := func(exit string) {
+		p.set(pages{taskPage: []any{`{"status": "running"}`, fmt.Sprintf(`{"status": "stopped", "exitstatus": %q}`, exit)}})
+	}
+	endsWith("VM is locked (backup)")
+	wantFailure(t, s.PowerOff(t.Context()), bmc.DeviceError, `"VM is locked (backup)"`)
+	for _, exit := range []string{"OK", "WARNINGS: 1"} {
+		endsWith(exit)
+		must(t, s.PowerOff(t.Context()))
 	}
 }
 

@@ -85,7 +85,7 @@ const systems = "/redfish/v1/Systems"
 func redfishWith(t *testing.T, path string, pages map[string]string, otherwise http.HandlerFunc) bmc.Config {
 	host, caBundle := serveTLS(t, nil, func(w http.ResponseWriter, r *http.Request) {
 		switch page, ok := pages[r.URL.RequestURI()]; {
-		case r.URL.Path == "/redfish/v1/":
+		case !ok && r.URL.Path == "/redfish/v1/":
 			fmt.Fprint(w, `{}`)
 		case ok:
 			w.Header().Set("ETag", `"1"`)

@@ -4,27 +4,37 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 )
 
 const (
 	maxAnswerBytes = 16 << 20
 	maxRedirects   = 3
-	// statusProxmoxNoRoute is the answer of a Proxmox host that cannot pass a request on to another.
-	statusProxmoxNoRoute = 595
 )
 
-var errHostUnreachable = fail(Unreachable, "The device cannot reach the machine's host (HTTP 595).")
+var errElsewhere = fail(DeviceError, "The device pointed to another host, port or scheme, which is not followed.")
 
 // web carries HTTP requests to one device, and to nowhere else.
 type web struct {
 	origin    url.URL
 	transport *http.Transport
-	// call is the context of the call in progress. gofish would keep the context of its first call for ever.
-	call context.Context
+	// secrets holds the forms in which the device has been given the password, or might repeat it.
+	secrets []string
+}
+
+// reply is a device's answer to a request.
+type reply struct {
+	header http.Header
+	body   []byte
 }
 
 func newWeb(c Config) (*web, error) {
@@ -39,40 +49,74 @@ func newWeb(c Config) (*web, error) {
 	// Unlike the default transport, this one takes no proxy from the environment. It keeps no
 	// connection, because net/http logs whatever a device sends on an idle one.
 	transport := &http.Transport{DialContext: dialTCP, DialTLSContext: dialer.dial, DisableKeepAlives: true}
-	return &web{origin: origin, transport: transport}, nil
+	encode := func(text string) string { return base64.RawStdEncoding.EncodeToString([]byte(text)) }
+	secrets := []string{c.Password, url.QueryEscape(c.Password), encode(c.Password), encode(c.Username + ":" + c.Password)}
+	return &web{origin: origin, transport: transport, secrets: secrets}, nil
 }
 
-func (w *web) client() *http.Client {
-	return &http.Client{Transport: w, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-		if next.Method != earlier[0].Method {
-			return fail(DeviceError, "The device redirected the command instead of taking it.")
-		}
-		if len(earlier) > maxRedirects {
-			return fail(DeviceError, "The device redirected the request too many times.")
-		}
-		return nil
-	}}
-}
-
-// RoundTrip turns every HTTP error into a failure, so that no library reads the body of one.
-func (w *web) RoundTrip(request *http.Request) (*http.Response, error) {
-	if originOf(request.URL) != originOf(&w.origin) {
-		return nil, fail(DeviceError, "The device pointed to another host, port or scheme, which is not followed.")
-	}
-	response, err := w.transport.RoundTrip(request.WithContext(w.call))
+// send makes one request, with the payload as JSON unless it is nil. If the device answers with
+// an HTTP error, it returns both the reply and a failure.
+func (w *web) send(ctx context.Context, method, link string, header http.Header, payload any) (reply, error) {
+	request, err := w.newRequest(ctx, method, link, payload)
 	if err != nil {
-		return nil, err
+		return reply{}, explain(ctx, err)
+	}
+	maps.Copy(request.Header, header)
+	response, err := (&http.Client{Transport: w.transport, CheckRedirect: w.checkRedirect}).Do(request)
+	if err != nil {
+		return reply{}, explain(ctx, err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode >= http.StatusBadRequest {
-		return nil, statusFailure(request.Method, response.StatusCode)
-	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return reply{response.Header, body}, statusFailure(method, response.StatusCode)
+	}
+	return reply{response.Header, body}, explain(ctx, err)
+}
+
+func (w *web) newRequest(ctx context.Context, method, link string, payload any) (*http.Request, error) {
+	target, err := w.origin.Parse(link)
+	if err != nil || !w.isOwn(target) {
+		return nil, errElsewhere
+	}
+	var body []byte
+	if payload != nil {
+		if body, err = json.Marshal(payload); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
+	request.Header.Set("Accept", "application/json")
+	if payload != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return request, nil
+}
+
+func (w *web) checkRedirect(next *http.Request, earlier []*http.Request) error {
+	switch {
+	case !w.isOwn(next.URL):
+		return errElsewhere
+	case next.Method != earlier[0].Method:
+		return fail(DeviceError, "The device redirected the command instead of taking it.")
+	case len(earlier) > maxRedirects:
+		return fail(DeviceError, "The device redirected the request too many times.")
+	default:
+		return nil
+	}
+}
+
+func (w *web) isOwn(u *url.URL) bool { return originOf(u) == originOf(&w.origin) }
+
+// quote makes a device's words fit for a message.
+func (w *web) quote(text string) string {
+	if slices.ContainsFunc(w.secrets, func(secret string) bool { return strings.Contains(text, secret) }) {
+		return "(withheld, since it holds the password)"
+	}
+	return fmt.Sprintf("%.100q", text)
 }
 
 // Close also ends the attempts to connect that net/http carries on with after their calls.
@@ -87,18 +131,26 @@ func originOf(u *url.URL) [3]string {
 }
 
 func statusFailure(method string, status int) error {
+	cause, words := DeviceError, "The device answered with an error"
 	switch {
 	case status == http.StatusUnauthorized:
-		return fail(Unauthorized, "The device refused the credentials (HTTP 401).")
+		cause, words = Unauthorized, "The device refused the credentials"
 	case status == http.StatusForbidden:
-		return fail(Unauthorized, "The account lacks a privilege on the device (HTTP 403).")
-	case status == statusProxmoxNoRoute:
-		return errHostUnreachable
+		cause, words = Unauthorized, "The account lacks a privilege on the device"
 	case method != http.MethodGet:
-		return fail(DeviceError, "The device refused the command (HTTP %d).", status)
+		words = "The device refused the request"
 	case status == http.StatusNotFound:
-		return fail(MachineNotFound, "The device has no machine at this address (HTTP 404).")
-	default:
-		return fail(DeviceError, "The device answered with an error (HTTP %d).", status)
+		cause, words = MachineNotFound, "The device has no machine at this address"
+	}
+	return &failure{cause: cause, message: fmt.Sprintf("%s (HTTP %d).", words, status), status: status}
+}
+
+// pause reports whether the time has passed before the context has ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

@@ -79,9 +79,10 @@ func TestNoRedirectLeavesTheDevice(t *testing.T) {
 		})
 		overHTTPS(t, host, caBundle, func(t *testing.T, c bmc.Config) { wantNoReading(t, c, bmc.DeviceError, "not followed") })
 	}
-	// gofish appends a link to the host, which this one turns into a user name.
-	c := redfishWith(t, "/1", map[string]string{"/1": system(machine, "@"+other+"/reset", "")}, http.NotFound)
-	wantFailure(t, open(t, c).PowerOff(t.Context()), bmc.DeviceError, "not followed")
+	for _, link := range []string{"https://" + other + "/reset", "//" + other + "/reset", "@" + other + "/reset"} {
+		c := redfishWith(t, "/1", map[string]string{"/1": system(machine, link, "")}, http.NotFound)
+		wantFailure(t, open(t, c).PowerOff(t.Context()), bmc.DeviceError, "not followed")
+	}
 	if strays.Load() > 0 {
 		t.Error("a request reached another server")
 	}
@@ -103,6 +104,7 @@ func TestAnEchoedPasswordReachesNoErrorOrLog(t *testing.T) {
 	for _, answer := range []string{
 		"HTTP/1.1 401 ECHO\r\n\r\nECHO",
 		"HTTP/1.1 500 ECHO\r\n\r\n{\"error\": {\"message\": \"ECHO\"}}",
+		"HTTP/1.1 400 Bad\r\n\r\n{\"error\": {\"code\": \"ECHO\"}}",
 		"HTTP/1.1 304 ECHO\r\n\r\n",
 		"HTTP/1.1 302 Found\r\nLocation: /ECHO\r\n\r\n",
 		"HTTP/1.1 200 OK\r\n\r\nECHO",

@@ -56,13 +56,17 @@ type FenceDeviceSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	CredentialsSecretName string `json:"credentialsSecretName"`
-	// CABundle holds the certificates to trust, as PEM. If it is empty, the system's roots are trusted.
+	// CABundle holds the certificates to trust, as PEM: a CA's, or the device's own, whose names and dates are
+	// then not checked. If it is empty, the system's roots are trusted.
 	// +optional
 	// +kubebuilder:validation:MaxLength=65536
 	CABundle string `json:"caBundle,omitempty"`
 	// InsecureSkipVerify accepts any certificate.
 	// +optional
 	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
+	// AllowRSAKeyExchange also offers TLS cipher suites without forward secrecy, for a device that has no others.
+	// +optional
+	AllowRSAKeyExchange bool `json:"allowRSAKeyExchange,omitempty"`
 	// VerifyIdentity demands that the device's UUID is the Node's systemUUID, in either byte order.
 	// +optional
 	// +kubebuilder:default=true

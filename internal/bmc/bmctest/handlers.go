@@ -45,7 +45,11 @@ func (r *Redfish) admit(next http.Handler) http.HandlerFunc {
 
 func (r *Redfish) authorized(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		if username, password, _ := request.BasicAuth(); username != r.Username || password != r.Password {
+		r.mu.Lock()
+		stray := r.strays > 0
+		r.strays = max(0, r.strays-1)
+		r.mu.Unlock()
+		if username, password, _ := request.BasicAuth(); stray || username != r.Username || password != r.Password {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -56,10 +60,11 @@ func (r *Redfish) authorized(next http.HandlerFunc) http.HandlerFunc {
 func (r *Redfish) serveSystem(w http.ResponseWriter, request *http.Request) {
 	r.mu.Lock()
 	system := object{
-		"@odata.id":   systemPath,
-		"@odata.type": "#ComputerSystem.v1_20_0.ComputerSystem",
-		"UUID":        r.uuid,
-		"PowerState":  r.power,
+		"@odata.id":    systemPath,
+		"@odata.type":  "#ComputerSystem.v1_20_0.ComputerSystem",
+		"UUID":         r.uuid,
+		"PowerState":   r.power,
+		"BootProgress": object{"LastState": r.stage},
 		"Actions": object{"#ComputerSystem.Reset": object{
 			"target":                            resetPath,
 			"ResetType@Redfish.AllowableValues": []string{"On", "ForceOff", "GracefulShutdown", "ForceRestart", "PowerCycle"},
@@ -67,6 +72,16 @@ func (r *Redfish) serveSystem(w http.ResponseWriter, request *http.Request) {
 	}
 	r.mu.Unlock()
 	serve(system)(w, request)
+}
+
+func (r *Redfish) serveAccount(w http.ResponseWriter, request *http.Request) {
+	account := object{"UserName": r.Username, "RoleId": "Operator"}
+	r.mu.Lock()
+	if r.readOnly {
+		account["RoleId"] = "ReadOnly"
+	}
+	r.mu.Unlock()
+	serve(account)(w, request)
 }
 
 func (r *Redfish) serveReset(w http.ResponseWriter, request *http.Request) {

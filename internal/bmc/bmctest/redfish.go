@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	systemPath = "/redfish/v1/Systems/1"
-	resetPath  = systemPath + "/Actions/ComputerSystem.Reset"
+	systemPath     = "/redfish/v1/Systems/1"
+	resetPath      = systemPath + "/Actions/ComputerSystem.Reset"
+	accountService = "/redfish/v1/AccountService"
+	accountsPath   = accountService + "/Accounts"
 )
 
 // Redfish is a device with one system, on loopback with TLS. Its methods are safe for concurrent use.
@@ -25,10 +27,14 @@ type Redfish struct {
 	Address, Username, Password string
 	CABundle                    []byte
 
-	mu        sync.Mutex
-	uuid      string
-	power     bmc.Power
-	commands  []string
+	mu       sync.Mutex
+	uuid     string
+	power    bmc.Power
+	stage    string
+	readOnly bool
+	commands []string
+	// strays is how many more requests are refused although their password is right.
+	strays    int
 	onCommand func(resetType string) (httpStatus int)
 	requests  int
 	// resumed is nil unless requests hang, and is closed when they no longer do.
@@ -40,7 +46,10 @@ func NewRedfish(t testing.TB, uuid string) *Redfish {
 	t.Helper()
 	r := &Redfish{Username: "fencer", Password: rand.Text(), uuid: uuid, power: bmc.On}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /redfish/v1/{$}", serve(object{"Systems": link("/redfish/v1/Systems")}))
+	mux.HandleFunc("GET /redfish/v1/{$}", serve(object{"Systems": link("/redfish/v1/Systems"), "AccountService": link(accountService)}))
+	mux.HandleFunc("GET "+accountService, r.authorized(serve(object{"Accounts": link(accountsPath)})))
+	mux.HandleFunc("GET "+accountsPath, r.authorized(serve(object{"Members": []object{link(accountsPath + "/1")}})))
+	mux.HandleFunc("GET "+accountsPath+"/1", r.authorized(r.serveAccount))
 	mux.HandleFunc("GET /redfish/v1/Systems", r.authorized(serve(object{"Members": []object{link(systemPath)}})))
 	mux.HandleFunc("GET "+systemPath, r.authorized(r.serveSystem))
 	mux.HandleFunc("POST "+resetPath, r.authorized(r.serveReset))
@@ -78,6 +87,27 @@ func (r *Redfish) SetUUID(uuid string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.uuid = uuid
+}
+
+// SetBootProgress sets the LastState that the device reports, such as MemoryInitializationStarted.
+func (r *Redfish) SetBootProgress(state string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stage = state
+}
+
+// SetReadOnly sets whether the account's role is reported as ReadOnly.
+func (r *Redfish) SetReadOnly(readOnly bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.readOnly = readOnly
+}
+
+// RefuseNext answers that many requests with 401, whatever their password.
+func (r *Redfish) RefuseNext(requests int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.strays = requests
 }
 
 // Commands returns the ResetTypes received so far, refused ones too.
