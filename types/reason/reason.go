@@ -140,8 +140,8 @@ var ByOutcome = map[Outcome][]Reason{
 		DetachNeedsNode, NoFenceAddress, FenceOverlap, FenceVetoed, FenceNotStarted, FenceStuck, FenceDeviceNotReady, PowerOffWithheld,
 		PowerOffStuck, WatchdogNotArmed, ResetWithheld, ResetUnconfirmed, BlockedByFinalizer, StillFenced, LeftOff,
 	},
-	Moving: {Detaching, Fencing, PoweringOff, AwaitingReset, Releasing, DeletingGracefully, FreeingVolumes, AwaitingReplacement, NodeDown, NodeDeleted, ConfirmedOff},
-	Done:   {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced, MachineReset},
+	Moving: {Detaching, Fencing, PoweringOff, AwaitingReset, MachineReset, Releasing, DeletingGracefully, FreeingVolumes, AwaitingReplacement, NodeDown, NodeDeleted, ConfirmedOff},
+	Done:   {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced},
 	Request: {
 		Queued, Recreating, Recreated, PodBusy, PodMissing, PodUnscheduled, PodTerminating, PodReplaced, PodFailingOver,
 		NodeNotReady, UnknownContainer, DuplicateContainer, NotRestartable, ContainerNotStarted, NoAgent, StopFailed, KeepsCrashing,
