@@ -26,3 +26,10 @@ func (c *Client) DisownSetting(ctx context.Context, setting *v1alpha1.Setting) e
 	_, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{FieldManager: fieldManager})
 	return wrap(err, "giving up the fields of Setting", setting.Name)
 }
+
+// WrittenByOthers reports whether any program but unmoor has written to the Setting, if only to apply the value that it had.
+func WrittenByOthers(setting *v1alpha1.Setting) bool {
+	return slices.ContainsFunc(setting.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != fieldManager && entry.Subresource == ""
+	})
+}

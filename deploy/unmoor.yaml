@@ -2934,12 +2934,12 @@ spec:
     messageExpression: '"fence-escalation-delay cannot be " + variables.shown + "; expected
       a duration such as 300, 45s, 5m or 1d"'
   - expression: object.metadata.name != "self-fence-timeout" || variables.single &&
-      size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600)
+      size(variables.text) <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*(auto|0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600)
       *(s|secs?|seconds?)?|0*([1-9]|10) *(m|mins?|minutes?)|[0-9]*[.][0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)?|[0-9]{4,}
       *(ms|milliseconds?)|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
       *){2,})[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*$")
     messageExpression: '"self-fence-timeout cannot be " + variables.shown + "; expected
-      a duration from 5s to 10m"'
+      auto, or a duration from 5s to 10m"'
   - expression: object.metadata.name != "reboot-grace" || variables.single && size(variables.text)
       <= 32768 && variables.text.matches("(?i)^[ \t\r\n\u00a0\"'\u201c\u201d\u2018\u2019]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+
       *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)

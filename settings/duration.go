@@ -35,24 +35,29 @@ func duration(field func(*Settings) *time.Duration) Syntax {
 const selfFencePattern = `0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600) *(s|secs?|seconds?)?|0*([1-9]|10) *(m|mins?|minutes?)|` +
 	`[0-9]*[.][0-9]+ *(` + unitPattern + `)?|[0-9]{4,} *(ms|milliseconds?)|(` + numberPattern + ` *(` + unitPattern + `) *){2,}`
 
-func durationBetween(least, most time.Duration, pattern string, field func(*Settings) *time.Duration) Syntax {
-	return single(fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most)), pattern, field,
-		func(word string) (time.Duration, error) {
-			d, err := ParseDuration(word)
-			if nearest := min(max(d, least), most); err == nil && nearest != d {
-				return 0, fmt.Errorf("%s is out of range; the nearest is %q", quote(word), FormatDuration(nearest))
-			}
-			return d, err
-		}, FormatDuration)
+func autoOrBetween(least, most time.Duration, pattern string, field func(*Settings) *time.Duration) Syntax {
+	expects := fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most))
+	return autoOr(expects, pattern, field, func(word string) (time.Duration, error) {
+		d, err := ParseDuration(word)
+		if nearest := min(max(d, least), most); err == nil && nearest != d {
+			return 0, fmt.Errorf("%s is out of range; the nearest is %q", quote(word), FormatDuration(nearest))
+		}
+		return d, err
+	})
 }
 
 func durationOrAuto(field func(*Settings) *time.Duration) Syntax {
-	return single(auto+", or "+durationExpects, auto+"|"+durationPattern, field,
+	return autoOr(durationExpects, durationPattern, field, ParseDuration)
+}
+
+// autoOr stores auto as 0.
+func autoOr(expects, pattern string, field func(*Settings) *time.Duration, parse func(word string) (time.Duration, error)) Syntax {
+	return single(auto+", or "+expects, auto+"|"+pattern, field,
 		func(word string) (time.Duration, error) {
 			if word == auto {
 				return 0, nil
 			}
-			return ParseDuration(word)
+			return parse(word)
 		},
 		func(d time.Duration) string {
 			if d == 0 {

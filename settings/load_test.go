@@ -28,7 +28,8 @@ func configMap(key, content string) *cluster.ConfigMap {
 func TestTheDefaultsSelectNothing(t *testing.T) {
 	want := Settings{
 		Policy: DoNothing, Trigger: PodTerminating, NodeDownDelay: 15 * time.Second, FenceEscalationDelay: 30 * time.Second, MaxDownNodes: NodeLimit{49, true},
-		SelfFenceTimeout: 15 * time.Second, HistoryRetention: 30 * 24 * time.Hour, MetricsService: true, RecreateConcurrency: Queue, LogLevel: "info",
+		RebootGrace: 15 * time.Minute, LiveNodeDelay: 5 * time.Minute,
+		HistoryRetention: 30 * 24 * time.Hour, MetricsService: true, RecreateConcurrency: Queue, LogLevel: "info",
 	}
 	if diff := cmp.Diff(want, Load(cluster.StoredSettings{})); diff != "" {
 		t.Error(diff)

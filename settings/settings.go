@@ -17,11 +17,12 @@ type Settings struct {
 	NamespaceAllowlist    NamespaceGlobs
 	Fencing               Fencing
 	FenceEscalationDelay  time.Duration
-	SelfFenceTimeout      time.Duration
 	RebootGrace           time.Duration
 	LiveNodeDelay         time.Duration
 	Trigger               Trigger
 	NodeDownDelay         time.Duration
+	// SelfFenceTimeout is 0 for auto.
+	SelfFenceTimeout time.Duration
 	// HeartbeatTimeout is 0 for auto.
 	HeartbeatTimeout time.Duration
 	// MaxTerminationWait is 0 for no cap.

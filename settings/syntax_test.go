@@ -89,6 +89,7 @@ func TestARefusalNamesTheCause(t *testing.T) {
 		{NameDriverFencing, `"a.io"`, "has no method"},
 		{NameDriverFencing, `"a.io=detatch"`, `the nearest is "detach"`},
 		{NameDriverFencing, `"a.io/fast=detach"`, "annotate it with unmoor.io/fencing"},
+		{NameSelfFenceTimeout, `0`, `the nearest is "5s"`},
 		{NameSelfFenceTimeout, `"3s"`, `the nearest is "5s"`},
 		{NameSelfFenceTimeout, `"1h"`, `the nearest is "10m"`},
 		{NameDriverFencing, `"*.io=none"`, "driver's name"},

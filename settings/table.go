@@ -48,6 +48,8 @@ type Definition struct {
 	Name    Name
 	Default string
 	Doc     string
+	// FormerDefault is what earlier managers created the Setting with. One that nobody has changed follows Default.
+	FormerDefault string
 	// Guard marks the settings that say what may be touched at all.
 	Guard bool
 	// Restricts marks the settings whose default may allow more than the value that was set.
@@ -95,9 +97,11 @@ var Table = []Definition{
 		Syntax: duration(func(s *Settings) *time.Duration { return &s.FenceEscalationDelay }),
 	},
 	{
-		Name: NameSelfFenceTimeout, Default: "15s", Restricts: true,
-		Doc:    "How long a node whose watchdog is armed may be cut off before it stops feeding it, and is reset.",
-		Syntax: durationBetween(MinSelfFenceTimeout, MaxSelfFenceTimeout, selfFencePattern, func(s *Settings) *time.Duration { return &s.SelfFenceTimeout }),
+		Name: NameSelfFenceTimeout, Default: auto, FormerDefault: "15s", Restricts: true,
+		Doc: "How long a node whose watchdog is armed may be cut off before it stops feeding it, and is reset. " +
+			"`auto` is 60 s under a fast trigger, and otherwise as long as delays no pod.",
+		Syntax: autoOrBetween(MinSelfFenceTimeout, MaxSelfFenceTimeout, selfFencePattern,
+			func(s *Settings) *time.Duration { return &s.SelfFenceTimeout }),
 	},
 	{
 		Name: NameRebootGrace, Default: "15m", Restricts: true,

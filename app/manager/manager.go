@@ -34,6 +34,8 @@ func Run(ctx context.Context, d *daemon.Daemon, options Options) error {
 type Options struct {
 	// WatchdogNodes selects the nodes whose agents have a watchdog. nil selects none.
 	WatchdogNodes labels.Selector
+	// WatchdogTopologyKey is the label of the nodes over whose values the voters are spread. It may be empty.
+	WatchdogTopologyKey string
 }
 
 type manager struct {
@@ -56,7 +58,7 @@ func (d manager) run(ctx context.Context, background *sync.WaitGroup) error {
 		failovers.Run,
 		failovers.PublishProblems,
 		devices.Run,
-		nodewatchdog.New(ctx, store, d.WatchdogNodes, d.Log).Run,
+		nodewatchdog.New(ctx, store, d.WatchdogNodes, d.WatchdogTopologyKey, emit, d.Log).Run,
 		recreate.New(ctx, store, emit, d.Log).Run,
 		remount.New(ctx, store, emit, d.Log).Run,
 		setting.New(ctx, store, emit, d.Log).Run,

@@ -21,8 +21,13 @@ import (
 const workers = 4
 
 // New wires the loop to a store that has not been started. nodes selects those that have a watchdog, and is nil if none has.
-func New(ctx context.Context, store *datastore.Store, nodes labels.Selector, log logrus.FieldLogger) *loop.Loop[string] {
-	r := &Reconciler{Cluster: store, Nodes: nodes}
+func New(
+	ctx context.Context, store *datastore.Store, nodes labels.Selector, topologyKey string, emit func(datastore.Event), log logrus.FieldLogger,
+) *loop.Loop[string] {
+	r := &Reconciler{Cluster: store, Nodes: nodes, TopologyKey: topologyKey, Emit: func(event datastore.Event) {
+		emit(event)
+		event.Log(log.WithField("node", event.About.Name))
+	}}
 	l := loop.New(ctx, loop.Config[string]{Name: "nodewatchdog", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log})
 	r.Wake = l.Wake
 	r.CachedSettings = settings.Watch(store, func(_, _ *settings.Settings) {
@@ -58,7 +63,7 @@ func count(store *datastore.Store) (counts telemetry.Watchdogs) {
 		case node == nil:
 		case watchdog.Armed(w, node.BootID):
 			counts.Armed++
-		case w.Spec.Needed:
+		case w.Spec.Needed || w.Spec.Withheld:
 			counts.NotArmed++
 		default:
 			counts.NotNeeded++

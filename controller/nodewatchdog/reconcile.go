@@ -1,7 +1,10 @@
 package nodewatchdog
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -10,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/unmoor-io/unmoor/controller/fencing/watchdog"
+	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -24,6 +27,10 @@ type Cluster interface {
 	CachedPodsOn(node string) []cluster.Workload
 	CachedWatchdog(node string) *v1alpha1.NodeWatchdog
 	CachedWatchdogs() []*v1alpha1.NodeWatchdog
+	CachedOpenRecord(node string) *v1alpha1.NodeFailover
+	LiveRecords(ctx context.Context, node string) ([]*v1alpha1.NodeFailover, error)
+	SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error)
+	SaveRecordStatus(ctx context.Context, record *v1alpha1.NodeFailover) error
 	CreateWatchdog(ctx context.Context, w *v1alpha1.NodeWatchdog) error
 	SaveWatchdogSpec(ctx context.Context, w *v1alpha1.NodeWatchdog) error
 	DeleteWatchdog(ctx context.Context, w *v1alpha1.NodeWatchdog) error
@@ -32,22 +39,24 @@ type Cluster interface {
 // VotersKey is the key of the work that concerns no one node.
 const VotersKey = ""
 
-// Reconciler keeps the NodeWatchdogs' specs current, apart from their revocations.
+// Reconciler keeps the NodeWatchdogs' specs current, apart from their revocations and their own tests, and puts resets on record.
 type Reconciler struct {
 	Cluster Cluster
 	// Nodes selects those that have a watchdog, and is nil if none has.
-	Nodes          labels.Selector
+	Nodes labels.Selector
+	// TopologyKey is the label of the nodes over whose values the voters are spread.
+	TopologyKey    string
 	CachedSettings func() settings.Settings
+	Emit           func(datastore.Event)
 	Wake           func(key string)
 
-	mu     sync.Mutex
-	voters []v1alpha1.Voter
-	chosen bool
+	mu    sync.Mutex
+	fleet *fleet
 }
 
 // Reconcile takes a node's name, or VotersKey.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (time.Duration, error) {
-	voters := r.currentVoters(name == VotersKey)
+	fleet := r.currentFleet(name == VotersKey)
 	if name == VotersKey {
 		return 0, nil
 	}
@@ -60,45 +69,52 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, r.Cluster.DeleteWatchdog(ctx, stored)
 	}
 
-	cfg, needed := r.CachedSettings(), watchdog.Needed
-	if stored != nil && stored.Spec.Needed {
-		needed = watchdog.StillNeeded
+	s := subject{node: node, pods: r.Cluster.CachedPodsOn(name), stored: stored, record: r.Cluster.CachedOpenRecord(name)}
+	if stored == nil {
+		s.stored = &v1alpha1.NodeWatchdog{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		s.stored.Spec = fleet.specFor(s, r.CachedSettings())
+		return 0, r.Cluster.CreateWatchdog(ctx, s.stored)
 	}
-	spec := v1alpha1.NodeWatchdogSpec{
-		Needed:     needed(node, r.Cluster.CachedPodsOn(name), cfg),
-		LeaseTerms: v1alpha1.LeaseTerms{Voters: voters, SelfFenceTimeout: metav1.Duration{Duration: cfg.SelfFenceTimeout}},
-		Revocation: stored.LeaseRevocation(),
-	}
-	if stored != nil && !spec.Needed && !stored.Spec.Needed && len(voters) == len(stored.Spec.Voters) {
-		// Such an agent only counts its voters, which is not worth a write to each for every change.
-		spec.Voters = stored.Spec.Voters
-	}
-	switch {
-	case stored == nil:
-		return 0, r.Cluster.CreateWatchdog(ctx, &v1alpha1.NodeWatchdog{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
-	case equality.Semantic.DeepEqual(spec, stored.Spec):
-		return 0, nil
-	default:
-		changed := stored.DeepCopy()
-		changed.Spec = spec
-		return 0, r.Cluster.SaveWatchdogSpec(ctx, changed)
-	}
+	return 0, r.update(ctx, node, stored, fleet.specFor(s, r.CachedSettings()))
 }
 
-// currentVoters remembers the choice, which reads every node.
-func (r *Reconciler) currentVoters(afresh bool) []v1alpha1.Voter {
+// update puts a new reset on record before the spec says so. The spec is saved even if that fails, since it may disarm.
+func (r *Reconciler) update(ctx context.Context, node *cluster.Node, stored *v1alpha1.NodeWatchdog, spec v1alpha1.NodeWatchdogSpec) error {
+	var unrecorded error
+	reset := stored.Status.LastReset
+	if reset != nil && reset.Lease != spec.RecordedReset {
+		if unrecorded = r.recordReset(ctx, node, reset); unrecorded == nil {
+			spec.RecordedReset = reset.Lease
+		}
+	}
+	if equality.Semantic.DeepEqual(spec, stored.Spec) {
+		return unrecorded
+	}
+	changed := stored.DeepCopy()
+	changed.Spec = spec
+	err := r.Cluster.SaveWatchdogSpec(ctx, changed)
+	if err == nil && spec.RecordedReset != stored.Spec.RecordedReset {
+		r.Emit(resetEvent(node, reset))
+	}
+	return errors.Join(unrecorded, err)
+}
+
+// currentFleet remembers the answer, which reads every node. When that changes, it wakes the nodes that it matters to.
+func (r *Reconciler) currentFleet(afresh bool) *fleet {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.chosen && !afresh {
-		return r.voters
+	if r.fleet != nil && !afresh {
+		return r.fleet
 	}
 	watchdogs := r.Cluster.CachedWatchdogs()
-	voters := chooseVoters(watchdogs, r.Cluster.CachedNode)
-	if !slices.Equal(voters, r.voters) {
-		for _, w := range watchdogs {
+	before, after := cmp.Or(r.fleet, &fleet{}), fleetOf(watchdogs, r.Cluster.CachedNode, r.TopologyKey)
+	forAll := !slices.Equal(before.usual, after.usual) || !maps.Equal(before.tests, after.tests)
+	otherCandidates := !slices.Equal(before.candidates, after.candidates)
+	for _, w := range watchdogs {
+		if forAll || otherCandidates && len(w.Spec.UnheardVoters)+len(w.Status.SilentVoters) > 0 {
 			r.Wake(w.Name)
 		}
 	}
-	r.voters, r.chosen = voters, true
-	return voters
+	r.fleet = after
+	return after
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/fencing/network"
+	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -45,6 +46,7 @@ func Values(stored cluster.StoredSettings) []*v1alpha1.Setting {
 			if setting != nil {
 				delete(setting.Annotations, types.RestoredAnnotation)
 			}
+		case exists && hasFormerDefault(setting, d):
 		case exists:
 			continue
 		case setting != nil:
@@ -56,6 +58,15 @@ func Values(stored cluster.StoredSettings) []*v1alpha1.Setting {
 		writes = append(writes, setting)
 	}
 	return writes
+}
+
+// hasFormerDefault reports whether an earlier manager created the Setting, and nobody has chosen its value since.
+func hasFormerDefault(setting *v1alpha1.Setting, d settings.Definition) bool {
+	_, restored := setting.Annotations[types.RestoredAnnotation]
+	chosen := setting.Generation > 1 || restored || setting.Status.FromConfigMap != nil || datastore.WrittenByOthers(setting)
+	// One that a command has just created looks the same, but no earlier manager has read it.
+	readEarlier := len(setting.Status.Conditions) > 0 && setting.Status.Default != d.Default
+	return d.FormerDefault != "" && holds(setting, d.FormerDefault) && readEarlier && !chosen
 }
 
 func holds(setting *v1alpha1.Setting, canonical string) bool {
@@ -96,6 +107,10 @@ func Statuses(stored cluster.StoredSettings, facts Facts) []Update {
 
 		understood, err := settings.Understood(before)
 		after.Status.Applied, after.Status.Understood = err == nil, understood
+		// The status keeps the old default until the value has followed, in case that write has failed.
+		if d, unknown := settings.Lookup(before.Name); unknown == nil && !hasFormerDefault(before, d) {
+			after.Status.Default = d.Default
+		}
 		if err == nil {
 			set(v1alpha1.SettingApplied, metav1.ConditionTrue, "Understood", "The value is in force.")
 		} else {

@@ -87,6 +87,8 @@ agent:
     allowUnreliable: false
     # The agents reach each other at this UDP port of their nodes.
     port: 9442
+    # The voters are spread over the values of this label of the nodes. Choose one that tells which nodes fail together.
+    topologyKey: topology.kubernetes.io/zone
     # Set no limits: a watchdog's agent that is throttled or killed resets its node.
     resources:
       requests:

@@ -65,7 +65,7 @@ func TestWatchdogOfAStoppedKubelet(t *testing.T) {
 	skipIfShort(t)
 	for name, stopAgent := range map[string]bool{"agent-runs": false, "agent-stopped": true} {
 		t.Run(name, func(t *testing.T) {
-			s := newWatchdogScenario(t, defaultTimeout, "--set", "agent.runtimeSocket=/run/no-runtime.sock")
+			s := newWatchdogScenario(t, shortTimeout, "--set", "agent.runtimeSocket=/run/no-runtime.sock")
 			s.arm(t)
 			s.strike(t, func(_ context.Context, node string) error { return s.nodes.StopKubelet(node) }, s.revive)
 			struck := time.Now()

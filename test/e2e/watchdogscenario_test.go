@@ -21,7 +21,7 @@ import (
 
 // These are values of self-fence-timeout.
 const (
-	defaultTimeout  = 15 * time.Second
+	shortTimeout    = 15 * time.Second
 	shortestTimeout = 5 * time.Second
 )
 
@@ -58,7 +58,7 @@ func newWatchdogScenario(t *testing.T, timeout time.Duration, flags ...string) *
 	s.settle(t)
 	override(t, settings.NameDriverFencing, rig.SecondDriver+"=node-off", values[settings.NameDriverFencing])
 	override(t, settings.NameTrigger, string(settings.HeartbeatLost), string(settings.PodTerminating))
-	override(t, settings.NameSelfFenceTimeout, timeout.String(), defaultTimeout.String())
+	override(t, settings.NameSelfFenceTimeout, timeout.String(), "auto")
 	eventually(t, "an agent on every node", cluster.AgentsRolledOut, cluster.WatchdogsAre(v1alpha1.WatchdogDisarmed, nodes.Workers()...))
 	return s
 }

@@ -43,7 +43,7 @@ func (w *world) prepareWatchdogs() {
 }
 
 func (w *world) chooseSelfFenceTimeout(c *config) {
-	c.selfFence = pick(&w.clock, 0, 0, 5*time.Second, 8*time.Second)
+	c.selfFence = pick(&w.clock, 15*time.Second, 15*time.Second, 5*time.Second, 8*time.Second)
 }
 
 // varyFirstFailure may make it one of those that matter to a watchdog.

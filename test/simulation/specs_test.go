@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 
 func (m *manager) startSpecLoop() {
 	r := &nodewatchdog.Reconciler{Cluster: store{m}, Nodes: labels.Everything(), CachedSettings: func() settings.Settings { return m.settings }, Wake: m.wakeSpec}
+	r.TopologyKey, r.Emit = rackLabel, func(datastore.Event) {}
 	m.cache.watchdogs = newWatch(&m.process, m.watchdogs, func(before, after *v1alpha1.NodeWatchdog) {
 		m.wakeSpec(nodewatchdog.VotersKey)
 		m.watchdogChanged(before)
@@ -45,7 +47,7 @@ func (m *manager) wakeSpec(key string) {
 }
 
 func (m *manager) wakeSpecsForNode(before, after *cluster.Node) {
-	if before == nil || after == nil || before.Ready != after.Ready || before.BootID != after.BootID {
+	if before == nil || after == nil || before.Ready != after.Ready || before.BootID != after.BootID || !maps.Equal(before.Labels, after.Labels) {
 		m.wakeSpec(nodewatchdog.VotersKey)
 	}
 	m.wakeSpec(cmp.Or(after, before).Name)
@@ -89,6 +91,18 @@ func (c store) CachedWatchdogs() []*v1alpha1.NodeWatchdog         { return c.cac
 func (c store) CachedNodeInUse(name string) bool {
 	return slices.ContainsFunc(c.cache.pods.all, func(p *cluster.Pod) bool { return p.Node == name && p.Live() }) ||
 		slices.ContainsFunc(recordsOf(name, c.cache.records.table), (*v1alpha1.NodeFailover).Open)
+}
+
+func (c store) CachedOpenRecord(node string) *v1alpha1.NodeFailover {
+	return (&cluster.Snapshot{Records: recordsOf(node, c.cache.records.table)}).OpenRecord()
+}
+
+func (c store) LiveRecords(ctx context.Context, node string) (records []*v1alpha1.NodeFailover, err error) {
+	err = c.ask(ctx, "list the records of "+node, nil, func(*request) error {
+		records = recordsOf(node, c.records.table)
+		return nil
+	})
+	return records, err
 }
 
 func versionOf(meta metav1.ObjectMeta) cluster.Meta {

@@ -90,8 +90,7 @@ const (
 	nodeNames   = "abcdef"
 )
 
-// simulate runs one schedule. It must be called in a synctest bubble.
-func simulate(seed uint64, wire *wire, equipment equipment, tracing bool) outcome {
+func newWorld(seed uint64, wire *wire, equipment equipment, tracing bool) *world {
 	w := &world{
 		clock: clock{Rand: rand.New(rand.NewPCG(seed, 0)), epoch: time.Now()}, wire: wire, equipment: equipment, tracing: tracing,
 		owners: map[k8stypes.UID]*workload{}, blocked: map[netip.Prefix]bool{}, statusOwed: map[k8stypes.UID]bool{}, released: map[placement]bool{},
@@ -100,6 +99,12 @@ func simulate(seed uint64, wire *wire, equipment equipment, tracing bool) outcom
 		renewedAt: map[string]time.Duration{}, heardAt: map[string]time.Duration{}, changedAt: map[string]time.Duration{},
 	}
 	w.api = newAPI(w)
+	return w
+}
+
+// simulate runs one schedule. It must be called in a synctest bubble.
+func simulate(seed uint64, wire *wire, equipment equipment, tracing bool) outcome {
+	w := newWorld(seed, wire, equipment, tracing)
 	w.note("settings: %s", w.configs.put(w.randomConfig()))
 	nodes := 3 + w.IntN(2)
 	if equipment == watchdogs {
@@ -117,13 +122,7 @@ func simulate(seed uint64, wire *wire, equipment equipment, tracing bool) outcom
 	for range 1 + w.IntN(4) {
 		w.addWorkload()
 	}
-	w.every(monitorPeriod, func() { w.monitorNodes(); w.react() })
-	w.every(collectPeriod, w.collectPods)
-	w.every(verifyPeriod, w.verifyAttachments)
-	for slot := range w.managers {
-		w.startManager(slot)
-	}
-	w.managers[0].lead()
+	w.startControllers()
 
 	if w.gentle {
 		w.routine()
@@ -133,6 +132,20 @@ func simulate(seed uint64, wire *wire, equipment equipment, tracing bool) outcom
 		w.awaitCleanReturn()
 		w.awaitWatchdogs()
 	}
+	return w.end()
+}
+
+func (w *world) startControllers() {
+	w.every(monitorPeriod, func() { w.monitorNodes(); w.react() })
+	w.every(collectPeriod, w.collectPods)
+	w.every(verifyPeriod, w.verifyAttachments)
+	for slot := range w.managers {
+		w.startManager(slot)
+	}
+	w.managers[0].lead()
+}
+
+func (w *world) end() outcome {
 	for _, m := range w.managers {
 		m.die()
 	}

@@ -13,7 +13,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Needed",type=boolean,JSONPath=`.spec.needed`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`
-// +kubebuilder:printcolumn:name="Voters",type=string,priority=1,JSONPath=`.status.lease.voters[*].nodeName`
+// +kubebuilder:printcolumn:name="Voter-1",type=string,priority=1,JSONPath=`.status.lease.voters[0].nodeName`
+// +kubebuilder:printcolumn:name="Voter-2",type=string,priority=1,JSONPath=`.status.lease.voters[1].nodeName`
+// +kubebuilder:printcolumn:name="Voter-3",type=string,priority=1,JSONPath=`.status.lease.voters[2].nodeName`
+// +kubebuilder:printcolumn:name="Voter-4",type=string,priority=1,JSONPath=`.status.lease.voters[3].nodeName`
+// +kubebuilder:printcolumn:name="Voter-5",type=string,priority=1,JSONPath=`.status.lease.voters[4].nodeName`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NodeWatchdog struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -97,11 +97,16 @@ func estimateDevice(snapshot cluster.Snapshot, supposed v1alpha1.PowerState, now
 // supposeArmed returns the node's NodeWatchdog as it would be under the settings, which may not be the stored ones.
 func supposeArmed(snapshot cluster.Snapshot, cfg settings.Settings) *v1alpha1.NodeWatchdog {
 	w, node := snapshot.Watchdog, snapshot.Node
-	if w == nil || !node.IsReady() || w.Status.Lease != nil || watchdog.Obstacle(w, node.BootID) != "" || !watchdog.Needed(node, snapshot.Pods, cfg) {
+	if w == nil || !node.IsReady() {
 		return w
 	}
 	w = w.DeepCopy()
-	w.Status.Lease = &v1alpha1.WatchdogLease{Key: "supposed", LeaseTerms: w.Spec.LeaseTerms}
+	switch {
+	case w.Spec.Withheld:
+		w.Status.Lease = nil
+	case w.Status.Lease == nil && watchdog.Obstacle(w, node.BootID) == "" && watchdog.Needed(node, snapshot.Pods, cfg):
+		w.Status.Lease = &v1alpha1.WatchdogLease{Key: "supposed", LeaseTerms: w.Spec.LeaseTerms}
+	}
 	return w
 }
 

@@ -109,7 +109,7 @@ func NewCheck(c Cluster, facts CheckFacts) Check {
 	check.add(DriversArea, checkDrivers(c, facts.Installation))
 	watchdogs := c.watchdogs()
 	check.add(DevicesArea, checkDevices(c, watchdogs))
-	check.add(WatchdogsArea, checkWatchdogs(watchdogs))
+	check.add(WatchdogsArea, slices.Concat(checkWatchdogs(watchdogs), checkWatchdogTests(watchdogs), checkVoters(c)))
 	check.add(WorkloadsArea, slices.Concat(checkWorkloads(c), missingPreflights(c), unreadableVetoes(facts), strayKeys(facts.StrayKeys)))
 	return check
 }

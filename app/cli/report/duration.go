@@ -6,18 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unmoor-io/unmoor/controller/failover/plan"
+	"github.com/unmoor-io/unmoor/controller/fencing/watchdog"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/controller/selection"
-	"github.com/unmoor-io/unmoor/internal/watchdog"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
-
-// notReadyAfter is the default of the controller manager's node-monitor-grace-period, which the API does not show.
-const notReadyAfter = 50 * time.Second
 
 // pace is what decides how long a pod's failover takes.
 type pace struct {
@@ -41,6 +37,9 @@ func durations(c Cluster, fates []fate) (findings []Finding) {
 		p, longest := paceOf(alike[0]), time.Duration(0)
 		for _, f := range alike {
 			longest = max(longest, p.wait(f.pod, leases[f.pod.Node], cfg).Round(time.Second))
+			if node := f.pod.Node; p.watchdog {
+				longest = max(longest, watchdog.ProofAfter(c.CachedWatchdog(node), c.CachedPodsOn(node), cfg).Round(time.Second))
+			}
 		}
 		f := found(OK, DurationTopic, "%s would move about %s after a node fails (%s)", count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
 		f.Seconds = int(longest.Seconds())
@@ -54,17 +53,10 @@ func durations(c Cluster, fates []fate) (findings []Finding) {
 func (p pace) wait(pod cluster.Workload, lease *cluster.Lease, cfg settings.Settings) time.Duration {
 	wait := max(nodehealth.HeartbeatTimeout(lease, cfg), nodehealth.PortSilence)
 	if p.trigger != settings.HeartbeatLost {
-		wait = max(wait, notReadyAfter+cfg.NodeDownDelay)
+		wait = max(wait, cluster.NotReadyAfter+cfg.NodeDownDelay)
 	}
 	if p.trigger == settings.PodTerminating {
-		var lost time.Time
-		evicted := lost.Add(notReadyAfter + pod.Eviction.Tolerated())
-		wait = max(wait, plan.DueAt(cluster.Deletion{Requested: evicted, Deadline: evicted.Add(pod.Eviction.Grace())}, cfg).Sub(lost))
-	}
-	if p.watchdog {
-		var l v1alpha1.WatchdogLease
-		l.SelfFenceTimeout.Duration, l.WatchdogTimeout.Duration = cfg.SelfFenceTimeout, watchdog.WantedTimeout
-		wait = max(wait, l.ResetWithin())
+		wait = max(wait, pod.Eviction.DueAfter(cfg.MaxTerminationWait))
 	}
 	return wait
 }
@@ -72,7 +64,7 @@ func (p pace) wait(pod cluster.Workload, lease *cluster.Lease, cfg settings.Sett
 func (p pace) advise(f Finding, cfg settings.Settings) Finding {
 	rest := "Add the time that the storage and the pod need to start again."
 	if p.trigger == settings.HeartbeatLost {
-		rest += fmt.Sprintf(" If the managers cannot reach the kubelets' port, it takes %s.", settings.FormatDuration(notReadyAfter+cfg.NodeDownDelay))
+		rest += fmt.Sprintf(" If the managers cannot reach the kubelets' port, it takes %s.", settings.FormatDuration(cluster.NotReadyAfter+cfg.NodeDownDelay))
 	}
 	switch {
 	case p.annotated:
@@ -81,8 +73,9 @@ func (p pace) advise(f Finding, cfg settings.Settings) Finding {
 	case p.trigger != settings.HeartbeatLost:
 		f.Level = Warning
 		return f.because(rest+" To shorten it to seconds:", cfg.SetCommand(settings.NameTrigger, string(settings.HeartbeatLost)))
-	case p.watchdog && cfg.SelfFenceTimeout > settings.MinSelfFenceTimeout:
-		return f.because(rest+" To shorten it, at the risk of a reset in a briefer partition:", cfg.SetCommand(settings.NameSelfFenceTimeout, settings.FormatDuration(settings.MinSelfFenceTimeout)))
+	case p.watchdog && (cfg.SelfFenceTimeout == 0 || cfg.SelfFenceTimeout > watchdog.RequestTimeout):
+		shorter := cfg.SetCommand(settings.NameSelfFenceTimeout, settings.FormatDuration(watchdog.RequestTimeout))
+		return f.because(rest+" To shorten it, at the risk of a reset in a briefer partition:", shorter)
 	case !p.watchdog && cfg.HeartbeatTimeout > 0:
 		return f.because(rest+" To shorten it:", cfg.SetCommand(settings.NameHeartbeatTimeout, "auto"))
 	default:

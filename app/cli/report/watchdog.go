@@ -30,7 +30,8 @@ type Watchdog struct {
 	State  WatchdogState `json:"state"`
 	Needed bool          `json:"needed"`
 	// Cause says why it is Unable, or what is amiss although it is Armed.
-	Cause string `json:"cause,omitempty"`
+	Cause string       `json:"cause,omitempty"`
+	Test  WatchdogTest `json:"test"`
 }
 
 // watchdogOf returns nil unless the node exists, and watchdogs are turned on for it.
@@ -38,7 +39,8 @@ func watchdogOf(w *v1alpha1.NodeWatchdog, node *cluster.Node) *Watchdog {
 	if w == nil || node == nil {
 		return nil
 	}
-	found := &Watchdog{Node: node.Name, State: NotNeeded, Needed: w.Spec.Needed, Cause: watchdog.Obstacle(w, node.BootID)}
+	found := &Watchdog{Node: node.Name, State: NotNeeded, Needed: w.Spec.Needed || w.Spec.Withheld}
+	found.Cause, found.Test = watchdog.Obstacle(w, node.BootID), watchdogTestOf(w)
 	switch {
 	case watchdog.Armed(w, node.BootID):
 		found.State = Armed
@@ -51,9 +53,14 @@ func watchdogOf(w *v1alpha1.NodeWatchdog, node *cluster.Node) *Watchdog {
 }
 
 func (w *Watchdog) write(s *screen.Screen) {
-	if w != nil {
-		s.Paragraph(label("Watchdog"), strings.TrimSpace(fmt.Sprintf("It is %s. %s", watchdogTexts[w.State], w.Cause)))
+	if w == nil {
+		return
 	}
+	text := strings.TrimSpace(fmt.Sprintf("It is %s. %s", watchdogTexts[w.State], w.Cause))
+	if w.Test.due() {
+		text += fmt.Sprintf(" To test it: %s", testCommand(w.Node))
+	}
+	s.Paragraph(label("Watchdog"), text)
 }
 
 var watchdogTexts = map[WatchdogState]string{Armed: "armed", Arming: "needed, but not armed yet", NotNeeded: "not needed", Unable: "unable to arm"}
@@ -70,12 +77,8 @@ func (c Cluster) watchdogs() (all []Watchdog) {
 
 // checkWatchdogs names every node, together with those that are in the same state for the same cause.
 func checkWatchdogs(all []Watchdog) (findings []Finding) {
-	for _, alike := range grouped(all, func(w Watchdog) Watchdog { w.Node = ""; return w }) {
-		nodes := make([]string, len(alike))
-		for i, w := range alike {
-			nodes[i] = w.Node
-		}
-		w, level := alike[0], Note
+	for _, alike := range grouped(all, func(w Watchdog) Watchdog { w.Node, w.Test = "", WatchdogTest{}; return w }) {
+		w, nodes, level := alike[0], nodesOf(alike), Note
 		switch {
 		case w.State == Armed && w.Cause == "":
 			level = OK
@@ -88,6 +91,13 @@ func checkWatchdogs(all []Watchdog) (findings []Finding) {
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return strings.Compare(string(a.Topic), string(b.Topic)) })
 	return findings
+}
+
+func nodesOf(watchdogs []Watchdog) (nodes []string) {
+	for _, w := range watchdogs {
+		nodes = append(nodes, w.Node)
+	}
+	return nodes
 }
 
 // WatchdogFence is an attempt to have a machine reset by its watchdog.

@@ -18,7 +18,7 @@ import (
 // arm gives the node a lease from three voters.
 func (w *world) arm() *world {
 	lease := &v1alpha1.WatchdogLease{Key: "first", WatchdogTimeout: metav1.Duration{Duration: 5 * time.Second}}
-	lease.SelfFenceTimeout.Duration, w.Voters = w.cfg.SelfFenceTimeout, nil
+	lease.SelfFenceTimeout.Duration, w.Voters = 15*time.Second, nil
 	for _, name := range []string{"worker-2", "worker-3", "worker-4"} {
 		voter := v1alpha1.Voter{NodeName: name, Key: v1alpha1.PublicKey(name)}
 		lease.Voters = append(lease.Voters, voter)
@@ -162,7 +162,13 @@ func TestADryRunShowsWhatAWatchdogWouldDo(t *testing.T) {
 	w.set(values{settings.NameDryRun: "true"})
 	w.Watchdog.Status.State, w.Watchdog.Status.Lease = v1alpha1.WatchdogDisarmed, nil
 	w.expectWrites()
+	w.expectReason("db", reason.WatchdogNotArmed, "passed no test")
+	w.Watchdog.Spec.Tested = &w.Watchdog.Status.Hardware
+	w.expectWrites()
 	w.expectReason("db", reason.DryRun)
+	w.Watchdog.Status.Failure = &v1alpha1.WatchdogFailure{Lease: "first"}
+	w.expectWrites()
+	w.expectReason("db", reason.WatchdogNotArmed, "has failed")
 }
 
 func TestAWatchdogStandsInForADetachThatHangs(t *testing.T) {

@@ -13,15 +13,16 @@ import (
 // Needed reports whether a node's watchdog is to be armed. One that is armed costs the node's other pods
 // a reset in any long partition, so it is armed only for pods that have no other way to a proof.
 func Needed(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) bool {
-	return allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, cfg) })
+	return Allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, cfg) })
 }
 
 // StillNeeded is Needed for a watchdog that was. A pod that cannot be judged may be the one that needs it.
 func StillNeeded(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) bool {
-	return allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.MayWaitForOff(pod, cfg) })
+	return Allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.MayWaitForOff(pod, cfg) })
 }
 
-func allowed(node *cluster.Node, cfg settings.Settings) bool {
+// Allowed reports whether the watchdog may be armed at all.
+func Allowed(node *cluster.Node, cfg settings.Settings) bool {
 	return node != nil && !cfg.DryRun && !cfg.Paused && len(cfg.Problems) == 0 && !nodehealth.MaintenanceVerdict(node).Blocks()
 }
 
@@ -32,9 +33,46 @@ func Obstacle(w *v1alpha1.NodeWatchdog, bootID string) string {
 		return "No agent has reported in since the node booted."
 	case w.Status.State == v1alpha1.WatchdogStopped:
 		return "Its agent has been stopped."
-	default:
+	case w.Status.Message != "":
 		return w.Status.Message
+	case !w.Spec.Testing && TestStateOf(w) == Failed:
+		return "It has failed, and is not armed until it has passed a test."
+	case !w.Spec.Testing && TestStateOf(w) == Untested && !w.Status.UntestedAllowed:
+		return "It has passed no test on a machine like this one."
+	case w.Spec.Unprovable:
+		return "Too few agents run on other nodes to prove a reset of this one."
+	default:
+		return ""
 	}
+}
+
+// TestState is what is known of whether a watchdog resets its machine.
+type TestState string
+
+// The states.
+const (
+	Untested TestState = "Untested"
+	Tested   TestState = "Tested"
+	Failed   TestState = "Failed"
+)
+
+// TestStateOf goes by the hardware that the agent reports now.
+func TestStateOf(w *v1alpha1.NodeWatchdog) TestState {
+	hardware, latest := w.Status.Hardware, w.Spec.HardwareTest
+	switch {
+	case RanOn(w), latest != nil && latest.Hardware == hardware && !latest.Succeeded:
+		return Failed
+	case w.Spec.Tested != nil && *w.Spec.Tested == hardware:
+		return Tested
+	default:
+		return Untested
+	}
+}
+
+// RanOn reports whether this very machine has outlived a reset that was due, and has passed no test since.
+func RanOn(w *v1alpha1.NodeWatchdog) bool {
+	failure, test := w.Status.Failure, w.Spec.Test
+	return failure != nil && (test == nil || !test.Succeeded || test.Supersedes != failure.Lease)
 }
 
 // Armed reports whether the watchdog is armed in the node's present boot.

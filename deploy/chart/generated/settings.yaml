@@ -89,9 +89,9 @@ checks:
     pattern: "(?i)^[ \t\r\n \"'“”‘’]*([0-9]*[.]?[0-9]+|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
       *)+)[ \t\r\n \"'“”‘’]*$"
   self-fence-timeout:
-    expects: a duration from 5s to 10m
-    pattern: "(?i)^[ \t\r\n \"'“”‘’]*(0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600) *(s|secs?|seconds?)?|0*([1-9]|10)
-      *(m|mins?|minutes?)|[0-9]*[.][0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)?|[0-9]{4,}
+    expects: auto, or a duration from 5s to 10m
+    pattern: "(?i)^[ \t\r\n \"'“”‘’]*(auto|0*([5-9]|[1-9][0-9]|[1-5][0-9][0-9]|600)
+      *(s|secs?|seconds?)?|0*([1-9]|10) *(m|mins?|minutes?)|[0-9]*[.][0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)?|[0-9]{4,}
       *(ms|milliseconds?)|([0-9]*[.]?[0-9]+ *(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)
       *){2,})[ \t\r\n \"'“”‘’]*$"
 spellings:

@@ -53,6 +53,9 @@ spec:
             {{- $labels = print $key "=" $value | append $labels }}
             {{- end }}
             - {{ join "," $labels | print "--watchdog-nodes=" | quote }}
+            {{- with .Values.agent.watchdog.topologyKey }}
+            - {{ print "--watchdog-topology-key=" . | quote }}
+            {{- end }}
             {{- end }}
             {{- if .Values.metrics.authentication }}
             - --metrics-authentication

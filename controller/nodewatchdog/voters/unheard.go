@@ -1,0 +1,57 @@
+package voters
+
+import (
+	"slices"
+
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// mostUnheard ends the search of a holder that few agents can reach.
+const mostUnheard = 4 * most
+
+// Unheard returns the voters that a node's agent has found silent, as its spec is to remember them. Without that memory they
+// would be chosen again as soon as nobody asked them. A holder's word changes only its own voters, so it need not be believed.
+func (all Candidates) Unheard(w *v1alpha1.NodeWatchdog) []v1alpha1.PublicKey {
+	heard, silent := answers(w)
+	if len(silent) == 0 && len(w.Spec.UnheardVoters) == 0 {
+		return nil
+	}
+	running := all.running()
+	// An agent that has restarted, or whose node has been away, gets a new chance.
+	stale := func(key v1alpha1.PublicKey) bool {
+		return !slices.ContainsFunc(running, func(c Candidate) bool { return c.Key == key })
+	}
+	known := slices.DeleteFunc(slices.Clone(w.Spec.UnheardVoters), func(key v1alpha1.PublicKey) bool {
+		return stale(key) || slices.Contains(heard, key)
+	})
+	// A holder that hears only itself is most likely the one at fault. It gets one other set, if there is a whole one.
+	deaf := !slices.ContainsFunc(heard, func(key v1alpha1.PublicKey) bool { return w.Status.Voter == nil || key != w.Status.Voter.Key })
+	if deaf && (len(known) > 0 || len(running.without(silent)) < v1alpha1.FewestVoters) {
+		return known
+	}
+	for _, key := range silent {
+		if !stale(key) && !slices.Contains(known, key) && len(known) < mostUnheard {
+			known = append(known, key)
+		}
+	}
+	return known
+}
+
+// answers sorts the voters that the agent asks. The status names only their nodes, which may have a newer agent by now.
+func answers(w *v1alpha1.NodeWatchdog) (heard, silent []v1alpha1.PublicKey) {
+	var asked []v1alpha1.Voter
+	switch status := w.Status; {
+	case status.Lease != nil:
+		asked = status.Lease.Voters
+	case w.Spec.Needed && status.State == v1alpha1.WatchdogUnable && len(status.SilentVoters) > 0 && status.Serial > w.Spec.VotersSerial:
+		asked = w.Spec.Voters
+	}
+	for _, voter := range asked {
+		if slices.Contains(w.Status.SilentVoters, voter.NodeName) {
+			silent = append(silent, voter.Key)
+		} else {
+			heard = append(heard, voter.Key)
+		}
+	}
+	return heard, silent
+}
