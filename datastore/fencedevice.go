@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
@@ -149,4 +150,20 @@ func (c *Client) LiveCredentials(ctx context.Context, name string) (*cluster.Cre
 func (c *Client) SaveDeviceStatus(ctx context.Context, device *v1alpha1.FenceDevice) error {
 	_, err := c.fenceDevices.UpdateStatus(ctx, device, metav1.UpdateOptions{})
 	return wrap(err, "updating the status of FenceDevice", device.Name)
+}
+
+// SetPowerOnFinalizer adds or removes that finalizer, unless the FenceDevice has changed since it was read.
+func (c *Client) SetPowerOnFinalizer(ctx context.Context, device *v1alpha1.FenceDevice, present bool) error {
+	// A custom resource takes no strategic patch, so the list is replaced.
+	type finalizing struct {
+		guard
+		Finalizers []string `json:"finalizers"`
+	}
+	finalizers := slices.DeleteFunc(slices.Clone(device.Finalizers), func(f string) bool { return f == v1alpha1.PowerOnFinalizer })
+	if present {
+		finalizers = append(finalizers, v1alpha1.PowerOnFinalizer)
+	}
+	body := patch[finalizing, none, none]{Metadata: finalizing{guardFor(cache.MetaOf(device)), finalizers}}
+	_, err := c.fenceDevices.Patch(ctx, device.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
+	return wrap(err, "changing the finalizers of FenceDevice", device.Name)
 }

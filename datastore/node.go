@@ -74,21 +74,9 @@ func TrimNode(node *corev1.Node) *cluster.Node {
 		// Text that cannot be read names no volume to wait for.
 		_ = json.Unmarshal([]byte(text), &n.Remounting)
 	}
-	switch {
-	case says(node, types.MaintenanceAnnotation):
-		n.Maintenance = types.MaintenanceAnnotation
-	case says(node, types.KuredAnnotation) && n.CordonedByOthers():
-		// kured annotates every node that needs a reboot, and cordons the one whose turn it is.
-		n.Maintenance = types.KuredAnnotation
-	}
+	n.LabelsEtcd = metav1.HasAnnotation(node.ObjectMeta, "k3s.io/node-args") || metav1.HasAnnotation(node.ObjectMeta, "rke2.io/node-args")
+	trimMaintenance(node, n)
 	return n
-}
-
-// says counts anything but a clear "no", since the value is often a note or a time.
-func says(node *corev1.Node, annotation string) bool {
-	text, present := node.Annotations[annotation]
-	on, isBool := types.ParseBool(text)
-	return present && (on || !isBool)
 }
 
 // LiveNode returns nil only if the API server says that there is no such Node.

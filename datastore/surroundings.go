@@ -84,3 +84,5 @@ func (s surroundings) Siblings(pod *cluster.Pod) []*cluster.Pod {
 	}
 	return s.pods.By(byController, string(pod.Controller.UID))
 }
+
+func (s surroundings) PodsOn(node string) []*cluster.Pod { return s.pods.By(cache.ByNode, node) }

@@ -23,7 +23,7 @@ var unreadFields = []sparse.Kind{
 		under([]string{"status.containerStatuses", "status.initContainerStatuses"}, "image", "imageID", "allocatedResources", "resources", "volumeMounts", "user"),
 		under([]string{"status"}, "conditions.message", "hostIP", "hostIPs", "podIP", "podIPs", "startTime"),
 	)...).OnlyWith("metadata.managedFields.fieldsV1", managedField("nodeName")),
-	sparse.Without(&corev1.Node{}, "status.images", "status.capacity", "status.conditions.message", "status.runtimeHandlers"),
+	sparse.Without(&corev1.Node{}, "status.images", "status.capacity", "status.runtimeHandlers"),
 }
 
 func under(parents []string, fields ...string) (paths []string) {

@@ -110,6 +110,11 @@ func (s *Store) nodesHolding(pv *cluster.PersistentVolume, wake func(node string
 // CachedNodeNames lists every node that exists, or that a pod, attachment, record or fence names.
 func (s *Store) CachedNodeNames() []string {
 	names := slices.Concat(s.nodes.Names(), s.pods.Keys(cache.ByNode), s.attachments.Keys(cache.ByNode), s.records.Keys(cache.ByNode), s.addons.Fences.Keys(cache.ByNode))
+	for _, device := range s.devices.All() {
+		if device.OwesPowerOn() {
+			names = append(names, device.Spec.NodeName)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -129,6 +134,7 @@ func (s *Store) CachedNodeMarks(node string) NodeMarks {
 	marks := NodeMarks{Node: s.nodes.Get(node), AnyRecord: len(records) > 0}
 	// The attachments come last: an outage brings an event for each, and each would list them all.
 	marks.Marked = marks.Node.Marked() || slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open) ||
+		slices.ContainsFunc(s.devices.By(cache.ByNode, node), (*v1alpha1.FenceDevice).OwesPowerOn) ||
 		s.watchdogs.Get(node).Revoked() || len(s.addons.Fences.By(cache.ByNode, node)) > 0 || len(s.attachments.By(byHoldingNode, node)) > 0
 	return marks
 }

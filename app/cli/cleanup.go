@@ -25,6 +25,7 @@ import (
 	"github.com/unmoor-io/unmoor/datastore/rbac"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 const (
@@ -229,6 +230,17 @@ func (w *tellingWriter) RemoveHold(ctx context.Context, a *cluster.Attachment) e
 	defer w.mu.Unlock()
 	w.cleaner.out.Say("Removed the finalizer from attachment %s of node %s.", a.Name, w.node)
 	w.cleaner.removed(report.FinalizerMark, w.node, a.Name)
+	return nil
+}
+
+func (w *tellingWriter) SetPowerOnFinalizer(ctx context.Context, device *v1alpha1.FenceDevice, present bool) error {
+	if err := w.Writer.SetPowerOnFinalizer(ctx, device, present); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cleaner.out.Say("Removed the finalizer from FenceDevice %s. If node %s is off, power it on yourself.", device.Name, w.node)
+	w.cleaner.removed(report.FinalizerMark, w.node, device.Name)
 	return nil
 }
 

@@ -43,8 +43,8 @@ const (
 func Commands() []*cli.Command {
 	return []*cli.Command{
 		checkCommand(), planCommand(), statusCommand(), explainCommand(), historyCommand(), settingsCommand(), drillCommand(),
-		confirmOffCommand(), restartCommand(), cleanupCommand(), completionCommand(), managerCommand(), agentCommand(), watchdogCommand(),
-		drillWriterCommand(), feederCommand(),
+		maintenanceCommand(), fenceCommand(), confirmOffCommand(), restartCommand(), cleanupCommand(), completionCommand(),
+		managerCommand(), agentCommand(), watchdogCommand(), drillWriterCommand(), feederCommand(),
 	}
 }
 

@@ -46,9 +46,9 @@ func runConfirmOff(k console) error {
 	if err != nil {
 		return err
 	}
-	why := strings.Join(strings.Fields(k.String(flagReason)), " ")
-	if utf8.RuneCountInString(why) > v1alpha1.MaxConfirmationReason {
-		return usageError(k.Context, fmt.Errorf("--%s may have at most %d characters", flagReason, v1alpha1.MaxConfirmationReason), true)
+	why, err := k.reason()
+	if err != nil {
+		return err
 	}
 	client, err := k.connect(k.String(flagNamespace))
 	if err != nil {
@@ -94,6 +94,15 @@ func runConfirmOff(k console) error {
 	return conclude(k, report.Confirmation{Node: name, Failover: record.Name, By: confirmation.By, Reason: kept.Reason})
 }
 
+// reason returns that flag's text as one line.
+func (k console) reason() (string, error) {
+	why := strings.Join(strings.Fields(k.String(flagReason)), " ")
+	if utf8.RuneCountInString(why) > v1alpha1.MaxConfirmationReason {
+		return "", usageError(k.Context, fmt.Errorf("--%s may have at most %d characters", flagReason, v1alpha1.MaxConfirmationReason), true)
+	}
+	return why, nil
+}
+
 func saveConfirmation(
 	ctx context.Context, client *datastore.Client, first cluster.Snapshot, confirmation *v1alpha1.Confirmation,
 ) (saved *v1alpha1.NodeFailover, _ error) {
@@ -102,16 +111,24 @@ func saveConfirmation(
 		if err != nil {
 			return err
 		}
-		record := plan.RecordFor(current)
-		if current.Node != nil && current.Node.UID != record.Spec.NodeUID {
-			return fmt.Errorf("NodeFailover %s is about an earlier node named %s; try again when the manager has closed it",
-				record.Name, first.NodeName)
+		record, err := recordToWrite(current)
+		if err != nil {
+			return err
 		}
 		record.Spec.ConfirmedOff = confirmation
 		saved, err = client.SaveRecordSpec(ctx, record)
 		return err
 	})
 	return saved, err
+}
+
+func recordToWrite(node cluster.Snapshot) (*v1alpha1.NodeFailover, error) {
+	record := plan.RecordFor(node)
+	if node.Node != nil && node.Node.UID != record.Spec.NodeUID {
+		return nil, fmt.Errorf("NodeFailover %s is about an earlier node named %s; try again when the manager has closed it",
+			record.Name, node.NodeName)
+	}
+	return record, nil
 }
 
 // awaitAccepted returns when the manager has read the record's confirmation, and fails if it is no proof.

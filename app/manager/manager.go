@@ -13,6 +13,7 @@ import (
 	"github.com/unmoor-io/unmoor/app/daemon"
 	"github.com/unmoor-io/unmoor/controller/failover"
 	"github.com/unmoor-io/unmoor/controller/fencedevice"
+	"github.com/unmoor-io/unmoor/controller/maintenance"
 	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/controller/nodewatchdog"
 	"github.com/unmoor-io/unmoor/controller/recreate"
@@ -59,6 +60,7 @@ func (d manager) run(ctx context.Context, background *sync.WaitGroup) error {
 		failovers.PublishProblems,
 		devices.Run,
 		nodewatchdog.New(ctx, store, d.WatchdogNodes, d.WatchdogTopologyKey, emit, d.Log).Run,
+		maintenance.New(ctx, store, emit, d.Log).Run,
 		recreate.New(ctx, store, emit, d.Log).Run,
 		remount.New(ctx, store, emit, d.Log).Run,
 		setting.New(ctx, store, emit, d.Log).Run,

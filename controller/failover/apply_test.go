@@ -174,6 +174,14 @@ func (w *writer) DeleteFence(ctx context.Context, f *cluster.NetworkFence) error
 	return w.request(ctx, "delete fence "+f.Name)
 }
 
+func (w *writer) SetPowerOnFinalizer(ctx context.Context, device *v1alpha1.FenceDevice, _ bool) error {
+	return w.request(ctx, "finalize "+device.Name)
+}
+
+func (w *writer) SaveDeviceStatus(ctx context.Context, device *v1alpha1.FenceDevice) error {
+	return w.request(ctx, "note "+device.Name)
+}
+
 func (*writer) SetPower(context.Context, cluster.PowerCommand) {}
 
 func (w *writer) SaveWatchdogSpec(ctx context.Context, watchdog *v1alpha1.NodeWatchdog) error {

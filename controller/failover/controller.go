@@ -47,7 +47,7 @@ type Controller struct {
 	brokenWatches      []string
 	failures           failures
 	connected          atomic.Bool
-	// yieldedFor is the outage of its own node for which the manager has last given up the lead.
+	// yieldedFor dates the outage of its own node, or the request, for which the manager has last given up the lead.
 	yieldedFor time.Time
 }
 
@@ -62,7 +62,7 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 	})
 	c.tracker = nodehealth.NewTracker(c.trackerSettings, store.CachedHasLivePods, func(node string) nodehealth.DownNodeFacts {
 		facts := plan.FactsOf(store.CachedPodsOn(node), store.CachedOpenRecord(node), c.cfg.Get())
-		facts.HasDevice = len(store.CachedDevicesOf(node)) > 0
+		facts.HasDevice, facts.HasWatchdog = len(store.CachedDevicesOf(node)) > 0, store.CachedWatchdog(node) != nil
 		return facts
 	})
 	reconciler := &Reconciler{Cluster: withDevices{store, devices}, Tracker: c.tracker, CachedSettings: c.cfg.Get, Dial: nodehealth.Dial, Emit: emit, Count: c.metrics.CountFailover, Log: log}

@@ -40,7 +40,11 @@ func (w withDevices) OwnNode() string { return w.CachedNodeOfHost(hostName()) }
 // off. It says so once for each outage, since there may be no standby, and other nodes need a leader too.
 func (c *Controller) ShouldYield() bool {
 	record := c.store.CachedOpenRecord(c.store.CachedNodeOfHost(hostName()))
-	if record == nil || !record.Status.NodeLost() || record.Status.DownAt.Time.Equal(c.yieldedFor) || len(c.store.CachedDevicesOf(record.Spec.NodeName)) == 0 {
+	if request := record.PendingRequest(); request != nil && request.Fence == v1alpha1.ByDevice && request.At.After(c.yieldedFor) {
+		c.yieldedFor = request.At.Time
+		return true
+	}
+	if record == nil || !record.Status.NodeLost() || !record.Status.DownAt.After(c.yieldedFor) || len(c.store.CachedDevicesOf(record.Spec.NodeName)) == 0 {
 		return false
 	}
 	// Behind any of these holds there may be a power fence that this manager withholds.

@@ -53,8 +53,11 @@ func (r *Reconciler) announce(before, after *v1alpha1.NodeFailover) {
 func nodeEvents(before, after *v1alpha1.NodeFailover) []datastore.Event {
 	node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: after.Spec.NodeName, UID: after.Spec.NodeUID}
 	var events []datastore.Event
-	for _, kind := range []string{v1alpha1.FailoverNodeDown, v1alpha1.FailoverHeld} {
+	for _, kind := range []string{v1alpha1.FailoverNodeDown, v1alpha1.FailoverHeld, v1alpha1.FailoverRequested} {
 		was, is := meta.FindStatusCondition(before.Status.Conditions, kind), meta.FindStatusCondition(after.Status.Conditions, kind)
+		if is == nil {
+			continue
+		}
 		why := reason.Reason(is.Reason)
 		told := len(events) > 0 && events[0].Reason == is.Reason
 		if why.Outcome() != "" && !told && (was == nil || was.Reason != is.Reason) {
@@ -82,7 +85,7 @@ func weighs(record *v1alpha1.NodeFailover, c *v1alpha1.Confirmation) bool {
 }
 
 func event(about corev1.ObjectReference, why reason.Reason, message string) datastore.Event {
-	warning := why.Outcome() == reason.Held || why == reason.NodeDown || why == reason.NodeDeleted
+	warning := why.Outcome() == reason.Held || slices.Contains([]reason.Reason{reason.NodeDown, reason.NodeDeleted, reason.FenceFailed}, why)
 	return datastore.Event{About: about, Warning: warning, Reason: string(why), Action: eventAction, Message: message}
 }
 

@@ -47,7 +47,10 @@ func (c *Controller) obey(ctx context.Context, d *device, object *v1alpha1.Fence
 	var due command
 	c.withMailbox(object.Name, func(m *mailbox) { due = m.command })
 	from := map[v1alpha1.PowerState]v1alpha1.PowerState{v1alpha1.PowerStateOff: v1alpha1.PowerStateOn, v1alpha1.PowerStateOn: v1alpha1.PowerStateOff}[due.To]
-	if !d.sent.isDue(due) || due.Device != d.version || !object.Ready() || object.Status.Power != from || !c.stillWanted(ctx, due, object.Spec.NodeName) {
+	// A device cannot see the machine on before it has powered it on. It has passed every other check by then.
+	usable := object.Ready() || due.To == v1alpha1.PowerStateOn && object.Readiness().Reason == NotSeenOn
+	applies := d.sent.isDue(due) && due.Device == d.version && object.Status.Power == from
+	if !applies || !usable || !c.stillWanted(ctx, due, object.Spec.NodeName) {
 		return
 	}
 

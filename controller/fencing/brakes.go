@@ -2,12 +2,22 @@ package fencing
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
+	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+const (
+	// upgradePlanLabel is on the pods of system-upgrade-controller, whose plans need not cordon a node before they reboot it.
+	upgradePlanLabel = "upgrade.cattle.io/plan"
+	waitRecheck      = 10 * time.Second
 )
 
 // Brakes blocks while nothing new may start on the node, even if it is down.
@@ -16,34 +26,79 @@ func (o *Outage) Brakes() types.Verdict {
 	return cmp.Or(cfg.InvalidVerdict(), cfg.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, cfg))
 }
 
+// waits are what a stop of the machine waits for. Each says why, or is empty. Those that only a person can end come first.
+var waits = []func(*Outage) string{
+	(*Outage).quorumAtRisk,
+	(*Outage).tooManyStopped,
+	(*Outage).underPlannedWork,
+	(*Outage).stillAnswering,
+}
+
 // MayStopMachine blocks while no OffFence may start. The settings stop one even for a pod whose failover they no longer
 // stop, since it takes the node's other pods too. The refusal begins the message of a verdict with the reason withheld.
 func (o *Outage) MayStopMachine(withheld reason.Reason, refusal string) types.Verdict {
 	if v := o.Brakes(); v.Blocks() {
 		return v
 	}
-	switch healthy, all := o.controlPlane(); {
-	case o.Config.DryRun && slices.ContainsFunc(o.Status.Pods, func(pod v1alpha1.PodRecord) bool { return o.Status.InProgress(&pod) }):
+	if o.Config.DryRun && slices.ContainsFunc(o.Status.Pods, func(pod v1alpha1.PodRecord) bool { return o.Status.InProgress(&pod) }) {
 		return o.Unproven(withheld, "%s, because dry-run is on. Turn it off, or", refusal)
-	case all > 0 && 2*healthy <= all:
-		return o.Unproven(withheld, "%s, because only %d of the %d control-plane nodes are healthy without it. Bring those back, or", refusal, healthy, all)
-	default:
-		return types.Verdict{}
 	}
-}
-
-// controlPlane counts the control-plane nodes, and those that would be healthy without this node.
-func (o *Outage) controlPlane() (healthy, all int) {
-	if o.Node != nil && o.Node.IsControlPlane() {
-		all++
-	}
-	for _, node := range o.OtherNodes {
-		if node.IsControlPlane() {
-			all++
-			if node.IsReady() && !slices.Contains(o.Seen.Suspects, node.Name) {
-				healthy++
-			}
+	for _, wait := range waits {
+		if why := wait(o); why != "" {
+			// Other nodes' records and pods can end a wait, and do not wake this node.
+			o.Clock.RecheckIn(waitRecheck)
+			stopNow := types.Remedy{Text: "To stop it now:", Command: types.NewCommand("unmoor", "fence", o.NodeName)}
+			return types.NewVerdict(withheld, "%s, because %s.", refusal, why).Suggest(stopNow).Suggest(nodehealth.ConfirmOff(o.NodeName))
 		}
 	}
-	return healthy, all
+	return types.Verdict{}
+}
+
+// tooManyStopped ends a fault that spreads from node to node too slowly for the brake on nodes that are down.
+func (o *Outage) tooManyStopped() string {
+	// Two stops that began together would otherwise hold each other.
+	if limit := o.Config.MaxDownNodes.Of(len(o.OtherNodes) + 1); o.Seen.StoppedNodes < limit || o.Status.Stopping() {
+		return ""
+	}
+	return fmt.Sprintf("the machines that it has stopped, and that are not Ready again, fill %s (%s)",
+		settings.NameMaxDownNodes, o.Config.MaxDownNodes)
+}
+
+func (o *Outage) underPlannedWork() string {
+	upgrading := func(pod cluster.Workload) bool { return pod.Live() && pod.Labels.Has(upgradePlanLabel) }
+	var sign string
+	switch {
+	case o.Node.CordonedByOthers():
+		sign = "the node is cordoned"
+	case o.Status.ShutdownAnnounced:
+		sign = "the node has said that it was shutting down"
+	case o.Node != nil && o.Node.WorkCondition != "":
+		sign = fmt.Sprintf("the node has the condition %s", o.Node.WorkCondition)
+	case slices.ContainsFunc(o.Pods, upgrading):
+		sign = "system-upgrade-controller is at work on it"
+	case o.Seen.Device.Booting:
+		sign = "its device reports it booting"
+	default:
+		return ""
+	}
+	return o.sinceLastHeartbeat(sign+", which looks like planned work", settings.NameRebootGrace, o.Config.RebootGrace)
+}
+
+func (o *Outage) stillAnswering() string {
+	if !o.mayBeRunning() {
+		return ""
+	}
+	return o.sinceLastHeartbeat("it may still answer on the network, with its pods running", settings.NameLiveNodeDelay, o.Config.LiveNodeDelay)
+}
+
+// mayBeRunning is always true of Windows, which drops packets to a closed port. A deleted Node has no address to probe.
+func (o *Outage) mayBeRunning() bool { return o.Seen.MayAnswer || o.Node != nil && o.Node.Windows }
+
+// sinceLastHeartbeat returns the cause with the end of its wait, and nothing once that is over.
+func (o *Outage) sinceLastHeartbeat(cause string, setting settings.Name, wait time.Duration) string {
+	until := cmp.Or(o.Status.LastHeardAt, o.Status.DownAt).Add(wait)
+	if o.Clock.ServerReached(until) {
+		return ""
+	}
+	return fmt.Sprintf("%s. It waits until %s (%s)", cause, until.UTC().Format(time.RFC3339), setting)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -41,13 +42,30 @@ func (p *Prover) standIn(volume *v1alpha1.VolumeRecord, own Assessment) Assessme
 	if len(started) == 0 {
 		return own
 	}
-	return Assessment{Verdict: started[0].Verdict, WholeNode: own.WholeNode, Request: func(step *Step, volume *v1alpha1.VolumeRecord) {
+	request := func(step *Step, volume *v1alpha1.VolumeRecord) {
 		for _, a := range append(started, own) {
 			if a.Request != nil {
 				a.Request(step, volume)
 			}
 		}
-	}}
+	}
+	return Assessment{Verdict: started[0].Verdict, WholeNode: own.WholeNode, Request: request, withoutStop: &own}
+}
+
+// unlessFutile takes the stop of the machine out of an assessment if the pod could not then move.
+func (p *Prover) unlessFutile(pod cluster.Workload, a Assessment) Assessment {
+	if a.withoutStop == nil {
+		return a
+	}
+	v := p.CouldMove(pod)
+	if !v.Blocks() {
+		return a
+	}
+	if a = *a.withoutStop; a.Hopeless() {
+		a.Verdict = v
+		a.Verdict.Message += " Until that changes, unmoor does not stop the machine for this pod."
+	}
+	return a
 }
 
 // RefuseNodeFences has an OffFence stand in for every NodeFence that has not begun, and reports whether one can.

@@ -55,6 +55,16 @@ type OffFence interface {
 	Restore() ([]Write, []Reminder)
 	// Busy reports whether the record must stay open for it.
 	Busy() bool
+
+	// The rest serves an administrator's request, which skips the waits of MayStopMachine.
+
+	Kind() v1alpha1.FenceKind
+	// Obstacle says why the request cannot begin yet, or is empty.
+	Obstacle(*v1alpha1.FenceRequest) string
+	// Stop begins the request, or keeps at it.
+	Stop(*v1alpha1.FenceRequest) []Write
+	// Progress says how far it has come.
+	Progress(*v1alpha1.FenceRequest) Progress
 }
 
 // Method ties a value of driver-fencing to its Fence.
@@ -75,6 +85,8 @@ type Assessment struct {
 	Request func(step *Step, volume *v1alpha1.VolumeRecord)
 	// WholeNode is true if those writes start a fence that cuts off more than this volume.
 	WholeNode bool
+	// withoutStop is set if those writes stop the machine. It is the assessment as it would be without that.
+	withoutStop *Assessment
 }
 
 // Hopeless reports that there is no proof, and nothing that unmoor can do for one.
@@ -108,6 +120,8 @@ type Client interface {
 	LiftFence(ctx context.Context, fence *cluster.NetworkFence) error
 	DeleteFence(ctx context.Context, fence *cluster.NetworkFence) error
 	SaveWatchdogSpec(ctx context.Context, w *v1alpha1.NodeWatchdog) error
+	SetPowerOnFinalizer(ctx context.Context, device *v1alpha1.FenceDevice, present bool) error
+	SaveDeviceStatus(ctx context.Context, device *v1alpha1.FenceDevice) error
 	// SetPower returns at once. The command lapses unless it can be sent while the context's read is fresh.
 	SetPower(ctx context.Context, command cluster.PowerCommand)
 }

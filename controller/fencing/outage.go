@@ -24,6 +24,8 @@ type Outage struct {
 	// They are zero if there is no record.
 	Status  *v1alpha1.NodeFailoverStatus
 	NodeUID k8stypes.UID
+	// Request is the record's, pending or not. It may be nil.
+	Request *v1alpha1.FenceRequest
 
 	// detaching holds the attachments for which this decision has a write already.
 	detaching []*cluster.Attachment

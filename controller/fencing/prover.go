@@ -21,6 +21,8 @@ type Prover struct {
 	Fences     []Fence
 	NodeFences []NodeFence
 	OffFences  []OffFence
+	// CouldMove blocks if stopping the machine would do the pod no good. It must be set before ForPod is called.
+	CouldMove func(cluster.Workload) types.Verdict
 	// nodeFenceRefusal blocks once an OffFence is to be used in place of any new NodeFence.
 	nodeFenceRefusal types.Verdict
 }
@@ -54,7 +56,7 @@ func (p *Prover) ForPod(pod cluster.Workload, mount cluster.Mount) Assessment {
 		return Assessment{Proof: v1alpha1.ProofDetach}
 	}
 	entitled := func(pod cluster.Workload) bool { return selection.MayStartNodeFence(pod, o.Config) }
-	a := p.ForMount(mount)
+	a := p.unlessFutile(pod, p.ForMount(mount))
 	if a.WholeNode && !p.begun(o.Describe(mount)) && !entitled(pod) && !slices.ContainsFunc(o.Users(mount.Name), entitled) {
 		return p.notEntitled(o.Describe(mount))
 	}

@@ -28,9 +28,13 @@ type DownNodeFacts struct {
 	// Selected is true while it has a pod that the settings choose.
 	Selected bool
 	Off      bool
-	// HasDevice is true if a FenceDevice names it.
-	HasDevice bool
+	// Stopped is true if unmoor has set out to stop its machine in this outage.
+	Stopped bool
+	// HasDevice is true if a FenceDevice names it, and HasWatchdog if it has a NodeWatchdog.
+	HasDevice, HasWatchdog bool
 }
+
+func (f DownNodeFacts) mayBeStopped() bool { return (f.HasDevice || f.HasWatchdog) && !f.Off }
 
 // LostSince dates a loss by the API server's clock if it can, so that it outlasts a manager.
 func LostSince(lease *cluster.Lease, otherwise time.Time) time.Time {
@@ -103,6 +107,10 @@ func MaxDownVerdict(seen cluster.Observation, cfg settings.Settings) types.Verdi
 func MaintenanceVerdict(node *cluster.Node) types.Verdict {
 	if node == nil || node.Maintenance == "" {
 		return types.Verdict{}
+	}
+	if until := node.MaintenanceWindow.Until; !until.IsZero() {
+		return types.NewVerdict(reason.Maintenance, "The node's absence is planned, until %s.", until.UTC().Format(time.RFC3339)).
+			Suggest(types.Remedy{Text: "If it is not coming back:", Command: types.NewCommand("unmoor", "maintenance", "end", node.Name)})
 	}
 	return types.NewVerdict(reason.Maintenance, "The node's absence is planned.").
 		Suggest(types.Remedy{Text: "If it is not coming back:", Command: types.NewCommand("kubectl", "annotate", "node", node.Name, node.Maintenance+"-")})

@@ -28,6 +28,8 @@ func (h *Health) Track(s *v1alpha1.NodeFailoverStatus) {
 	case h.Replaced || alive:
 		h.clock.Stamp(&s.ReturnedAt)
 	}
+	// The record outlasts this manager's memory of it.
+	s.ShutdownAnnounced = h.snapshot.Seen.ShutdownAnnounced || s.ShutdownAnnounced && !h.snapshot.Node.IsReady()
 }
 
 func (h *Health) startOutage() {

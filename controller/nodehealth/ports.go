@@ -1,11 +1,14 @@
 package nodehealth
 
 import (
+	"cmp"
+	"iter"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -60,6 +63,12 @@ func (p *portHistory) failing(now time.Time) bool {
 	return p.reached && !p.failingSince.IsZero() && now.Sub(p.lastFailure) < PortEvidenceAge
 }
 
+// silent is true even of a port that was never reached. That is too little to call a node down. But for one that is down,
+// it shows that the machine has gone, if other nodes answer.
+func (p *portHistory) silent(now time.Time) bool {
+	return !p.failingSince.IsZero() && p.lastFailure.Sub(p.failingSince) >= PortSilence && now.Sub(p.lastFailure) < PortEvidenceAge
+}
+
 // due cuts one pause short in a run of failures, for the probe that will time out just
 // as the run is long enough. Waiting for its turn would add to every failover.
 func (p *portHistory) due(now time.Time) bool {
@@ -91,15 +100,20 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 	defer t.mu.Unlock()
 	cfg := t.settings()
 	clear(t.suspects)
-	if cfg.Trigger != settings.HeartbeatLost || t.disconnected(now) {
+	if t.disconnected(now) {
 		return nil
 	}
-	t.findSuspects(cfg, now)
-
-	suspect, routine := t.queues(cfg, now)
-	due := slices.Concat(suspect, routine)
-	if peer := t.nextPeer(now); peer != nil && !slices.Contains(due, peer) {
-		due = append(due, peer)
+	wanted := t.lostWithFence(cfg, now)
+	if cfg.Trigger == settings.HeartbeatLost {
+		t.findSuspects(cfg, now)
+		suspect, routine := t.queues(cfg, now)
+		wanted = slices.Concat(wanted, suspect, routine)
+	}
+	var due []*history
+	for _, h := range append(wanted, t.nextPeer(now)) {
+		if h != nil && !slices.Contains(due, h) {
+			due = append(due, h)
+		}
 	}
 	probes := make([]Probe, len(due))
 	for i, h := range due {
@@ -110,6 +124,22 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 		probes[i] = Probe{Node: h.node.Name, Address: h.node.Kubelet, Addresses: h.node.KubeletAddresses(), Started: now}
 	}
 	return probes
+}
+
+// lostWithFence returns, under any trigger, the nodes whose machines may have to be stopped. One that still answers is given time.
+func (t *Tracker) lostWithFence(cfg settings.Settings, now time.Time) (lost []*history) {
+	for name, h := range t.unready {
+		if !h.mayProbe(now) || !CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg)) {
+			continue
+		}
+		if t.factsOf(name, h).mayBeStopped() {
+			lost = append(lost, h)
+		}
+	}
+	slices.SortFunc(lost, func(a, b *history) int {
+		return cmp.Or(a.port.lastProbe.Compare(b.port.lastProbe), cmp.Compare(a.node.Name, b.node.Name))
+	})
+	return lost[:min(len(lost), suspectPerTick)]
 }
 
 // findSuspects leaves out the nodes that are down anyway, so that one that stays dead does
@@ -145,13 +175,11 @@ func (t *Tracker) queues(cfg settings.Settings, now time.Time) (suspect, routine
 	return suspect[:min(len(suspect), suspectPerTick)], routine
 }
 
-// nextPeer returns the node whose answer would show that the manager is not itself cut off from a suspect, or nil.
+// nextPeer returns the node whose answer would show that the manager is not itself cut off from those that fail, or nil.
 func (t *Tracker) nextPeer(now time.Time) (peer *history) {
 	after := now
-	for _, h := range t.suspects {
-		if seen := t.portObservation(h, now); needsPeer(seen) {
-			after = earliest(after, seen.FailingSince)
-		}
+	for _, since := range t.awaitingPeer(now) {
+		after = earliest(after, since)
 	}
 	if after.Equal(now) {
 		return nil
@@ -164,8 +192,22 @@ func (t *Tracker) nextPeer(now time.Time) (peer *history) {
 	return peer
 }
 
-func needsPeer(seen cluster.PortObservation) bool {
-	return !seen.FailingSince.IsZero() && !seen.PeerAnswered
+// awaitingPeer yields the nodes whose ports fail, and since when, unless another node has answered since.
+func (t *Tracker) awaitingPeer(now time.Time) iter.Seq2[string, time.Time] {
+	return func(yield func(string, time.Time) bool) {
+		for name, h := range t.suspects {
+			if seen := t.portObservation(h, now); !seen.FailingSince.IsZero() && !seen.PeerAnswered && !yield(name, seen.FailingSince) {
+				return
+			}
+		}
+		for name, h := range t.unready {
+			since := h.port.failingSince
+			unwitnessed := !since.IsZero() && now.Sub(h.port.lastFailure) < PortEvidenceAge && !t.lastPeerAnswer.After(since)
+			if unwitnessed && t.factsOf(name, h).mayBeStopped() && !yield(name, since) {
+				return
+			}
+		}
+	}
 }
 
 func (h *history) mayProbe(now time.Time) bool {
@@ -198,6 +240,7 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 		return nil
 	}
 	port := &h.port
+	wasSilent := port.silent(now)
 	if answer == NoAnswer && port.unansweredSince.IsZero() && !probe.Started.Before(port.lastAnswer) {
 		port.unansweredSince = probe.Started
 	}
@@ -220,14 +263,15 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 		}
 		port.failingSince, port.unansweredSince, port.lastAnswer = time.Time{}, time.Time{}, now
 	}
+	if port.silent(now) != wasSilent {
+		affected = types.AppendNew(affected, probe.Node)
+	}
 	if answer == Connected {
 		port.reached = true
 		// A node's own renewal ends its run of failures, so it cannot be its own peer.
 		if both := earliest(h.renewedAt, probe.Started); both.After(t.lastPeerAnswer) {
-			for name, other := range t.suspects {
-				if needsPeer(t.portObservation(other, now)) {
-					affected = append(affected, name)
-				}
+			for name := range t.awaitingPeer(now) {
+				affected = types.AppendNew(affected, name)
 			}
 			t.lastPeerAnswer = both
 		}

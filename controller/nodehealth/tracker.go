@@ -47,6 +47,7 @@ type history struct {
 	leaseGone     time.Time
 	notReadySince time.Time
 	renewed       bool
+	shuttingDown  bool
 	outOfService  cluster.TaintObservation
 	// foundOff is when a probe last bore out that the machine is off.
 	foundOff time.Time
@@ -100,6 +101,7 @@ func (t *Tracker) SeeNode(name string, node *cluster.Node, now time.Time) {
 		h.outOfService = dateTaint(h.node, node, h.lease)
 	}
 	h.node = node
+	h.shuttingDown = node != nil && (node.ShuttingDown || h.shuttingDown && !node.IsReady())
 	switch {
 	case node.IsReady():
 		h.notReadySince, h.renewed = time.Time{}, false
@@ -237,6 +239,22 @@ func (t *Tracker) nodeCount(now time.Time) (down, all int) {
 	return down, all
 }
 
+// stoppedNodes counts, however long ago that was, the others that unmoor has stopped and that are not back.
+func (t *Tracker) stoppedNodes(except string) (count int) {
+	counts := func(name string, h *history) bool { return name != except && h.node != nil && t.factsOf(name, h).Stopped }
+	for name, h := range t.unready {
+		if counts(name, h) {
+			count++
+		}
+	}
+	for name, h := range t.suspects {
+		if h.node.IsReady() && counts(name, h) {
+			count++
+		}
+	}
+	return count
+}
+
 // forgetAfter bounds what is kept of deleted nodes. Should one still matter, its waits start again.
 const forgetAfter = time.Hour
 
@@ -258,6 +276,8 @@ func (t *Tracker) Observation(name string, now time.Time) cluster.Observation {
 	}
 	seen.RenewedWhileNotReady = h.renewed && h.heard.After(t.restarted)
 	seen.Port, seen.PortAnswers = t.portObservation(h, now), h.port.failingSince.IsZero() && now.Sub(h.port.lastAnswer) < PortEvidenceAge
+	seen.MayAnswer = t.disconnected(now) || !h.port.silent(now) || !t.lastPeerAnswer.After(h.port.failingSince)
+	seen.ShutdownAnnounced, seen.StoppedNodes = h.shuttingDown, t.stoppedNodes(name)
 	seen.OutOfService, seen.Suspects = h.outOfService, slices.Collect(maps.Keys(t.suspects))
 	return seen
 }

@@ -39,7 +39,12 @@ func newPowerScenario(t *testing.T) *powerScenario {
 	if !ok {
 		t.Skip("only nodes in namespaces have a BMC")
 	}
-	s := &powerScenario{scenario: newScenario(t), nodes: nodes, db: &writer{name: "db", driver: rig.SecondDriver, detach: csidriver.DoesNotRevoke}}
+	return withDevices(t, newScenario(t), nodes)
+}
+
+func withDevices(t *testing.T, outage *scenario, nodes *namespaces.Cluster) *powerScenario {
+	t.Helper()
+	s := &powerScenario{scenario: outage, nodes: nodes, db: &writer{name: "db", driver: rig.SecondDriver, detach: csidriver.DoesNotRevoke}}
 	// With -count, the third power fence would leave the node off.
 	must(t, cluster.DeleteRecords(t.Context()))
 	override(t, settings.NameDriverFencing, rig.SecondDriver+"=node-off", values[settings.NameDriverFencing])
@@ -64,11 +69,15 @@ func newPowerScenario(t *testing.T) *powerScenario {
 
 // cycledOnce holds while the victim has been switched off and then on, and nothing else has been switched.
 func (s *powerScenario) cycledOnce(context.Context) error {
+	return s.switched(provider.PowerCommand{Node: s.victim}, provider.PowerCommand{Node: s.victim, On: true})
+}
+
+func (s *powerScenario) switched(want ...provider.PowerCommand) error {
 	var got []provider.PowerCommand
 	for _, bmc := range s.bmcs {
 		got = append(got, bmc.Commands()...)
 	}
-	if want := []provider.PowerCommand{{Node: s.victim}, {Node: s.victim, On: true}}; fmt.Sprint(got) != fmt.Sprint(want) {
+	if fmt.Sprint(got) != fmt.Sprint(want) {
 		return fmt.Errorf("the devices got the commands %v, want %v", got, want)
 	}
 	return nil
@@ -133,6 +142,7 @@ func TestPowerFence(t *testing.T) {
 func TestPowerFenceOfTheLeadersNode(t *testing.T) {
 	skipIfShort(t)
 	s := newPowerScenario(t)
+	override(t, settings.NameLiveNodeDelay, "0", "5m")
 	s.victim = s.leader.Spec.NodeName
 	s.start(t, s.db)
 	s.strike(t,

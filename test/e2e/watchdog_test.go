@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/test/cluster/await"
-	"github.com/unmoor-io/unmoor/test/cluster/repo"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -66,6 +64,7 @@ func TestWatchdogOfAStoppedKubelet(t *testing.T) {
 	for name, stopAgent := range map[string]bool{"agent-runs": false, "agent-stopped": true} {
 		t.Run(name, func(t *testing.T) {
 			s := newWatchdogScenario(t, shortTimeout, "--set", "agent.runtimeSocket=/run/no-runtime.sock")
+			override(t, settings.NameLiveNodeDelay, "0", "5m")
 			s.arm(t)
 			s.strike(t, func(_ context.Context, node string) error { return s.nodes.StopKubelet(node) }, s.revive)
 			struck := time.Now()
@@ -140,15 +139,7 @@ func TestWatchdogThatIsBusy(t *testing.T) {
 
 	stage(t, "check shows the cause", func(t *testing.T) {
 		eventually(t, "the agent to give up", cluster.WatchdogsAre(v1alpha1.WatchdogUnable, s.victim))
-		binary, err := repo.Path("dist/e2e/unmoor")
-		must(t, err)
-		// It exits with an error, since it has found a problem.
-		out, _ := exec.CommandContext(t.Context(), binary, "check", "--kubeconfig", cluster.Provider.Kubeconfig()).CombinedOutput()
-		// The report wraps its lines.
-		text := strings.Join(strings.Fields(string(out)), " ")
-		if want := "unable to arm on 1 node: " + s.victim + " another program holds " + namespaces.WatchdogDevice; !strings.Contains(text, want) {
-			t.Errorf("it does not say %q:\n%s", want, out)
-		}
+		says(t, []string{"check"}, "unable to arm on 1 node: "+s.victim+" another program holds "+namespaces.WatchdogDevice)
 	})
 	s.strike(t, cluster.Provider.Partition, cluster.Provider.Heal)
 	stage(t, "a node that is not armed gives no proof", func(t *testing.T) {

@@ -38,6 +38,8 @@ type writer struct {
 	// driver is rig.Driver unless set.
 	driver string
 	detach csidriver.Detach
+	// tolerant keeps Kubernetes from evicting the pod.
+	tolerant bool
 
 	volume objects.Volume
 	// pod is the first one, on the victim.
@@ -87,6 +89,9 @@ func (w *writer) create(t *testing.T) {
 		meta.Labels[writerLabel] = "true"
 		spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = nil
 		csidriver.MakeWriter(spec)
+		if w.tolerant {
+			spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute}}
+		}
 	}
 	var object controlplane.Object
 	switch w.owner {

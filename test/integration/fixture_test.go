@@ -47,6 +47,8 @@ var usual = values{
 	// This is longer than auto, so that a simulated kubelet on a busy machine is not taken for silent.
 	settings.NameHeartbeatTimeout: "5s",
 	settings.NameMaxDownNodes:     "100%",
+	// On loopback, even a node that is off refuses connections.
+	settings.NameLiveNodeDelay: "0",
 }
 
 type fixture struct {

@@ -79,6 +79,8 @@ func (c *config) stored() (stored cluster.StoredSettings) {
 	add(c.delay != defaultDelay, settings.NameNodeDownDelay, c.delay.String())
 	add(c.maxWait != 0, settings.NameMaxTerminationWait, c.maxWait.String())
 	add(true, settings.NameFenceEscalationDelay, c.escalation.String())
+	add(true, settings.NameRebootGrace, rebootGrace.String())
+	add(true, settings.NameLiveNodeDelay, liveNodeDelay.String())
 	add(c.selfFence != 0, settings.NameSelfFenceTimeout, c.selfFence.String())
 	add(c.maxDown != 1, settings.NameMaxDownNodes, strconv.Itoa(c.maxDown))
 	add(c.controllerOwned, settings.NameControllerOwned, "true")

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -175,8 +176,31 @@ func (w *world) checkCommand(r *request, to v1alpha1.PowerState) {
 		w.violate(switched, "the settings forbid powering %s off", node)
 	case d.cutAt > w.renewedAt[node] && !d.ours && read.leaseAt-d.cutAt > freshness && w.now-d.cutAt < 10*time.Minute:
 		w.violate(switched, "%s is powered off again while it boots", node)
+	default:
+		w.checkStopIsNeeded(r, node)
 	}
 }
+
+// SetPowerOnFinalizer reaches both managers' caches at once.
+func (c store) SetPowerOnFinalizer(ctx context.Context, read *v1alpha1.FenceDevice, present bool) error {
+	return c.ask(ctx, "change a device's finalizer", nil, func(r *request) error {
+		d := c.deviceOf(r.pass.node)
+		if d.object != read {
+			return errConflict
+		}
+		d.object = read.DeepCopy()
+		if d.object.Finalizers = nil; present {
+			d.object.Finalizers = []string{v1alpha1.PowerOnFinalizer}
+		}
+		for _, m := range c.managers {
+			m.later(time.Millisecond, func() { m.wakeIfTroubled(r.pass.node) })
+		}
+		return nil
+	})
+}
+
+// SaveDeviceStatus is never called, since no schedule tests a fence.
+func (store) SaveDeviceStatus(context.Context, *v1alpha1.FenceDevice) error { return errors.ErrUnsupported }
 
 // canPowerOff reports whether the node's device owes a proof.
 func (w *world) canPowerOff(node string) bool {

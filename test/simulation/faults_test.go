@@ -26,7 +26,9 @@ func (w *world) storm() {
 		noticed = renewalPeriod
 	}
 	w.stormEnds = w.now + noticed + w.between(15*time.Second, 130*time.Second)
-	w.afflict(w.machines[0], pick(&w.clock, off, off, partitioned, partitioned, partitioned, kubeletDown, isolated))
+	if !w.planReboot(w.machines[0]) {
+		w.afflict(w.machines[0], pick(&w.clock, off, off, partitioned, partitioned, partitioned, kubeletDown, isolated))
+	}
 	if w.equipment == watchdogs {
 		w.varyFirstFailure()
 	}

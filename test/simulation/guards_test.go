@@ -126,11 +126,19 @@ var removals = []removal{
 	},
 	{
 		"waiting for the device to report Off", "controller/fencing/power/reading.go",
-		"r.Power != v1alpha1.PowerStateOff || !troubled(s)", "r.Power == v1alpha1.PowerStateOn && s.OpenRecord() == nil || !troubled(s)", proven,
+		"fresh && r.Power == v1alpha1.PowerStateOff &&", "fresh && (r.Power != v1alpha1.PowerStateOn || s.OpenRecord() != nil) &&", proven,
 	},
 	{
 		"the settings' hold on a power fence", "controller/fencing/brakes.go",
 		"v := o.Brakes()", "v := cmp.Or(nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, o.Config))", switched,
+	},
+	{
+		"the wait for planned work", "controller/fencing/brakes.go",
+		"\t(*Outage).underPlannedWork,\n", "", needed,
+	},
+	{
+		"the wait for a machine that answers", "controller/fencing/brakes.go",
+		"\t(*Outage).stillAnswering,\n", "", needed,
 	},
 	{
 		"the time to boot", "controller/fencing/power/brakes.go",

@@ -43,6 +43,8 @@ type machine struct {
 	skew      time.Duration
 	condition condition
 	boots     int
+	// answersSince is when it last came onto the network.
+	answersSince time.Duration
 	// retired is true once another machine has taken the name.
 	retired bool
 	// A kubelet back from a partition renews, reports and learns of its pods at different times.
@@ -105,6 +107,9 @@ func (w *world) afflict(m *machine, c condition) {
 	w.tellDevice(m, c)
 	if m.host != nil {
 		m.host.conditionChanges(c)
+	}
+	if !m.answers() {
+		m.answersSince = w.now
 	}
 	if m.condition = c; c == off {
 		m.desired, m.mounts, m.reported = nil, nil, nil

@@ -165,7 +165,7 @@ func (w *world) provable(at placement, by *workload, detachable map[placement]bo
 	case method == settings.None || w.machine(at.node).saidOff:
 		return true
 	case method == settings.NodeOff:
-		return w.canPowerOff(at.node) || w.canReset(at.node)
+		return w.stopIsOwed(at.node, by) && (w.canPowerOff(at.node) || w.canReset(at.node))
 	case method == settings.NetworkFence:
 		// The addresses of a machine whose name has been taken are lost with its Node.
 		return (!w.nameWasTaken(at.node) || w.nodes.get(at.node) != nil) && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node) && !w.hasBystander(at.node)

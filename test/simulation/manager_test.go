@@ -75,7 +75,7 @@ func (w *world) startManager(slot int) {
 	}, func(node string) nodehealth.DownNodeFacts {
 		cached := cluster.Snapshot{Records: recordsOf(node, m.cache.records.table)}
 		facts := plan.FactsOf(m.podsOn(node, m.cache.pods.table), cached.OpenRecord(), m.settings)
-		facts.HasDevice = m.deviceOf(node) != nil
+		facts.HasDevice, facts.HasWatchdog = m.deviceOf(node) != nil, m.cachedWatchdog(node) != nil
 		return facts
 	})
 	m.reconciler = &failover.Reconciler{
@@ -104,7 +104,7 @@ func (m *manager) checkConnection() bool {
 	return true
 }
 
-// probePorts stops for good under another trigger, since no schedule changes to this one.
+// probePorts stops for good under another trigger and with no fence, since no schedule changes to either.
 func (m *manager) probePorts() bool {
 	probes := m.tracker.DueProbes(m.wall())
 	slices.SortFunc(probes, func(a, b nodehealth.Probe) int { return strings.Compare(a.Node, b.Node) })
@@ -124,7 +124,7 @@ func (m *manager) probePorts() bool {
 			}
 		})
 	}
-	return m.settings.Trigger == settings.HeartbeatLost
+	return m.settings.Trigger == settings.HeartbeatLost || m.equipment != nothing
 }
 
 func (m *manager) answerAt(address netip.AddrPort) nodehealth.Answer {

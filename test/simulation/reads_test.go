@@ -70,7 +70,13 @@ func (c store) LiveSnapshot(ctx context.Context, node string) (cluster.Snapshot,
 				reads = slices.Insert(reads, 0, func(*reading) { s.Watchdog = c.watchdogs.get(node) })
 			}
 		},
-		func(*reading) { s.Node = c.nodes.get(node) },
+		func(read *reading) {
+			s.Node = c.nodes.get(node)
+			read.planned = s.Node != nil && s.Node.WorkCondition != ""
+			if m := c.machine(node); m.answers() && s.Node != nil && s.Node.Kubelet.Addr() == m.address {
+				read.answeredFor = c.now - m.answersSince
+			}
+		},
 		func(read *reading) {
 			s.Lease, read.leaseAt, read.renewedAt = c.leases.get(node), c.now, c.renewedAt[node]
 			read.writable, read.off = c.writableOn(node), c.machine(node).condition == off

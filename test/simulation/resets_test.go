@@ -78,6 +78,7 @@ func (w *world) checkRevocation(r *request, watchdog *v1alpha1.NodeWatchdog) {
 	w.count(leaseRevoked)
 	w.checkSilent(r, watchdog.Name)
 	w.checkNoDryRun(r, false)
+	w.checkStopIsNeeded(r, watchdog.Name)
 	a := w.armingOf(watchdog)
 	if a.revokedAgainAt = w.now; a.revokedAt == 0 {
 		a.revokedAt, a.renewedAt = w.now, r.pass.read.renewedAt

@@ -22,6 +22,7 @@ const (
 	bounded       invariant = "writes per outage are bounded"
 	restored      invariant = "no pod is left running without its volume"
 	keptAway      invariant = "a node stays tainted while it is fenced"
+	needed invariant = "no machine is stopped during planned work, or while it answers"
 	switched      invariant = "a machine is powered off only while it is down, and once"
 	givenBack     invariant = "a machine that unmoor powered off is powered on again"
 	bootEnded     invariant = "the proof Watchdog means that the boot has ended"
@@ -47,6 +48,9 @@ type reading struct {
 	writable  []*volume
 	off       bool
 	fences    []*cluster.NetworkFence
+	// planned is true if the Node showed planned work, and answeredFor is how long its machine had answered on the network.
+	planned     bool
+	answeredFor time.Duration
 	// otherNodes is what the manager's cache had. No live read is made of them.
 	otherNodes []*cluster.Node
 	// These are 0 for a read that was not made.

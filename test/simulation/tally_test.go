@@ -78,6 +78,8 @@ const (
 	deviceDied
 	poweredOff
 	poweredOn
+	plannedReboot
+	stoppedAfterWait
 
 	// Only the schedules with watchdogs have these.
 	lostPacket
@@ -173,6 +175,8 @@ var expected = [tallies]struct {
 	deviceDied:                   {"device that dies with its host", 8},
 	poweredOff:                   {"machine powered off", 20},
 	poweredOn:                    {"machine powered on again", 15},
+	plannedReboot: {"planned reboot", 15},
+	stoppedAfterWait: {"machine stopped after reboot-grace or live-node-delay", 5},
 	lateEvent:                    {"late event", 200},
 	droppedEvent:                 {"dropped event", 1600},
 	lostRace:                     {"write refused by the API server", 150},

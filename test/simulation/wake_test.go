@@ -76,6 +76,7 @@ func (m *manager) snapshotChanged(node string) {
 func (m *manager) troubled(name string) bool {
 	node := m.cache.nodes.get(name)
 	return !node.IsReady() || node.HasTaint(types.FailedOverTaint) || m.tracker.Suspected(name) || m.cachedWatchdog(name).Revoked() ||
+		m.deviceOf(name) != nil && m.deviceOf(name).object.OwesPowerOn() ||
 		slices.ContainsFunc(m.cache.attachments.all, func(a *cluster.Attachment) bool { return a.Held && a.Node == name }) ||
 		slices.ContainsFunc(m.cache.fences.all, func(f *cluster.NetworkFence) bool { return f.Node == name }) ||
 		slices.ContainsFunc(m.cache.records.all, func(r *v1alpha1.NodeFailover) bool { return r.Open() && r.Spec.NodeName == name })

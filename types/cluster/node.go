@@ -28,7 +28,15 @@ type Node struct {
 	Sources   Sources
 	Windows   bool
 	// Maintenance is the annotation that marks the node's absence as planned, if any.
-	Maintenance   string
+	Maintenance string
+	// MaintenanceWindow is zero unless that annotation was set by `unmoor maintenance`.
+	MaintenanceWindow types.MaintenanceWindow
+	// WorkCondition is a condition by which an administrator says that the node is being worked on, if any.
+	WorkCondition corev1.NodeConditionType
+	// ShuttingDown is true while the node says so. Kubernetes overwrites that once the kubelet is silent.
+	ShuttingDown bool
+	// LabelsEtcd is true if the node's distribution labels every node on which it runs etcd, as k3s and RKE2 do.
+	LabelsEtcd    bool
 	Unschedulable bool
 	// CordonedByUs is true if the Node has CordonedAnnotation.
 	CordonedByUs bool
@@ -45,9 +53,14 @@ type Node struct {
 // IsReady is false for a nil Node.
 func (n *Node) IsReady() bool { return n != nil && n.Ready == corev1.ConditionTrue }
 
-// IsControlPlane goes by the label that installers set.
-func (n *Node) IsControlPlane() bool {
-	_, labelled := n.Labels["node-role.kubernetes.io/control-plane"]
+// IsControlPlane goes by the labels that installers set.
+func (n *Node) IsControlPlane() bool { return n.hasRole("control-plane") || n.hasRole("master") || n.hasRole("controlplane") }
+
+// IsLabelledEtcd reports whether the node has that role. Many installers run etcd on the control plane and do not say so.
+func (n *Node) IsLabelledEtcd() bool { return n.hasRole("etcd") }
+
+func (n *Node) hasRole(role string) bool {
+	_, labelled := n.Labels["node-role.kubernetes.io/"+role]
 	return labelled
 }
 

@@ -126,13 +126,19 @@ type Observation struct {
 	Port         PortObservation
 	// PortAnswers is true if a routine probe of the kubelet's port has just been answered.
 	PortAnswers bool
-	Device      DeviceReading
+	// MayAnswer is true unless the port has been silent for a while, and another node has answered meanwhile.
+	MayAnswer bool
+	// ShutdownAnnounced is true if the node has said that it was shutting down, and has not been Ready since.
+	ShutdownAnnounced bool
+	Device            DeviceReading
 	// RunsManager is true if this manager itself runs on the node.
 	RunsManager bool
 	// KubeletAnswered is true if the node's kubelet was probed after the snapshot was read, and answered.
 	KubeletAnswered bool
 	// DownNodes of AllNodes count toward max-down-nodes.
 	DownNodes, AllNodes int
+	// StoppedNodes counts the other nodes whose machines unmoor has stopped, and that are not Ready again.
+	StoppedNodes int
 	// Suspects names the nodes that are still Ready, but whose Lease is overdue or whose port fails.
 	Suspects []string
 }

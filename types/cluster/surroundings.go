@@ -11,6 +11,8 @@ type Surroundings interface {
 	LabelsOfNamespace(name string) labels.Set
 	// Siblings returns the pods of a pod's controller, itself among them.
 	Siblings(pod *Pod) []*Pod
+	// PodsOn returns the pods of another node. A command may not have read them.
+	PodsOn(node string) []*Pod
 }
 
 // NoSurroundings knows of nothing.
@@ -27,3 +29,6 @@ func (NoSurroundings) LabelsOfNamespace(string) labels.Set { return nil }
 
 // Siblings implements Surroundings.
 func (NoSurroundings) Siblings(*Pod) []*Pod { return nil }
+
+// PodsOn implements Surroundings.
+func (NoSurroundings) PodsOn(string) []*Pod { return nil }

@@ -101,6 +101,10 @@ const (
 	NodeDown     Reason = "NodeDown"
 	NodeDeleted  Reason = "NodeDeleted"
 	ConfirmedOff Reason = "ConfirmedOff"
+	// These three are of `unmoor fence`.
+	FenceRequested Reason = "FenceRequested"
+	FenceSucceeded Reason = "FenceSucceeded"
+	FenceFailed    Reason = "FenceFailed"
 	StillFenced  Reason = "StillFenced"
 	LeftOff      Reason = "LeftOff"
 	NodeReplaced Reason = "NodeReplaced"
@@ -140,7 +144,10 @@ var ByOutcome = map[Outcome][]Reason{
 		DetachNeedsNode, NoFenceAddress, FenceOverlap, FenceVetoed, FenceNotStarted, FenceStuck, FenceDeviceNotReady, PowerOffWithheld,
 		PowerOffStuck, WatchdogNotArmed, ResetWithheld, ResetUnconfirmed, BlockedByFinalizer, StillFenced, LeftOff,
 	},
-	Moving: {Detaching, Fencing, PoweringOff, AwaitingReset, MachineReset, Releasing, DeletingGracefully, FreeingVolumes, AwaitingReplacement, NodeDown, NodeDeleted, ConfirmedOff},
+	Moving: {
+		Detaching, Fencing, PoweringOff, AwaitingReset, MachineReset, Releasing, DeletingGracefully, FreeingVolumes, AwaitingReplacement,
+		NodeDown, NodeDeleted, ConfirmedOff, FenceRequested, FenceSucceeded, FenceFailed,
+	},
 	Done:   {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced},
 	Request: {
 		Queued, Recreating, Recreated, PodBusy, PodMissing, PodUnscheduled, PodTerminating, PodReplaced, PodFailingOver,

@@ -1,12 +1,17 @@
 package v1alpha1
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // DeviceReady is True while a FenceDevice answers, accepts the credentials, is its node's machine, and has reported it on.
 const DeviceReady = "Ready"
+
+// PowerOnFinalizer keeps a FenceDevice for as long as unmoor may have to power its machine on again.
+const PowerOnFinalizer = "unmoor.io/power-on"
 
 // AfterFailover says what becomes of a machine that unmoor has powered off.
 // +kubebuilder:validation:Enum=PowerOn;StayOff
@@ -123,7 +128,7 @@ type FenceDeviceStatus struct {
 // DeviceTest is the result of a test of a FenceDevice.
 type DeviceTest struct {
 	FenceResult `json:",inline"`
-	// Of is the node and the address that were tested, as in SeenOn.
+	// Of is the node and the address that were tested.
 	Of string `json:"of"`
 }
 
@@ -142,6 +147,12 @@ func (d *FenceDevice) Readiness() metav1.Condition {
 
 // Ready reports whether the device may be used.
 func (d *FenceDevice) Ready() bool { return d.Readiness().Status == metav1.ConditionTrue }
+
+// Pairing names the node and the address that a test is about.
+func (d *FenceDevice) Pairing() string { return d.Spec.NodeName + " at " + d.Spec.Address }
+
+// OwesPowerOn reports whether the device has PowerOnFinalizer.
+func (d *FenceDevice) OwesPowerOn() bool { return slices.Contains(d.Finalizers, PowerOnFinalizer) }
 
 // FenceDeviceList is a list of FenceDevices.
 //

@@ -36,6 +36,9 @@ type FenceResult struct {
 	FinishedAt metav1.MicroTime `json:"finishedAt"`
 	// Succeeded is true if the machine was stopped. After a test, its node is also Ready again.
 	Succeeded bool `json:"succeeded"`
+	// CalledOff is true if it ended before it could show anything of the fence.
+	// +optional
+	CalledOff bool `json:"calledOff,omitempty"`
 	// Message says what was seen.
 	Message string `json:"message"`
 }

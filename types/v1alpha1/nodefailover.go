@@ -15,6 +15,8 @@ const (
 	FailoverRecovered = "Recovered"
 	// FailoverComplete is True once the outage is over and unmoor's marks are gone.
 	FailoverComplete = "Complete"
+	// FailoverRequested is there only if an administrator has asked for a fence, and is True until that has its result.
+	FailoverRequested = "Requested"
 )
 
 // FailoverPhase sums up a NodeFailover in one word.
@@ -192,7 +194,7 @@ type NodeFailoverStatus struct {
 	// +optional
 	// +listType=atomic
 	Volumes []VolumeRecord `json:"volumes,omitempty"`
-	// Conditions are NodeDown, Held, Recovered and Complete.
+	// Conditions are NodeDown, Held, Recovered, Complete and Requested.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -29,7 +29,7 @@ const (
 	LeftOffRepeated LeftOff = "RepeatedFences"
 	// LeftOffForWork means that someone has confirmed the machine off, or marked it for maintenance.
 	LeftOffForWork LeftOff = "Maintenance"
-	// LeftOffByFailure means that the machine did not come on.
+	// LeftOffByFailure means that the machine has not come on yet. unmoor keeps trying.
 	LeftOffByFailure LeftOff = "PowerOnFailed"
 )
 

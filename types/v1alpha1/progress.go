@@ -107,3 +107,16 @@ func (v *VolumeRecord) Label() string {
 	}
 	return string(v.Name)
 }
+
+// Stopped reports whether unmoor has set out to stop the machine, and has not given that up.
+func (s *NodeFailoverStatus) Stopped() bool {
+	power, watchdog := s.LastPowerFence(), s.Watchdog
+	return power != nil && power.DroppedAt == nil || watchdog != nil && (watchdog.WithdrawnAt == nil || watchdog.ExpiredAt != nil)
+}
+
+// Stopping reports a stop of the machine that has begun, and has not taken effect yet.
+func (s *NodeFailoverStatus) Stopping() bool {
+	power, watchdog := s.LastPowerFence(), s.Watchdog
+	commanded := power != nil && power.OffAt == nil && power.DroppedAt == nil
+	return commanded || watchdog != nil && watchdog.WithdrawnAt == nil && watchdog.ExpiredAt == nil
+}

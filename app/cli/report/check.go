@@ -58,6 +58,7 @@ const (
 	DurationTopic       Topic = "Duration"
 	FencingTopic        Topic = "Fencing"
 	FenceDeviceTopic    Topic = "FenceDevice"
+	FenceTestTopic      Topic = "FenceTest"
 	NoFenceDeviceTopic  Topic = "NoFenceDevice"
 	WouldMoveTopic      Topic = "WouldMove"
 	NowhereToGoTopic    Topic = "NowhereToGo"

@@ -80,6 +80,8 @@ func (f PowerFence) String() string {
 		return fmt.Sprintf("%s Powered on again after %s.", text, age(f.Off, f.On))
 	case !f.On.IsZero():
 		return fmt.Sprintf("%s Something else powered it on after %s.", text, age(f.Off, f.On))
+	case f.LeftOff == v1alpha1.LeftOffByFailure:
+		return text + " It has not come on again, and unmoor keeps trying."
 	case f.LeftOff != "":
 		return fmt.Sprintf("%s Left off (%s).", text, f.LeftOff)
 	case !f.PowerOnRequested.IsZero():
@@ -107,6 +109,8 @@ func checkDevices(c Cluster, watchdogs []Watchdog) (findings []Finding) {
 	if len(ready) > 0 {
 		findings = slices.Insert(findings, 0, found(OK, FenceDeviceTopic, "%s can be powered off", count(len(ready), "node")).about(ready...))
 	}
+	notReady := func(device *v1alpha1.FenceDevice) bool { return !device.Ready() }
+	findings = append(findings, checkDeviceTests(slices.DeleteFunc(c.CachedDevices(), notReady))...)
 	var exposed []string
 	for _, summary := range c.CachedNodeSummaries() {
 		if summary.Node != nil && !covered[summary.Name] && slices.ContainsFunc(c.CachedPodsOn(summary.Name), func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, c.Settings) }) {

@@ -37,6 +37,8 @@ type Outage struct {
 	ConfirmedOffBy     string    `json:"confirmedOffBy,omitempty"`
 	ConfirmedOffAt     time.Time `json:"confirmedOffAt,omitzero"`
 	ConfirmedOffReason string    `json:"confirmedOffReason,omitempty"`
+	// Request is the record's last `unmoor fence`, if it came in this outage.
+	Request *FenceRequest `json:"request,omitempty"`
 	// Device is what the node's FenceDevice last said. Only a record's latest outage has it.
 	Device      *v1alpha1.DeviceReport `json:"device,omitempty"`
 	PowerFences []PowerFence           `json:"powerFences,omitempty"`
@@ -125,6 +127,9 @@ func outagesOf(record *v1alpha1.NodeFailover) (outages []Outage) {
 	if confirmation := record.Spec.ConfirmedOff; confirmation != nil {
 		outage := during(confirmation.At)
 		outage.ConfirmedOffBy, outage.ConfirmedOffAt, outage.ConfirmedOffReason = confirmation.By, confirmation.At.UTC(), confirmation.Reason
+	}
+	if request := record.Spec.Request; request != nil {
+		during(request.At).Request = FenceRequestOf(record)
 	}
 	for _, fence := range record.Status.PowerFences {
 		outage := during(fence.RequestedAt)
@@ -219,6 +224,9 @@ func (o Outage) write(s *screen.Screen) {
 			text += " Reason: " + o.ConfirmedOffReason
 		}
 		s.Paragraph(screen.Text("  "), text)
+	}
+	if o.Request != nil {
+		s.Paragraph(screen.Text("  "), o.Request.String())
 	}
 	for _, fence := range o.PowerFences {
 		s.Paragraph(screen.Text("  "), fence.String())

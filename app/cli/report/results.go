@@ -39,7 +39,7 @@ const (
 type Mark struct {
 	Kind MarkKind `json:"kind"`
 	Node string   `json:"node"`
-	// Name is the attachment's, the taint's or the fence's.
+	// Name is the attachment's, the FenceDevice's, the taint's or the fence's.
 	Name string `json:"name"`
 }
 

@@ -28,6 +28,8 @@ type Status struct {
 	UncountedNodes int `json:"uncountedNodes,omitempty"`
 	// Nodes holds those that are not simply up.
 	Nodes []NodeStatus `json:"nodes"`
+	// Maintenance holds the nodes that unmoor leaves alone, whatever their state.
+	Maintenance []Maintenance `json:"maintenance,omitempty"`
 
 	now time.Time
 }
@@ -55,7 +57,7 @@ func NewStatus(c Cluster) Status {
 		Mode: c.mode(), AllNodes: nodeCount.All, DownNodes: nodeCount.Down, MaxDownNodes: c.Settings.MaxDownNodes.Of(nodeCount.All),
 		UncountedNodes: nodeCount.Uncounted, Nodes: []NodeStatus{}, now: c.Now.Server,
 	}
-	status.States = States{}
+	status.States, status.Maintenance = States{}, c.inMaintenance()
 	// The count has every Node, and those that are deleted but have pods. The troubled may include others that are deleted.
 	up := nodeCount.All + nodeCount.Uncounted
 	for _, node := range nodes {
@@ -121,6 +123,9 @@ func (r Status) Write(s *screen.Screen, invocation Invocation) {
 	if r.DownNodes > r.MaxDownNodes {
 		s.Paragraph(screen.Red.Text("%s", label("Limit").Text), fmt.Sprintf("Nothing new starts: %s allows %d, and %d count toward it. A node counts once it is "+
 			"without a heartbeat and not Ready, unless it is Off, is down on purpose, or was dealt with long ago.", settings.NameMaxDownNodes, r.MaxDownNodes, r.DownNodes))
+	}
+	for _, m := range r.Maintenance {
+		s.Paragraph(label("Planned"), m.String())
 	}
 	if len(r.Nodes) == 0 {
 		return

@@ -25,7 +25,7 @@ type Actions struct {
 	Cordon bool
 	// Untaint follows the last RemoveHold.
 	Untaint bool
-	// Lift holds the writes that end the node's fences.
+	// Lift holds the fences' writes that need no taint: those that end a fence, and those of an administrator's request.
 	Lift []fencing.Write
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/unmoor-io/unmoor/controller/fencing/power"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -41,6 +42,13 @@ func NewCleanup(snapshot cluster.Snapshot, now types.Now) (c Cleanup) {
 	for _, fence := range o.prover.NodeFences {
 		writes, risks := fence.Remove(mayHaveVolumes)
 		c.Actions.Lift, c.Unsafe = append(c.Actions.Lift, writes...), append(c.Unsafe, risks...)
+	}
+	for _, device := range o.Devices {
+		if device.OwesPowerOn() {
+			c.Actions.Lift = append(c.Actions.Lift, power.Finalize{Device: device})
+			c.Unsafe = append(c.Unsafe, fmt.Sprintf("the finalizer on FenceDevice %s: node %s may be off, and nothing would power it on. "+
+				"Let the manager finish", device.Name, o.NodeName))
+		}
 	}
 	// On a fenced node the taint goes in a later round, when it can reach its storage again.
 	c.Actions.Untaint = o.Node.Marked() && !o.prover.State().Fenced

@@ -169,7 +169,7 @@ func TestADetachThatLandsAfterTheVetoIsStillFinished(t *testing.T) {
 	w := downWorld(t, pod("db", using(data)))
 	w.runUntil("hold data")
 	w.pod("db").Consent = cluster.ConsentRefused
-	w.runUntil(recordWrite)
+	w.runUntil(bookkeeping)
 	w.attachment(data).Deleting = true
 	w.expectWrites("fail db", "force-delete db", "unlist data", "let go data")
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ type device struct {
 	// failure makes it not Ready, unasked leaves the last answer to age, and slow leaves commands for the test to carry out.
 	failure       string
 	unasked, slow bool
+	booting       bool
 	// accepted is the command that it has yet to carry out.
 	accepted v1alpha1.PowerState
 }
@@ -37,6 +39,7 @@ func (w *world) askDevice() {
 	}
 	now := w.clocks().Local
 	w.Seen.Device = cluster.DeviceReading{Device: cluster.VersionOf(w.Devices[0]), Asked: now, Answered: now, Power: w.device.says}
+	w.Seen.Device.Booting = w.device.booting
 	if w.device.failure != "" {
 		w.Seen.Device.Power, w.Seen.Device.Failure, w.Seen.Device.Silent = v1alpha1.PowerStateUnknown, w.device.failure, w.device.failure == noAnswer
 	}
@@ -48,8 +51,11 @@ func (w *world) commandWrites(c power.Command) []write {
 		return nil
 	}
 	return []write{{"power " + strings.ToLower(string(c.To)), func() {
-		if c.To == v1alpha1.PowerStateOff {
+		if c.To == v1alpha1.PowerStateOff && w.OpenRecord().PendingRequest() == nil {
 			w.checkForce()
+		}
+		if !w.Devices[0].OwesPowerOn() {
+			w.t.Errorf("the command %s went to a device that nothing keeps from being deleted", c.To)
 		}
 		if last := w.record().Status.LastPowerFence(); last == nil || c.To == v1alpha1.PowerStateOn && last.PowerOnRequestedAt == nil {
 			w.t.Errorf("the command %s came before its intent was stored", c.To)
@@ -64,5 +70,15 @@ func (w *world) switchTo(state v1alpha1.PowerState) {
 	w.wait(time.Millisecond)
 	if w.device.says, w.device.accepted = state, ""; state == v1alpha1.PowerStateOff {
 		clear(w.writers)
+	}
+}
+
+// finalize lets a device go that was being deleted.
+func (w *world) finalize(write power.Finalize) {
+	switch write.Device.Finalizers = nil; {
+	case write.Present:
+		write.Device.Finalizers = []string{v1alpha1.PowerOnFinalizer}
+	case write.Device.DeletionTimestamp != nil:
+		w.Devices = slices.DeleteFunc(w.Devices, func(d *v1alpha1.FenceDevice) bool { return d == write.Device })
 	}
 }

@@ -255,10 +255,6 @@ func TestAMachineIsLeftOff(t *testing.T) {
 	for want, cause := range map[v1alpha1.LeftOff]func(*world){
 		v1alpha1.LeftOffByChoice: func(w *world) { w.Devices[0].Spec.AfterFailover = v1alpha1.StayOff },
 		v1alpha1.LeftOffForWork:  func(w *world) { w.confirmOff() },
-		v1alpha1.LeftOffByFailure: func(w *world) {
-			w.settle()
-			w.wait(2 * time.Minute)
-		},
 	} {
 		t.Run(string(want), func(t *testing.T) {
 			w := commandedWorld(t)
@@ -268,20 +264,20 @@ func TestAMachineIsLeftOff(t *testing.T) {
 			same(t, "it is powered on", false, slices.Contains(w.settle(), "power on"))
 			same(t, "the cause", want, w.record().Status.LastPowerFence().LeftOff)
 			same(t, "the reminder", reason.LeftOff, w.reminders[0].Reason)
+			same(t, "the device's finalizers", nil, w.Devices[0].Finalizers)
 		})
 	}
 	t.Run("after three power fences in an hour", func(t *testing.T) {
 		w := newWorld(t).addDevice()
 		w.set(values{settings.NameHistoryRetention: "1m"})
 		var poweredOn []bool
-		for _, pause := range []time.Duration{0, 45 * time.Minute, 20 * time.Minute, 20 * time.Minute} {
+		for _, pause := range []time.Duration{0, 34 * time.Minute, 9 * time.Minute, 9 * time.Minute} {
 			w.wait(pause)
 			w.comeBack()
 			w.settle()
 			w.givenUp = nil
 			name := w.now.Format("db-1504")
-			w.schedule(pod(name, using(volume(name, unlisted)), bare, annotated(cluster.ConsentGiven), terminating(day)))
-			w.set(values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)})
+			w.schedule(pod(name, using(volume(name, unlisted)), terminating(day)))
 			w.goDown()
 			poweredOn = append(poweredOn, slices.Contains(w.settle(), "power on"))
 			w.switchTo(on)
@@ -289,6 +285,8 @@ func TestAMachineIsLeftOff(t *testing.T) {
 			w.settle()
 			w.comeBack()
 			w.listInUse()
+			w.settle()
+			w.wait(11 * time.Minute)
 			w.settle()
 		}
 		same(t, "whether it was powered on", []bool{true, true, true, false}, poweredOn)

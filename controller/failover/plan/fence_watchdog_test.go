@@ -154,7 +154,7 @@ func TestNoLeaseIsRevokedWithoutAHealthyControlPlane(t *testing.T) {
 	w := armedWorld(t)
 	w.Node.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
 	w.expectWrites()
-	w.expectReason("db", reason.ResetWithheld, "0 of the 1 control-plane")
+	w.expectReason("db", reason.ResetWithheld, "0 of the 1 nodes that may run etcd")
 }
 
 func TestADryRunShowsWhatAWatchdogWouldDo(t *testing.T) {
@@ -185,7 +185,7 @@ func TestAWatchdogStandsInForADetachThatHangs(t *testing.T) {
 func TestAWatchdogStandsInForADeviceThatDoesNothing(t *testing.T) {
 	w := armedWorld(t).addDevice()
 	w.device.slow = true
-	w.expectWrites("taint", "power off", "revoke")
+	w.expectWrites("taint", "revoke", "power off")
 	w.resetByWatchdog()
 	w.runUntil("force-delete db")
 }

@@ -168,7 +168,7 @@ func TestHoldOutlastsAnAttachThatKubernetesMayHaveBegun(t *testing.T) {
 		w := downWorld(t, pod("a", using(data)), pod("b", using(data)))
 		w.runUntil("force-delete a")
 		w.noticeDetach(data)
-		w.runUntil(recordWrite)
+		w.runUntil(bookkeeping)
 		w.wait(time.Minute)
 		w.expectWrites("fail b", "force-delete b")
 		w.wait(w.nextCheck)

@@ -78,6 +78,22 @@ func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict
 	return v
 }
 
+// couldMove is asked before the machine is stopped for a pod. One that may still be running has passed harmHold by then, which asks more.
+func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
+	for _, group := range g.all {
+		i := slices.IndexFunc(group, func(m selection.Member) bool { return m.UID == pod.UID })
+		if i < 0 || !group[i].Waiter && pod.Deletion == nil && !g.Status.CutOff(group[i].RecordKey()) {
+			continue
+		}
+		for _, m := range group {
+			g.refreshPreflight(m.Workload)
+		}
+		g.Clock.RecheckIn(holdRecheck)
+		return g.review.CouldMove(group)
+	}
+	return types.Verdict{}
+}
+
 // roomUnsettled keeps a pod that had no room from taking that of one which has just been released. Until
 // that one's replacement exists, nothing says what it needs.
 func (g *gate) roomUnsettled(m selection.Member) types.Verdict {

@@ -23,7 +23,8 @@ import (
 
 // This file plays the manager in a world: it carries out decisions one write at a time.
 
-const recordWrite = "record"
+// bookkeeping names the writes to the record and to the device's finalizer, which tests do not list.
+const bookkeeping = "bookkeeping"
 
 type write struct {
 	name string
@@ -44,7 +45,7 @@ func (w *world) decide() []write {
 
 	var writes []write
 	if d.Record != nil && (d.Stored == nil || !equality.Semantic.DeepEqual(d.Record.Status, d.Stored.Status)) {
-		writes = append(writes, write{recordWrite, func() { w.store(d.Record) }})
+		writes = append(writes, write{bookkeeping, func() { w.store(d.Record) }})
 	}
 	writes = append(writes, w.writesOf(d.Actions)...)
 	for _, record := range d.Expired {
@@ -137,7 +138,11 @@ func (w *world) writesOf(actions plan.Actions) (writes []write) {
 		case power.Command:
 			writes = append(writes, w.commandWrites(f)...)
 		case watchdog.Revoke:
-			add("withdraw", func() { w.Watchdog = f.NodeWatchdog })
+			add(w.watchdogWrite(f), func() { w.Watchdog = f.NodeWatchdog })
+		case power.Finalize:
+			add(bookkeeping, func() { w.finalize(f) })
+		case power.NoteTest:
+			add("note the test", func() { w.Devices[0] = f.FenceDevice })
 		case network.Delete:
 			add("delete fence "+f.Class, func() { w.deleteFence(f.NetworkFence) })
 		}
@@ -195,14 +200,14 @@ func (w *world) canWrite(volume string) bool {
 }
 
 // run lets the manager, the attacher and csi-addons work until stop says so, after a write, or none
-// has anything left to do. It returns the writes, apart from those to the record.
+// has anything left to do. It returns the writes, apart from the bookkeeping.
 func (w *world) run(stop func(write string) bool) (names []string, stopped bool) {
 	w.t.Helper()
 	for range 30 {
 		writes := w.decide()
 		for _, write := range writes {
 			write.do()
-			if write.name != recordWrite {
+			if write.name != bookkeeping {
 				names = append(names, write.name)
 			}
 			if stop(write.name) {

@@ -15,8 +15,12 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// detachInFlight is longer than a manager may take to start a write that it has decided on.
-const detachInFlight = 8 * time.Second
+const (
+	// detachInFlight is longer than a manager may take to start a write that it has decided on.
+	detachInFlight = 8 * time.Second
+	// releasePatience is longer than a release takes unless something refuses it.
+	releasePatience = 5 * time.Second
+)
 
 // mover takes the pods that are on the node one step further: it fences their volumes, and then releases them.
 type mover struct {
@@ -126,11 +130,23 @@ func (mv mover) move(g selection.Group) {
 			mv.entries.report(entry, missing)
 		default:
 			mv.entries.markFenced(entry)
-			mv.entries.report(entry, types.NewVerdict(reason.Releasing, "The node can no longer write to the pod's volumes, so the pod is force-deleted."))
+			mv.entries.report(entry, mv.releasing(m, entry))
 			move.Release = append(move.Release, m.Pod)
 		}
 	}
 	mv.take(move)
+}
+
+// releasing asks the API server why a pod is still there that should have gone at once.
+func (mv mover) releasing(m selection.Member, entry *v1alpha1.PodRecord) types.Verdict {
+	if mv.Clock.ServerElapsed(entry.FencedAt, releasePatience) {
+		mv.refreshPreflight(m.Workload)
+		if m.Preflight.Answered() && m.Preflight.Refusal != "" {
+			return types.NewVerdict(reason.DeletionRefused, "The pod's volumes have proof, but the API server refuses its release: %q.",
+				m.Preflight.Refusal)
+		}
+	}
+	return types.NewVerdict(reason.Releasing, "The node can no longer write to the pod's volumes, so the pod is force-deleted.")
 }
 
 // fence notes the proofs of a group's volumes, and returns the writes that come next. Its verdict blocks while a proof is missing.

@@ -128,7 +128,7 @@ func TestSameNamedReplacementOnTheNodeSurvives(t *testing.T) {
 }
 
 func TestReturnBeforeTheFenceCancels(t *testing.T) {
-	for after, want := range map[string][]string{recordWrite: nil, "taint": {"untaint"}, "hold data": {"let go data", "untaint"}} {
+	for after, want := range map[string][]string{bookkeeping: nil, "taint": {"untaint"}, "hold data": {"let go data", "untaint"}} {
 		t.Run("after "+after, func(t *testing.T) {
 			w := downWorld(t, pod("db", using(data)))
 			w.runUntil(after)
@@ -179,7 +179,7 @@ func TestPodThatItsKubeletRevivesIsDecidedAgain(t *testing.T) {
 	w.confirmOff()
 	w.runUntil("fail db")
 	w.comeBack()
-	w.runUntil(recordWrite)
+	w.runUntil(bookkeeping)
 	// The kubelet's status update overwrites the phase.
 	w.pod("db").Phase = corev1.PodRunning
 	w.goDown()

@@ -43,7 +43,7 @@ func TestRenewalVoidsTheOffProofForGood(t *testing.T) {
 	for name, sign := range offSigns {
 		for moment, before := range map[string]func(*world){
 			"while paused":     func(w *world) { w.set(values{settings.NamePaused: "true"}); w.expectWrites() },
-			"after the intent": func(w *world) { w.runUntil(recordWrite) },
+			"after the intent": func(w *world) { w.runUntil(bookkeeping) },
 			"after the detach": func(w *world) { w.runUntil("detach unfenced") },
 		} {
 			t.Run(name+" "+moment, func(t *testing.T) {
@@ -288,7 +288,7 @@ func TestAProofThatBecomesVoidStopsWhatItAllowed(t *testing.T) {
 		w := downWorld(t, pod("db", using(data, unfenced)))
 		w.settle()
 		w.confirmOff()
-		w.runUntil(recordWrite)
+		w.runUntil(bookkeeping)
 		w.Seen.KubeletAnswered = true
 		w.expectWrites()
 		w.expectReason("db", reason.NoFencing)

@@ -37,7 +37,15 @@ func newOutage(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) 
 			reports = append(reports, *report)
 		}
 	}
-	if selection.WantsEarlyDetection(snapshot.Pods, cfg) || selection.WantsEarlyDetection(snapshot.Elsewhere, cfg) {
+	record := snapshot.OpenRecord()
+	requested := record != nil && record.Spec.Request != nil
+	silent := func() bool { return facts.Clock.LocalElapsed(snapshot.Seen.SilentSince, nodehealth.HeartbeatTimeout(snapshot.Lease, cfg)) }
+	if requested && !record.Status.NodeLost() && len(reports) > 0 && !silent() {
+		// The node may have been renewing its Lease. Only a missed renewal shows that it is the machine that has stopped.
+		reports = nil
+	}
+	stoppedOnRequest := requested && len(reports) > 0
+	if stoppedOnRequest || selection.WantsEarlyDetection(snapshot.Pods, cfg) || selection.WantsEarlyDetection(snapshot.Elsewhere, cfg) {
 		// The node is judged for its fastest pod, and the others wait until they are due.
 		cfg.Trigger = settings.HeartbeatLost
 	}
@@ -50,7 +58,7 @@ func newOutage(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) 
 
 // track takes up a record, and notes in it what has become of the node and of earlier writes.
 func (o *outage) track(record *v1alpha1.NodeFailover) {
-	o.Status, o.NodeUID = &record.Status, record.Spec.NodeUID
+	o.Status, o.NodeUID, o.Request = &record.Status, record.Spec.NodeUID, record.Spec.Request
 	o.Health.Track(o.Status)
 	o.TrackVolumes()
 	o.resumeRevived()

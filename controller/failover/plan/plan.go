@@ -52,8 +52,9 @@ func Decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) Dec
 		marks{o}.clearStray()
 	} else {
 		o.track(d.Record)
+		o.serveRequest(d.Record.PendingRequest())
 		d.Groups = o.groups()
-		gate := &gate{outage: o, review: selection.NewReview(&o.Snapshot, o.underWay(d.Groups)), bystander: map[bool]objection{}}
+		gate := newGate(o, d.Groups)
 		pods := mover{outage: o, gate: gate, onNode: sets.New[v1alpha1.PodKey]()}
 		for _, group := range d.Groups {
 			pods.advance(group)
@@ -91,5 +92,10 @@ func FactsOf(pods []cluster.Workload, record *v1alpha1.NodeFailover, cfg setting
 		v := selection.Select(pod, cfg)
 		return (pod.Live() || pod.Lingering()) && (!v.Blocks() || v.Reason == reason.OwnerUnreadable)
 	}
-	return nodehealth.DownNodeFacts{Selected: slices.ContainsFunc(pods, selected), Off: record != nil && record.Status.KnownOff()}
+	facts := nodehealth.DownNodeFacts{Selected: slices.ContainsFunc(pods, selected)}
+	if record != nil {
+		// A machine that will not come on gives no proof any more, but says nothing of the network either.
+		facts.Off, facts.Stopped = record.Status.KnownOff() || record.Status.PoweredOff(), record.Status.Stopped()
+	}
+	return facts
 }

@@ -21,11 +21,17 @@ func (o *outage) prefetch() {
 	}
 }
 
-// needPreflight has the pod's preflight kept fresh for as long as decisions ask for it.
+// needPreflight is refreshPreflight for a pod that may still be running.
 func (o *outage) needPreflight(pod cluster.Workload) {
-	mayRun := pod.Node == o.NodeName && pod.Deletion == nil && !o.Health.Off
+	if pod.Deletion == nil && !o.Health.Off {
+		o.refreshPreflight(pod)
+	}
+}
+
+// refreshPreflight has the pod's preflight kept fresh for as long as decisions ask for it.
+func (o *outage) refreshPreflight(pod cluster.Workload) {
 	listed := slices.ContainsFunc(o.preflights, func(other cluster.Workload) bool { return other.UID == pod.UID })
-	if mayRun && !listed && pod.Preflight != nil {
+	if pod.Node == o.NodeName && !listed && pod.Preflight != nil {
 		o.preflights = append(o.preflights, pod)
 		o.Clock.RecheckIn(holdRecheck)
 	}

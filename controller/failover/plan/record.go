@@ -45,6 +45,9 @@ func hasRecord(snapshot cluster.Snapshot, name string) bool {
 func openRecord(o *outage) *v1alpha1.NodeFailover {
 	// unmoor is silent until it is turned on, and about nodes that have nothing for it, such as those that an autoscaler removes.
 	switch stored := o.OpenRecord() != nil; {
+	case o.Node != nil && slices.ContainsFunc(o.Devices, (*v1alpha1.FenceDevice).OwesPowerOn):
+		// Its record may have been deleted.
+		return RecordFor(o.Snapshot)
 	case !stored && (!o.Config.Selecting() && len(o.Config.Problems) == 0 || !hasDependants(o)):
 		return nil
 	case stored || o.Health.Down || o.Health.Off:

@@ -418,7 +418,7 @@ func TestANodeWithoutTheDriverOfAnEphemeralVolume(t *testing.T) {
 		registered := map[string]int32{mount.Driver: 0}
 		w.Around = surroundings{w: w, drivers: map[string]map[string]int32{nodeName: registered, "worker-2": registered}}
 		w.OtherNodes = append(w.OtherNodes, &lacking)
-		w.runUntil(recordWrite)
+		w.runUntil(bookkeeping)
 		same(t, "whether it is held", held, w.entry("db").Reason == reason.NowhereToGo)
 	}
 }

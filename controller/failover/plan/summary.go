@@ -57,7 +57,7 @@ func summarise(o *outage, record *v1alpha1.NodeFailover) {
 	}
 	s, t := o.Status, count(o.Status.Pods)
 	s.DryRun, s.ReleasedPods, s.HeldPods = o.Config.DryRun && t.started == 0, t.released, t.outcomes[reason.Held]
-	if over(o, t) {
+	if record.PendingRequest() == nil && over(o, t) {
 		o.Clock.Stamp(&s.FinishedAt)
 	}
 	switch {
@@ -73,7 +73,14 @@ func summarise(o *outage, record *v1alpha1.NodeFailover) {
 		s.Phase = v1alpha1.PhaseWaiting
 	}
 
-	setCondition(v1alpha1.FailoverNodeDown, o.Status.NodeLost(), nodeSummary(o))
+	node := nodeSummary(o)
+	if record.Spec.Request != nil {
+		setCondition(v1alpha1.FailoverRequested, record.RequestResult() == nil, requestSummary(record))
+		if s.DownAt == nil && node.Reason == reason.NodeReturned {
+			node = types.NewVerdict("None", "The node has not counted as down.")
+		}
+	}
+	setCondition(v1alpha1.FailoverNodeDown, o.Status.NodeLost(), node)
 	if held := t.firstHeld; held != nil {
 		setCondition(v1alpha1.FailoverHeld, true, types.NewVerdict(held.Reason, "%s: %s", types.Key(held.Namespace, held.Name), held.Message))
 	} else {

@@ -53,6 +53,7 @@ func (f *fence) command(to v1alpha1.PowerState) Command {
 }
 
 func (f *fence) Track() {
+	f.adopt()
 	r, fresh := freshReading(&f.Snapshot, f.Clock)
 	// Another leader may have stored a later answer.
 	if report := f.Status.Device; report != nil && report.Power != r.Power && f.Clock.OnServer(r.Asked).Before(report.Since.Time) {
@@ -72,6 +73,9 @@ func (f *fence) Track() {
 		f.Clock.Stamp(&current.OffAt)
 	case current.OffAt != nil && (fresh && running(r.Power) || back && f.Health.Rebooted()):
 		f.Clock.Stamp(&current.OnAt)
+		if current.LeftOff == v1alpha1.LeftOffByFailure {
+			current.LeftOff = ""
+		}
 	case current.OffAt == nil && (fresh && r.Power == v1alpha1.PowerStateOn || back) && f.Clock.ServerElapsed(&current.LastRequestedAt, commandLag):
 		// If the machine goes off now, that is not our doing. Time alone could not show this, since the device may not have been heard.
 		f.Clock.Stamp(&current.DroppedAt)
@@ -88,9 +92,12 @@ func (f *fence) current() *v1alpha1.PowerFence {
 }
 
 // Busy keeps the record for a command that may still take effect, so that the machine would be powered on again,
-// and for the boot that follows, so that it is not powered off in the middle of that.
+// for the boot that follows, so that it is not powered off in the middle of that, and for what is yet to be noted on the device.
 func (f *fence) Busy() bool {
-	return f.Node != nil && !f.Health.Replaced && (f.current() != nil || len(f.Status.PowerFences) > 0 && f.booting())
+	if f.Node == nil || f.Health.Replaced {
+		return false
+	}
+	return f.current() != nil || len(f.Status.PowerFences) > 0 && f.booting() || len(f.finalizerWrites())+len(f.testWrites()) > 0
 }
 
 func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
@@ -122,6 +129,8 @@ func (f *fence) unready(device *v1alpha1.FenceDevice, r cluster.DeviceReading) t
 	switch {
 	case len(f.Devices) > 1:
 		return notReady("FenceDevice " + f.Devices[1].Name + " names the same node.")
+	case device.DeletionTimestamp != nil && f.current() == nil:
+		return notReady("It is being deleted.")
 	case r.Device != cluster.VersionOf(device):
 		return types.NewVerdict(reason.WaitingForDevice, "Waiting for FenceDevice %s to answer.", device.Name)
 	case r.Failure != "":
@@ -133,7 +142,7 @@ func (f *fence) unready(device *v1alpha1.FenceDevice, r cluster.DeviceReading) t
 	}
 }
 
-// request stores the intent. The command follows only in the same pass's writes, and so after the record.
+// request stores the intent. The command is among a pass's writes, and so comes after the record.
 func (f *fence) request(step *fencing.Step, _ *v1alpha1.VolumeRecord) {
 	if f.commanded || f.Config.DryRun || f.Seen.Device.Power == v1alpha1.PowerStateOff {
 		return
@@ -147,5 +156,9 @@ func (f *fence) request(step *fencing.Step, _ *v1alpha1.VolumeRecord) {
 	case f.Clock.ServerElapsed(&current.LastRequestedAt, renewIntent):
 		current.LastRequestedAt = f.Clock.MicroTime()
 	}
-	f.commanded, step.Fence = true, append(step.Fence, f.command(v1alpha1.PowerStateOff))
+	f.commanded = true
+	// Restore adds the finalizer. Without it, deleting the device would leave the machine off.
+	if f.Devices[0].OwesPowerOn() {
+		step.Fence = append(step.Fence, f.command(v1alpha1.PowerStateOff))
+	}
 }

@@ -37,6 +37,8 @@ func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
 		return slowPoll
 	case record == nil:
 		return 0
+	case record.PendingRequest() != nil:
+		return quickPoll
 	case record.Status.Phase == v1alpha1.PhaseMoving || troubled(s) && (record.Status.DownAt == nil || now.Server.Sub(record.Status.DownAt.Time) < quickFor):
 		return quickPoll
 	default:
@@ -48,6 +50,12 @@ func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
 func troubled(s *cluster.Snapshot) bool {
 	record := s.OpenRecord()
 	return !s.Node.IsReady() || !s.Seen.Port.FailingSince.IsZero() || record != nil && record.Status.NodeLost()
+}
+
+// offOnRequest stands in for troubled after `unmoor fence`, when Kubernetes has yet to notice.
+func offOnRequest(s *cluster.Snapshot) bool {
+	record := s.OpenRecord()
+	return record != nil && record.Spec.Request != nil && record.Status.PoweredOff()
 }
 
 // deviceOf returns nil unless the node exists and has exactly one device.
@@ -68,12 +76,13 @@ func freshReading(s *cluster.Snapshot, clock *types.Clock) (_ cluster.DeviceRead
 // as the device says anything else, or nothing.
 func Report(s *cluster.Snapshot, clock *types.Clock) *v1alpha1.OffEvidence {
 	r, fresh := freshReading(s, clock)
-	if !fresh || r.Power != v1alpha1.PowerStateOff || !troubled(s) || !r.Asked.After(s.Seen.LastRenewal) {
+	saysOff := fresh && r.Power == v1alpha1.PowerStateOff && r.Asked.After(s.Seen.LastRenewal)
+	if !saysOff || !troubled(s) && !offOnRequest(s) {
 		return nil
 	}
 	evidence := &v1alpha1.OffEvidence{Source: Source, LeaseRenewTime: s.Lease.Heartbeat()}
 	if record := s.OpenRecord(); record != nil {
-		if last := record.Status.LastPowerFence(); last != nil && last.OnAt == nil && last.PowerOnRequestedAt != nil && !clock.ServerElapsed(last.PowerOnRequestedAt, 2*commandLag) {
+		if last := record.Status.LastPowerFence(); last != nil && last.OnAt == nil && last.PowerOnRequestedAt != nil {
 			// Our own command to power on may take effect at any moment.
 			return nil
 		}

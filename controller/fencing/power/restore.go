@@ -21,41 +21,60 @@ const (
 	mostRepeats  = 3
 	// podPatience is how long the machine stays off for pods that are about to be moved.
 	podPatience = time.Minute
+	// longestOff is how long it stays off for pods whose release does not succeed.
+	longestOff = 10 * time.Minute
+	// writeLag is the longest that a write which has timed out can still land.
+	writeLag = time.Minute
 )
 
 func (f *fence) Restore() (writes []fencing.Write, reminders []fencing.Reminder) {
-	if !f.Status.PoweredOff() || f.Node == nil || f.Health.Replaced {
-		return nil, nil
-	}
-	last := f.Status.LastPowerFence()
-	if last.LeftOff == "" && (last.PowerOnRequestedAt != nil || !f.proofNeeded(last)) {
-		if last.LeftOff = f.causeToLeaveOff(last); last.LeftOff == "" {
-			writes = f.powerOn(last)
+	if f.Status.PoweredOff() && f.Node != nil && !f.Health.Replaced {
+		last := f.Status.LastPowerFence()
+		if !leftOffForGood(last) && (last.PowerOnRequestedAt != nil || !f.proofNeeded(last)) {
+			if last.LeftOff = f.causeToLeaveOff(last); !leftOffForGood(last) {
+				writes = f.powerOn(last)
+			}
+		}
+		if last.LeftOff != "" {
+			reminders = append(reminders, f.reminder(last))
 		}
 	}
-	if last.LeftOff != "" {
-		reminders = append(reminders, f.reminder(last))
-	}
-	return writes, reminders
+	return slices.Concat(writes, f.finalizerWrites(), f.testWrites()), reminders
 }
 
-// proofNeeded reports whether a pod still needs the machine to be off.
+// leftOffForGood is false after a failure, which is reported while the attempts go on.
+func leftOffForGood(fence *v1alpha1.PowerFence) bool {
+	return fence.LeftOff != "" && fence.LeftOff != v1alpha1.LeftOffByFailure
+}
+
+// proofNeeded reports whether a pod still needs the machine to be off, and may have it so.
 func (f *fence) proofNeeded(last *v1alpha1.PowerFence) bool {
+	// A manager that has only just come gets its turn at the release.
+	if f.Clock.ServerElapsed(last.OffAt, longestOff) && f.Clock.LocalElapsed(f.Seen.SilentSince, podPatience) {
+		return false
+	}
+	recent := !f.Clock.ServerElapsed(last.OffAt, podPatience)
+	if request := f.requestOf(last); request != nil && !request.Test && !f.Status.NodeLost() {
+		// Its pods have no entries until the node counts as down.
+		return recent
+	}
 	return slices.ContainsFunc(f.Status.Pods, func(pod v1alpha1.PodRecord) bool {
 		aboutToMove := pod.Reason.Outcome() == reason.Waiting || pod.Reason == reason.TooManyNodesDown
-		return pod.StartedAt != nil && pod.FreedAt == nil || aboutToMove && !f.Clock.ServerElapsed(last.OffAt, podPatience)
+		return pod.StartedAt != nil && pod.FreedAt == nil || aboutToMove && recent
 	})
 }
 
 func (f *fence) causeToLeaveOff(last *v1alpha1.PowerFence) v1alpha1.LeftOff {
 	confirmed := slices.ContainsFunc(f.Status.OffEvidence, func(e v1alpha1.OffEvidence) bool { return e.Source == nodehealth.ConfirmOffSource && !e.Void })
+	request := f.requestOf(last)
+	tested := request != nil && request.Test
 	switch device := deviceOf(&f.Snapshot); {
 	case confirmed || f.Node.Maintenance != "":
 		// Someone may have their hands in it.
 		return v1alpha1.LeftOffForWork
-	case device != nil && device.Spec.AfterFailover == v1alpha1.StayOff:
+	case device != nil && device.Spec.AfterFailover == v1alpha1.StayOff && !tested:
 		return v1alpha1.LeftOffByChoice
-	case f.fencesUpTo(last) >= mostRepeats:
+	case f.fencesUpTo(last) >= mostRepeats && !tested:
 		return v1alpha1.LeftOffRepeated
 	case f.Clock.ServerElapsed(last.PowerOnRequestedAt, commandLag):
 		return v1alpha1.LeftOffByFailure
@@ -68,7 +87,8 @@ func (f *fence) causeToLeaveOff(last *v1alpha1.PowerFence) v1alpha1.LeftOff {
 func (f *fence) fencesUpTo(last *v1alpha1.PowerFence) (n int) {
 	all := slices.Clone(f.Status.PowerFences)
 	for _, record := range f.Records {
-		if record != f.OpenRecord() && record.Spec.NodeUID == f.NodeUID {
+		tested := record.Spec.Request != nil && record.Spec.Request.Test
+		if record != f.OpenRecord() && record.Spec.NodeUID == f.NodeUID && !tested {
 			all = append(all, record.Status.PowerFences...)
 		}
 	}
@@ -84,23 +104,31 @@ func (f *fence) fencesUpTo(last *v1alpha1.PowerFence) (n int) {
 func (f *fence) powerOn(last *v1alpha1.PowerFence) []fencing.Write {
 	f.Clock.Stamp(&last.PowerOnRequestedAt)
 	f.Clock.RecheckIn(renewCommand)
-	if r, fresh := freshReading(&f.Snapshot, f.Clock); fresh && r.Power == v1alpha1.PowerStateOff && r.Device.Name == last.Device {
+	cutShort := last.PowerOnRequestedAt.Sub(last.OffAt.Time) >= longestOff
+	if cutShort && !f.Clock.ServerElapsed(last.PowerOnRequestedAt, writeLag) {
+		// A release that rested on the proof may still be on its way.
+		return nil
+	}
+	// A device that is not Ready says nothing to us, but may know the machine well enough to power it on.
+	if r, fresh := freshReading(&f.Snapshot, f.Clock); fresh && (r.Power == v1alpha1.PowerStateOff || r.Failure != "") {
 		return []fencing.Write{f.command(v1alpha1.PowerStateOn)}
 	}
 	return nil
 }
 
+const powerOnYourself = " Power it on yourself when it is fit to return."
+
 var leftOffTexts = map[v1alpha1.LeftOff]string{
-	v1alpha1.LeftOffByChoice:  "its FenceDevice says StayOff",
-	v1alpha1.LeftOffRepeated:  "it has been powered off three times within an hour",
-	v1alpha1.LeftOffForWork:   "someone has confirmed it off, or marked it for maintenance",
-	v1alpha1.LeftOffByFailure: "the attempt to power it on has failed",
+	v1alpha1.LeftOffByChoice:  "leaves it off because its FenceDevice says StayOff." + powerOnYourself,
+	v1alpha1.LeftOffRepeated:  "leaves it off because it has been powered off three times within an hour." + powerOnYourself,
+	v1alpha1.LeftOffForWork:   "leaves it off because someone has confirmed it off, or marked it for maintenance." + powerOnYourself,
+	v1alpha1.LeftOffByFailure: "has failed to power it on. It keeps trying, so mark the node for maintenance before you work on it.",
 }
 
 func (f *fence) reminder(last *v1alpha1.PowerFence) fencing.Reminder {
 	f.Clock.RecheckIn(fencing.ReminderInterval)
 	return fencing.Reminder{
-		Verdict: types.NewVerdict(reason.LeftOff, "unmoor has powered node %s off, and leaves it off because %s. Power it on yourself when it is fit to return.", f.NodeName, leftOffTexts[last.LeftOff]),
+		Verdict: types.NewVerdict(reason.LeftOff, "unmoor has powered node %s off, and %s", f.NodeName, leftOffTexts[last.LeftOff]),
 		Node:    corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: f.NodeName, UID: f.NodeUID},
 		Fence:   corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "FenceDevice", Namespace: f.Config.Namespace, Name: last.Device},
 		Every:   fencing.ReminderInterval,

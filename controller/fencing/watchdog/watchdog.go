@@ -5,10 +5,14 @@ package watchdog
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -24,7 +28,7 @@ func New(o *fencing.Outage) fencing.Fence { return &fence{Outage: o} }
 
 var _ fencing.OffFence = (*fence)(nil)
 
-// Revoke is the write that sets a revocation, or withdraws it. It lands only on the version of the
+// Revoke is the write that sets a revocation, withdraws it, or records a test. It lands only on the version of the
 // NodeWatchdog that was read, and so does an agent's write that disarms.
 type Revoke struct{ *v1alpha1.NodeWatchdog }
 
@@ -85,9 +89,26 @@ func (f *fence) unusable() types.Verdict {
 	case attempt != nil && attempt.ExpiredAt != nil, earlier != nil && !earlier.Heartbeat.Equal(f.Status.LeaseRenewTime):
 		// That may have been the next boot, in which the kubelet has started the pods again, and no watchdog is armed.
 		return f.Unproven(reason.ResetUnconfirmed, "The node has shown life since its watchdog's lease was revoked, so a reset proves nothing any more. Wait for the node, or")
+	case attempt == nil && len(f.votersLost()) >= w.Status.Lease.Majority():
+		return f.Unproven(reason.ResetWithheld, "unmoor does not have the watchdog reset the machine, because no proof could come of it: "+
+			"the voters on %s are down, have restarted or would go down with it. Bring those back, or", strings.Join(f.votersLost(), ", "))
 	default:
 		return types.Verdict{}
 	}
+}
+
+// votersLost names the nodes of the voters that could never say that the lease has run out.
+func (f *fence) votersLost() (nodes []string) {
+	for _, voter := range f.Watchdog.Status.Lease.Voters {
+		running := slices.ContainsFunc(f.Voters, func(w *v1alpha1.NodeWatchdog) bool {
+			return w.Name == voter.NodeName && w.Status.Voter != nil && w.Status.Voter.Key == voter.Key
+		})
+		down := slices.ContainsFunc(f.OtherNodes, func(n *cluster.Node) bool { return n.Name == voter.NodeName && !n.IsReady() })
+		if !running || down || voter.NodeName == f.NodeName {
+			nodes = append(nodes, voter.NodeName)
+		}
+	}
+	return nodes
 }
 
 // wouldBeArmed lets a dry run, which arms nothing, show what it stands for.
@@ -102,20 +123,25 @@ func (f *fence) request(step *fencing.Step, _ *v1alpha1.VolumeRecord) {
 	if f.requested || f.Config.DryRun {
 		return
 	}
+	f.revoke(step, f.Status.LeaseRenewTime)
+}
+
+// revoke takes the last heartbeat of the boot that is to end.
+func (f *fence) revoke(step *fencing.Step, heartbeat *metav1.MicroTime) {
 	f.requested = true
 	key := f.Watchdog.Status.Lease.Key
 	if attempt := f.attempt(); attempt == nil || attempt.WithdrawnAt != nil {
 		f.Status.Watchdog = &v1alpha1.WatchdogFence{Lease: key, RevokedAt: f.Clock.MicroTime()}
 	}
-	if !f.Watchdog.Revoked() {
-		step.Fence = append(step.Fence, f.write(v1alpha1.Revocation{Lease: key, Heartbeat: f.Status.LeaseRenewTime}))
+	if !f.Watchdog.Revoked() || !f.Watchdog.Spec.Revocation.Heartbeat.Equal(heartbeat) {
+		step.Fence = append(step.Fence, f.write(v1alpha1.Revocation{Lease: key, Heartbeat: heartbeat}))
 	}
 }
 
 // Restore withdraws a revocation that no pod waits for any more. The agent can then disarm, if it is not too late.
 func (f *fence) Restore() ([]fencing.Write, []fencing.Reminder) {
-	if !f.Watchdog.Revoked() || f.requested {
-		return nil, nil
+	if writes := f.testWrites(); len(writes) > 0 || !f.Watchdog.Revoked() || f.requested || f.awaitedByRequest() {
+		return writes, nil
 	}
 	// A manager that has not judged the node down itself leaves another's work alone, unless it reaches the
 	// node. After a partition, a kubelet can take longer to renew its Lease than the watchdog to fire.
@@ -131,5 +157,5 @@ func (f *fence) Restore() ([]fencing.Write, []fencing.Reminder) {
 	return []fencing.Write{f.write(withdrawn)}, nil
 }
 
-// Busy is false, since Restore needs no record.
-func (f *fence) Busy() bool { return false }
+// Busy keeps the record until a test's result is noted. A withdrawal needs none.
+func (f *fence) Busy() bool { return len(f.testWrites()) > 0 }

@@ -1,0 +1,45 @@
+package power
+
+import (
+	"context"
+
+	"github.com/unmoor-io/unmoor/controller/fencing"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// This file keeps the duty to power a machine on from going with its FenceDevice or its record.
+
+// Finalize is the write that adds PowerOnFinalizer to a device, or removes it.
+type Finalize struct {
+	Device  *v1alpha1.FenceDevice
+	Present bool
+}
+
+// Apply implements fencing.Write.
+func (w Finalize) Apply(ctx context.Context, c fencing.Client) error {
+	return c.SetPowerOnFinalizer(ctx, w.Device, w.Present)
+}
+
+func (f *fence) finalizerWrites() (writes []fencing.Write) {
+	current := f.current()
+	owed := current != nil && !leftOffForGood(current) && f.Node != nil && !f.Health.Replaced
+	for _, device := range f.Devices {
+		// One that is being replaced hands the duty to its successor. Neither could be used beside the other.
+		wanted := owed && (device.DeletionTimestamp == nil || len(f.Devices) == 1)
+		// Nothing can be added to an object that is being deleted.
+		if wanted != device.OwesPowerOn() && (!wanted || device.DeletionTimestamp == nil) {
+			writes = append(writes, Finalize{device, wanted})
+		}
+	}
+	return writes
+}
+
+// adopt takes up the power fence of a record that was deleted. A record that closes by itself has removed the finalizer first.
+func (f *fence) adopt() {
+	for _, device := range f.Devices {
+		if len(f.Status.PowerFences) == 0 && device.OwesPowerOn() && f.Node != nil && !f.Health.Replaced {
+			now := f.Clock.MicroTime()
+			f.Status.PowerFences = []v1alpha1.PowerFence{{Device: device.Name, RequestedAt: now, LastRequestedAt: now}}
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package power
+
+import (
+	"context"
+
+	"github.com/unmoor-io/unmoor/controller/fencing"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// This file serves `unmoor fence`.
+
+func (*fence) Kind() v1alpha1.FenceKind { return v1alpha1.ByDevice }
+
+func (f *fence) Obstacle(*v1alpha1.FenceRequest) string {
+	if len(f.Devices) == 0 {
+		return "The node has no FenceDevice."
+	}
+	switch v := f.unready(f.Devices[0], f.Seen.Device); {
+	case v.Blocks():
+		return v.Text()
+	case f.Seen.RunsManager:
+		return "The acting manager runs on the node, and no standby has taken over."
+	case f.Status.PoweredOff():
+		return "The machine is still to be powered on after an earlier fence."
+	default:
+		return ""
+	}
+}
+
+func (f *fence) Stop(request *v1alpha1.FenceRequest) []fencing.Write {
+	var step fencing.Step
+	f.request(&step, nil)
+	if current := f.current(); current != nil && current.LastRequestedAt.Before(&request.At) {
+		// A fence that was under way is the request's from now on.
+		current.LastRequestedAt = f.Clock.MicroTime()
+	}
+	return step.Fence
+}
+
+func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
+	last := f.Status.LastPowerFence()
+	if last == nil || last.LastRequestedAt.Before(&request.At) {
+		return fencing.Progress{Stage: fencing.NotBegun}
+	}
+	if last.OffAt == nil {
+		if f.Clock.ServerElapsed(&request.At, commandLag) {
+			return fencing.Ended(fencing.Failed, "FenceDevice %s has not reported the machine off within %s. See its Events.",
+				last.Device, commandLag)
+		}
+		return fencing.Progress{Stage: fencing.Stopping}
+	}
+	off, rebooted := fencing.Since(request, last.OffAt.Time), f.Node.BootID != request.BootID
+	switch {
+	case !request.Test && (f.Health.Off && f.Health.Down || rebooted):
+		return fencing.Ended(fencing.Succeeded, "The machine was off after %s.", off)
+	case rebooted && f.Node.IsReady():
+		return fencing.Ended(fencing.Succeeded, "The machine was off after %s, and its node was Ready again after %s.",
+			off, fencing.Since(request, f.Clock.Server))
+	case f.RunsOn(request, last.OffAt.Time):
+		return fencing.Ended(fencing.Failed, "FenceDevice %s has reported a machine off, but the node runs on. "+
+			"Its address may be another machine's, so make sure that that one is on again.", last.Device)
+	case f.Clock.ServerElapsed(last.OffAt, fencing.ReturnPatience):
+		return fencing.Ended(fencing.Failed, "The machine was off after %s, but its node is not back after %s.", off, fencing.ReturnPatience)
+	default:
+		return fencing.Progress{Stage: fencing.Verifying}
+	}
+}
+
+// requestOf returns the request that the power fence was made for, or nil. The record can outlast a request, and see another outage.
+func (f *fence) requestOf(made *v1alpha1.PowerFence) *v1alpha1.FenceRequest {
+	request, result := f.Request, f.Status.RequestResult
+	if request == nil || made.LastRequestedAt.Before(&request.At) {
+		return nil
+	}
+	if result != nil && result.RequestedAt.Equal(&request.At) && made.RequestedAt.After(result.FinishedAt.Time) {
+		return nil
+	}
+	return request
+}
+
+// NoteTest is the write that records a test's result in the device's status.
+type NoteTest struct{ *v1alpha1.FenceDevice }
+
+// Apply implements fencing.Write.
+func (w NoteTest) Apply(ctx context.Context, c fencing.Client) error {
+	return c.SaveDeviceStatus(ctx, w.FenceDevice)
+}
+
+func (f *fence) testWrites() []fencing.Write {
+	result, device := f.TestResult(v1alpha1.ByDevice), deviceOf(&f.Snapshot)
+	if result == nil || device == nil || device.Status.Test != nil && device.Status.Test.RequestedAt.Equal(&result.RequestedAt) {
+		return nil
+	}
+	device = device.DeepCopy()
+	device.Status.Test = &v1alpha1.DeviceTest{FenceResult: *result, Of: device.Pairing()}
+	return []fencing.Write{NoteTest{device}}
+}

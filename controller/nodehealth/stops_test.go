@@ -1,0 +1,67 @@
+package nodehealth_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/controller/nodehealth"
+	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types/cluster"
+)
+
+// This file is about what the tracker tells the waits before a machine is stopped.
+
+func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
+	f := newFleet(t, 3, stockLease, func(f *fleet) {
+		f.cfg.Trigger = settings.PodTerminating
+		f.load = func(name string) nodehealth.DownNodeFacts { return nodehealth.DownNodeFacts{HasWatchdog: name != "node-1"} }
+	})
+	fenced, unfenced, healthy := f.machines[0], f.machines[1], f.machines[2]
+	mayAnswer := func() bool { return f.Observation(fenced.node.Name, f.now).MayAnswer }
+	for _, m := range f.machines[:2] {
+		m.renews, m.answer = false, nodehealth.Refused
+		f.setReady(m, corev1.ConditionUnknown)
+	}
+	f.run(time.Hour)
+	same(t, "a host that refuses may answer", true, mayAnswer())
+	same(t, "the probes of the others", 0, len(unfenced.probed)+len(healthy.probed))
+
+	fenced.die()
+	healthy.answer = nodehealth.NoAnswer
+	f.run(time.Minute)
+	same(t, "it may answer while the others are silent too", true, mayAnswer())
+	healthy.revive()
+	f.run(stockLease / 2)
+	same(t, "it may answer once it alone is silent", false, mayAnswer())
+
+	f.disconnected = true
+	f.run(25 * time.Second)
+	f.disconnected = false
+	f.run(portSilence - slack)
+	same(t, "it may answer after a few lost packets, or after the manager was cut off itself", true, mayAnswer())
+}
+
+func TestAnAnnouncedShutdownIsRememberedUntilTheNodeIsReady(t *testing.T) {
+	w := newWatch(t)
+	w.SeeNode("a", &cluster.Node{Meta: w.meta("a"), Ready: corev1.ConditionFalse, ShuttingDown: true}, w.now)
+	w.report("a", corev1.ConditionUnknown)
+	same(t, "once Kubernetes has overwritten it", true, w.Observation("a", w.now).ShutdownAnnounced)
+	w.report("a", corev1.ConditionTrue)
+	w.report("a", corev1.ConditionUnknown)
+	same(t, "in the next outage", false, w.Observation("a", w.now).ShutdownAnnounced)
+}
+
+func TestStoppedMachinesCountHoweverLongAgoThatWas(t *testing.T) {
+	w := newWatch(t)
+	w.load = func(name string) nodehealth.DownNodeFacts { return nodehealth.DownNodeFacts{Stopped: name != "c", Off: name == "a"} }
+	for _, name := range []string{"a", "b", "c"} {
+		w.report(name, corev1.ConditionUnknown)
+		w.pass(3600)
+	}
+	same(t, "beside a third", 2, w.Observation("c", w.now).StoppedNodes)
+	same(t, "beside one of them", 1, w.Observation("a", w.now).StoppedNodes)
+	w.report("a", corev1.ConditionTrue)
+	same(t, "once one is back", 1, w.Observation("c", w.now).StoppedNodes)
+}
