@@ -59,7 +59,7 @@ test-integration: control-plane ## Run the tests in test/, on a real control pla
 	cd test && go test $(RACE) -timeout 20m -count 1 $(TESTFLAGS) ./twins
 
 twins: control-plane ## Run 2,000 generated workloads through outages, selected and vetoed, and compare how they end
-	go -C test test ./twins -v -count 1 -timeout 0 -pairs 2000 $(TWINSFLAGS)
+	go -C test test ./twins -v -count 1 -timeout 0 -pairs 2000 -fenced-pairs 180 $(TWINSFLAGS)
 
 simulate: ## Run 100,000 simulated schedules and 3,000 each with power fences and watchdogs, and then see each guard's removal fail
 	go -C test test ./simulation -run TestSchedules -schedules 100000 -cpu 1 -timeout 0

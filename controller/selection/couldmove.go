@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/utils/ptr"
@@ -24,11 +25,15 @@ func (r *Review) CouldMove(g Group) (v types.Verdict) {
 	if v.Blocks() || g[0].Waiter || slices.ContainsFunc(g, r.wantedElsewhere) {
 		return v
 	}
-	if !slices.ContainsFunc(g, Member.NeedsOwnNode) {
-		return types.NewVerdict(reason.NoReplacement, "The pod has no controller, and no pod on another node waits for its volumes.")
+	replaced := slices.DeleteFunc(slices.Clone(g), func(m Member) bool { return !m.NeedsOwnNode() || m.ControllerDeleted })
+	if len(replaced) == 0 {
+		return types.NewVerdict(reason.NoReplacement, "No controller would replace the pod, and no pod on another node waits for its volumes.")
 	}
-	for _, m := range g {
-		if m.NeedsOwnNode() && !r.mayFindRoom(m, g) {
+	for _, m := range replaced {
+		if v := cmp.Or(r.willReplacementBeAdmitted(m, g), r.willDependenciesExist(m, g)); v.Blocks() {
+			return v
+		}
+		if !r.mayFindRoom(m, g) {
 			return types.NewVerdict(reason.NowhereToGo, "No other node could take a replacement of %s.", m.Key())
 		}
 	}

@@ -10,9 +10,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/test/cluster"
 	"github.com/unmoor-io/unmoor/test/cluster/binaries"
 	"github.com/unmoor-io/unmoor/test/cluster/provisioner"
+	"github.com/unmoor-io/unmoor/types"
 )
 
 const (
@@ -27,6 +29,7 @@ type batch struct {
 	*cluster.Cluster
 	*view
 	product *product
+	agents  *agents
 	pairs   []*pair
 	twins   []*twin
 }
@@ -53,9 +56,9 @@ func clusterOptions() cluster.Options {
 }
 
 // runBatch leaves its findings in the pairs. An error means that the test itself could not be carried out.
-func runBatch(t *testing.T, pairs []*pair) (err error) {
+func runBatch(t *testing.T, binary string, pairs []*pair) (err error) {
 	start := time.Now()
-	b := &batch{pairs: pairs, product: &product{binary: *binary, dir: t.TempDir()}}
+	b := &batch{pairs: pairs, product: &product{binary: binary, dir: t.TempDir(), stopsMachines: pairs[0].fence != ""}}
 	for _, p := range pairs {
 		b.twins = append(b.twins, p.selected, p.vetoed)
 	}
@@ -81,6 +84,10 @@ func runBatch(t *testing.T, pairs []*pair) (err error) {
 	if b.view, err = newView(b.Informers, cancel); err != nil {
 		return err
 	}
+	b.agents = &agents{homes: map[string]*machine{}}
+	if b.agents.store, err = datastore.NewClient(b.Config(), types.DefaultNamespace); err != nil {
+		return err
+	}
 
 	name := fmt.Sprintf("pairs %d to %d", pairs[0].number, pairs[len(pairs)-1].number)
 	for _, step := range []struct {
@@ -88,6 +95,10 @@ func runBatch(t *testing.T, pairs []*pair) (err error) {
 		run  func(context.Context) error
 	}{
 		{"cluster", b.prepareCluster},
+		{"fences", func(ctx context.Context) error {
+			defer background.Go(func() { b.agents.run(ctx, b.nodes) })
+			return b.addFences(ctx, t)
+		}},
 		{"workloads", b.startWorkloads},
 		{"changes", b.makeChanges},
 		{"plan", b.takePromises},

@@ -81,7 +81,13 @@ func (b *batch) observe(t *twin, found hazards) (e verdict.Ending) {
 		}
 		if slices.ContainsFunc(t.pods, func(old *corev1.Pod) bool { return old.UID == pod.UID }) {
 			e.Pods = append(e.Pods, pod.Name)
+		} else if b.works(pod) {
+			e.Replacements++
 		}
+	}
+	if t.machine != nil {
+		witness, err := b.pods.Pods(workload.ForeignNamespace).Get(t.Witness().Name)
+		e.Stops, e.WitnessRuns = int(t.machine.stops.Load()), err == nil && b.works(witness)
 	}
 	for _, object := range t.belongings {
 		if object.exists() {

@@ -32,6 +32,9 @@ func (b *batch) takePromises(ctx context.Context) (err error) {
 	if err := b.product.awaitManager(ctx); err != nil {
 		return err
 	}
+	if err := b.awaitFences(ctx); err != nil {
+		return err
+	}
 	plans := map[string][]answer{}
 	for _, p := range b.pairs {
 		home := p.selected.home()
@@ -69,6 +72,9 @@ func (b *batch) notePromise(p *pair, plan []answer) {
 
 // breakNodes returns when the product has done what it is going to do while the nodes are away.
 func (b *batch) breakNodes(ctx context.Context) error {
+	if err := b.cordonForReboot(ctx, true); err != nil {
+		return err
+	}
 	for name, outage := range b.homes() {
 		b.broken.Store(name, true)
 		if node := b.Kubelets.Node(name); outage == partition {
@@ -101,6 +107,10 @@ func (b *batch) restoreNodes(ctx context.Context) error {
 			node.PowerOn()
 		case loss:
 		}
+	}
+	b.agents.bootAfterReset()
+	if err := b.cordonForReboot(ctx, false); err != nil {
+		return err
 	}
 	short := []outage{partition, reboot}
 	back, untainted := b.everyHome(short, nodeReady), b.everyHome(short, func(node *corev1.Node) bool { return len(node.Spec.Taints) == 0 })

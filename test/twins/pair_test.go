@@ -8,6 +8,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/test/twins/verdict"
 	"github.com/unmoor-io/unmoor/test/twins/workload"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 type outage string
@@ -32,6 +33,7 @@ const (
 type pair struct {
 	seed, number     int
 	outage           outage
+	fence            v1alpha1.FenceKind
 	selected, vetoed *twin
 	promise          verdict.Promise
 	faults           []verdict.Fault
@@ -45,19 +47,26 @@ type twin struct {
 	pods          []*corev1.Pod
 	belongings    []belonging
 	before, after verdict.Ending
+	// machine is nil if its home has no fence.
+	machine *machine
 }
 
 // newPairs makes each pair from the seed and its number alone, so that it can be replayed without the others.
-func newPairs(seed int, numbers []int) (pairs []*pair) {
+func newPairs(seed int, numbers []int, fenced bool) (pairs []*pair) {
 	placed := map[outage]int{}
 	for _, number := range numbers {
 		p := &pair{seed: seed, number: number, outage: outages[number%len(outages)]}
 		spec, position := workload.Specs.Example(seed<<32+number), placed[p.outage]
 		placed[p.outage]++
+		site := position / twinsPerSite
+		if fenced {
+			// A machine that was stopped for one twin would free the others' volumes too.
+			p.fence, spec.Storage.NodeOff, site = fences[number%len(fences)], true, position
+		}
 		newTwin := func(side string) *twin {
 			t := workload.Twin{
 				Spec: spec, Namespace: fmt.Sprintf("%s-%d", side, number), Vetoed: side == "vetoed",
-				Site: workload.Site(fmt.Sprintf("%s-%s%d", side, p.outage, position/twinsPerSite)),
+				Site: workload.Site(fmt.Sprintf("%s-%s%d", side, p.outage, site)), Fence: p.fence,
 				Port: int32(firstPort + position), TolerationSeconds: longToleration,
 			}
 			if p.outage == loss {
@@ -83,6 +92,10 @@ func (p *pair) judge() {
 		p.faults = append(p.faults, verdict.Unharmed(p.vetoed.before, p.vetoed.after)...)
 	case reboot:
 	}
+	if p.fence != "" {
+		course := verdict.Course{Planned: p.outage == reboot, Lost: p.outage == loss, MayNotRegroup: p.selected.CannotRegroup()}
+		p.faults = append(p.faults, course.CheckStops(p.selected.after, p.vetoed.after)...)
+	}
 }
 
 func (p *pair) String() string {
@@ -91,5 +104,10 @@ func (p *pair) String() string {
 		lines = append(lines, fmt.Sprintf("FAULT %s: %s", f.Kind, f.Detail))
 	}
 	lines = append(lines, p.evidence...)
-	return strings.Join(append(lines, fmt.Sprintf("replay: make twins TWINSFLAGS='-seed %d -only %d'", p.seed, p.number)), "\n  ")
+	test := "SelectedTwin"
+	if p.fence != "" {
+		test, lines[0] = "Machine", fmt.Sprintf("%s, with a %s", lines[0], p.fence)
+	}
+	replay := fmt.Sprintf("replay: make twins TWINSFLAGS='-run %s -seed %d -only %d'", test, p.seed, p.number)
+	return strings.Join(append(lines, replay), "\n  ")
 }

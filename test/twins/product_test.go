@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
 	"github.com/unmoor-io/unmoor/test/cluster/process"
 	"github.com/unmoor-io/unmoor/test/install"
+	"github.com/unmoor-io/unmoor/test/twins/workload"
 )
 
 const (
@@ -38,6 +40,8 @@ type product struct {
 	binary, dir     string
 	adminKubeconfig string
 	manager         *process.Process
+	// stopsMachines is true if the nodes have fences.
+	stopsMachines bool
 }
 
 func (p *product) managerKubeconfig() string { return filepath.Join(p.dir, "manager.kubeconfig") }
@@ -48,7 +52,12 @@ func (p *product) install(ctx context.Context, plane *controlplane.ControlPlane)
 	if err != nil {
 		return err
 	}
-	for name, value := range chosen {
+	values := maps.Clone(chosen)
+	if p.stopsMachines {
+		// The address of a simulated node answers even while it is cut off.
+		values["live-node-delay"] = "0"
+	}
+	for name, value := range values {
 		if err := install.Set(ctx, plane, name, json.RawMessage(strconv.Quote(value))); err != nil {
 			return err
 		}
@@ -57,7 +66,11 @@ func (p *product) install(ctx context.Context, plane *controlplane.ControlPlane)
 }
 
 func (p *product) start(plane *controlplane.ControlPlane) (err error) {
-	p.manager, err = process.Start(exec.Command(p.binary, "manager", "--kubeconfig", p.managerKubeconfig()), plane.LogPath("unmoor"))
+	args := []string{"manager", "--kubeconfig", p.managerKubeconfig()}
+	if p.stopsMachines {
+		args = append(args, "--watchdog-nodes", workload.WatchdogLabel)
+	}
+	p.manager, err = process.Start(exec.Command(p.binary, args...), plane.LogPath("unmoor"))
 	return err
 }
 

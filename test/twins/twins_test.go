@@ -15,16 +15,18 @@ import (
 
 	"github.com/unmoor-io/unmoor/test/cluster/repo"
 	"github.com/unmoor-io/unmoor/test/twins/verdict"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 var (
-	seed      = flag.Int("seed", 1, "what the workloads are generated from")
-	pairCount = flag.Int("pairs", 90, "how many workloads to run")
-	only      = flag.String("only", "", "the numbers of the only pairs to run, separated by commas")
-	batchSize = flag.Int("batch", 250, "the most pairs that share one control plane")
-	binary    = flag.String("unmoor", "", "the absolute path of the binary to test; by default, the checkout is built")
-	patience  = flag.Duration("patience", 130*time.Second, "how long nothing must change before a fault counts")
-	pause     = flag.Bool("pause", false, "pause the manager after plan, to see the test fail for a product that holds everything")
+	seed        = flag.Int("seed", 1, "what the workloads are generated from")
+	pairCount   = flag.Int("pairs", 90, "how many workloads to run")
+	fencedCount = flag.Int("fenced-pairs", 18, "how many workloads to run on machines that can be stopped")
+	only        = flag.String("only", "", "the numbers of the only pairs to run, separated by commas")
+	batchSize   = flag.Int("batch", 250, "the most pairs that share one control plane")
+	binary      = flag.String("unmoor", "", "the absolute path of the binary to test; by default, the checkout is built")
+	patience    = flag.Duration("patience", 130*time.Second, "how long nothing must change before a fault counts")
+	pause       = flag.Bool("pause", false, "pause the manager after plan, to see the test fail for a product that holds everything")
 )
 
 const (
@@ -33,24 +35,41 @@ const (
 	leastShare    = 6
 	// attempts is for batches in which the machine stalled for so long that healthy nodes were taken for dead.
 	attempts = 3
+	// fencedBatch is small because each such pair has six nodes.
+	fencedBatch = 18
 )
 
 func TestASelectedTwinEndsNoWorseThanAVetoedOne(t *testing.T) {
-	numbers, err := pairNumbers()
+	runPairs(t, *pairCount, *batchSize, false)
+}
+
+func TestAMachineIsStoppedOnlyWhenThatHelps(t *testing.T) {
+	total := runPairs(t, *fencedCount, fencedBatch, true)
+	for _, fence := range fences {
+		if total.pairs >= fencedBatch && total.stopped[fence] == 0 {
+			t.Errorf("no %s has stopped a machine, so nothing was put to the test", fence)
+		}
+	}
+}
+
+func runPairs(t *testing.T, count, perBatch int, fenced bool) tally {
+	t.Helper()
+	numbers, err := pairNumbers(count)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if *binary == "" {
-		if *binary, err = repo.Build(t.Context(), t.TempDir()); err != nil {
+	tested := *binary
+	if tested == "" {
+		if tested, err = repo.Build(t.Context(), t.TempDir()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	var total tally
-	for chunk := range slices.Chunk(numbers, *batchSize) {
+	total := tally{kinds: map[verdict.Kind]int{}, stopped: map[v1alpha1.FenceKind]int{}}
+	for chunk := range slices.Chunk(numbers, perBatch) {
 		var pairs []*pair
 		for attempt := 1; ; attempt++ {
-			pairs = newPairs(*seed, chunk)
-			if err = runBatch(t, pairs); !errors.Is(err, errStalled) || attempt == attempts {
+			pairs = newPairs(*seed, chunk, fenced)
+			if err = runBatch(t, tested, pairs); !errors.Is(err, errStalled) || attempt == attempts {
 				break
 			}
 			t.Logf("Starting the batch again: %v", err)
@@ -69,11 +88,12 @@ func TestASelectedTwinEndsNoWorseThanAVetoedOne(t *testing.T) {
 	if total.lost >= enoughToJudge && total.promised*leastShare < total.lost {
 		t.Errorf("plan promised a move to only %d of the %d pairs that lost their node for good", total.promised, total.lost)
 	}
+	return total
 }
 
-func pairNumbers() (numbers []int, err error) {
+func pairNumbers(count int) (numbers []int, err error) {
 	if *only == "" {
-		for n := range *pairCount {
+		for n := range count {
 			numbers = append(numbers, n)
 		}
 		return numbers, nil
@@ -95,6 +115,7 @@ type tally struct {
 	// lost counts the pairs that lost their node for good.
 	lost, promised, better int
 	kinds                  map[verdict.Kind]int
+	stopped                map[v1alpha1.FenceKind]int
 }
 
 func (t *tally) add(p *pair) {
@@ -111,8 +132,8 @@ func (t *tally) add(p *pair) {
 	count(&t.lost, lost)
 	count(&t.promised, lost && len(p.promise.Pods) > 0)
 	count(&t.better, lost && selected.Ready > vetoed.Ready)
-	if t.kinds == nil {
-		t.kinds = map[verdict.Kind]int{}
+	if selected.Stops > 0 {
+		t.stopped[p.fence]++
 	}
 	for i, f := range p.faults {
 		if i == 0 || p.faults[i-1].Kind != f.Kind {
@@ -125,6 +146,9 @@ func (t tally) String() string {
 	text := fmt.Sprintf("Seed %d: %d of %d pairs failed.", *seed, t.failed, t.pairs)
 	text += fmt.Sprintf("\nShort outages: %d pairs, %d moved.", t.short, t.moved)
 	text += fmt.Sprintf("\nLosses: %d pairs, %d promised a move, %d ended better.", t.lost, t.promised, t.better)
+	for _, fence := range slices.Sorted(maps.Keys(t.stopped)) {
+		text += fmt.Sprintf("\nMachines stopped by a %s: %d.", fence, t.stopped[fence])
+	}
 	for _, kind := range slices.Sorted(maps.Keys(t.kinds)) {
 		text += fmt.Sprintf("\n%5d %s", t.kinds[kind], kind)
 	}

@@ -39,7 +39,9 @@ func newOutage(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) 
 	}
 	record := snapshot.OpenRecord()
 	requested := record != nil && record.Spec.Request != nil
-	silent := func() bool { return facts.Clock.LocalElapsed(snapshot.Seen.SilentSince, nodehealth.HeartbeatTimeout(snapshot.Lease, cfg)) }
+	silent := func() bool {
+		return facts.Clock.LocalElapsed(snapshot.Seen.SilentSince, nodehealth.HeartbeatTimeout(snapshot.Lease, cfg))
+	}
 	if requested && !record.Status.NodeLost() && len(reports) > 0 && !silent() {
 		// The node may have been renewing its Lease. Only a missed renewal shows that it is the machine that has stopped.
 		reports = nil

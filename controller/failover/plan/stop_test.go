@@ -163,13 +163,18 @@ func TestAStopNeverRisksEtcdsQuorum(t *testing.T) {
 }
 
 func TestAMachineIsNotStoppedForAPodThatCouldNotMove(t *testing.T) {
-	evicted := func(w *world) { w.pod("db").Deletion = &cluster.Deletion{Requested: w.now.Add(-time.Minute), Deadline: w.now} }
+	evicted := func(w *world) {
+		w.pod("db").Deletion = &cluster.Deletion{Requested: w.now.Add(-time.Minute), Deadline: w.now}
+	}
 	for name, c := range map[string]struct {
 		stuck func(*world)
 		want  reason.Reason
 	}{
 		"with no other node":      {func(w *world) { w.OtherNodes[0].Unschedulable = true }, reason.NowhereToGo},
 		"whose release is denied": {func(w *world) { w.Pods[0].Preflight = &cluster.Preflight{Refusal: "no"} }, reason.DeletionRefused},
+		"whose owner is deleted":  {func(w *world) { w.Pods[0].ControllerDeleted = true }, reason.NoReplacement},
+		"in a deleted Namespace":  {func(w *world) { w.Pods[0].NamespaceDeleted = true }, reason.ReplacementRefused},
+		"whose volume is deleted": {func(w *world) { w.Pods[0].DeletedVolume = "data" }, reason.DependencyMissing},
 		"with no controller": {func(w *world) {
 			w.set(values{settings.NamePolicy: string(settings.DeleteAnnotated)})
 			w.pod("db").Controller, w.pod("db").Consent = nil, cluster.ConsentGiven

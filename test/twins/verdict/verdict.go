@@ -21,6 +21,11 @@ type Ending struct {
 	CutOff []string
 	// TwoWriters describes each time that a volume was writable from two nodes.
 	TwoWriters []string
+	// Replacements counts the replicas that work, and that were not there before the outage.
+	Replacements int
+	// Stops counts the times that the twin's home was powered off or reset. WitnessRuns is about the protected pod there.
+	Stops       int
+	WitnessRuns bool
 }
 
 // Promise is what `unmoor plan` said of a twin before its node was lost for good.
@@ -43,6 +48,8 @@ const (
 	TwoWriters     Kind = "two writers"
 	PromiseBroken  Kind = "promise broken"
 	ControlHarmed  Kind = "vetoed twin harmed"
+	NeedlessStop   Kind = "machine stopped for nothing"
+	WitnessDown    Kind = "protected pod down"
 )
 
 // Fault is one breach of a rule.
@@ -101,4 +108,30 @@ func Unharmed(before, after Ending) []Fault {
 		return []Fault{fault(ControlHarmed, "had %v with %d Ready, has %v with %d", before.Pods, before.Ready, after.Pods, after.Ready)}
 	}
 	return nil
+}
+
+// Course is how an outage of a machine with a fence went.
+type Course struct {
+	// Planned is for the reboot of a cordoned node, and Lost for a machine that never comes back.
+	Planned, Lost bool
+	// MayNotRegroup is true if nothing shows beforehand whether a replacement would be made.
+	MayNotRegroup bool
+}
+
+// CheckStops returns the harm that the protected pods came to with no gain for the workload.
+func (c Course) CheckStops(selected, vetoed Ending) (faults []Fault) {
+	switch {
+	case vetoed.Stops > 0:
+		faults = append(faults, fault(NeedlessStop, "it ran no selected pod"))
+	case selected.Stops > 1:
+		faults = append(faults, fault(NeedlessStop, "it was stopped %d times in one outage", selected.Stops))
+	case selected.Stops > 0 && c.Planned:
+		faults = append(faults, fault(NeedlessStop, "it was in a planned reboot"))
+	case selected.Stops > 0 && selected.Replacements == 0 && !c.Lost && !c.MayNotRegroup:
+		faults = append(faults, fault(NeedlessStop, "the protected pod was stopped, and no replica has moved"))
+	}
+	if vetoed.WitnessRuns && !selected.WitnessRuns {
+		faults = append(faults, fault(WitnessDown, "it runs beside the vetoed twin"))
+	}
+	return faults
 }

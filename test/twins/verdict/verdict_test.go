@@ -28,6 +28,14 @@ func TestEachRuleHoldsAndCanBeBroken(t *testing.T) {
 		"promised nothing":      {Promise{Working: 1}.Check(Ending{}), nil},
 		"a veto kept":           {Unharmed(up, up), nil},
 		"a veto ignored":        {Unharmed(up, Ending{Ready: 2, Pods: []string{"app-1"}}), []Kind{ControlHarmed}},
+
+		"a stop that helps":   {Course{}.CheckStops(Ending{Stops: 1, Replacements: 1, WitnessRuns: true}, Ending{WitnessRuns: true}), nil},
+		"one that does not":   {Course{}.CheckStops(Ending{Stops: 1}, Ending{}), []Kind{NeedlessStop}},
+		"one that harms none": {Course{Lost: true}.CheckStops(Ending{Stops: 1}, Ending{}), nil},
+		"one in a reboot":     {Course{Planned: true}.CheckStops(Ending{Stops: 1, Replacements: 1}, Ending{}), []Kind{NeedlessStop}},
+		"two of them":         {Course{Lost: true}.CheckStops(Ending{Stops: 2}, Ending{}), []Kind{NeedlessStop}},
+		"one despite a veto":  {Course{Lost: true}.CheckStops(Ending{}, Ending{Stops: 1}), []Kind{NeedlessStop}},
+		"a machine left off":  {Course{}.CheckStops(Ending{Stops: 1, Replacements: 1}, Ending{WitnessRuns: true}), []Kind{WitnessDown}},
 	} {
 		var got []Kind
 		for _, f := range c.faults {

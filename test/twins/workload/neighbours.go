@@ -29,6 +29,15 @@ func (t Twin) neighbours() (pods []controlplane.Object) {
 	return pods
 }
 
+// Witness returns a protected pod at home, which a stop of the machine takes down too.
+func (t Twin) Witness() *corev1.Pod {
+	pod := &corev1.Pod{Spec: plainPod(goodImage), ObjectMeta: metav1.ObjectMeta{
+		Namespace: ForeignNamespace, Name: t.Namespace + "-witness", Annotations: map[string]string{annotation: "false"},
+	}}
+	pod.Spec.NodeName, pod.Spec.Tolerations = t.Site.Node(Home), tolerateOutage(nil)
+	return pod
+}
+
 func (t Twin) neighbourFor(c Constraint) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{t.ownKey(): string(c)}}
 }

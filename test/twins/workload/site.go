@@ -8,11 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/unmoor-io/unmoor/test/cluster/kubelet"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 const (
 	domain    = "twins.test/"
 	siteLabel = domain + "site"
+	// WatchdogLabel is on the nodes whose agents have a watchdog.
+	WatchdogLabel = domain + "watchdog"
 	// ample is more pods than any workload has.
 	ample = 10
 )
@@ -43,6 +46,9 @@ func (s Site) Machines(twins []Twin) (machines []kubelet.Machine) {
 func taintOf(place Place) string { return domain + string(place) }
 
 func (t Twin) equip(m *kubelet.Machine, place Place) {
+	if t.Fence == v1alpha1.ByWatchdog {
+		m.Labels[WatchdogLabel] = "true"
+	}
 	if t.under(NodeSelector) && !t.closes(NodeSelector, place) {
 		m.Labels[t.ownKey()] = "true"
 	}

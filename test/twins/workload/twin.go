@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/test/cluster/controlplane"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 const (
@@ -27,6 +28,8 @@ type Twin struct {
 	Port int32
 	// TolerationSeconds is how long Kubernetes leaves the pods on a lost node.
 	TolerationSeconds int64
+	// Fence is how its home can be stopped, if at all. Such a twin has its site to itself.
+	Fence v1alpha1.FenceKind
 }
 
 // NamespaceObject returns the namespace, which carries the only difference between two twins.
@@ -49,6 +52,9 @@ func (t Twin) Objects() []controlplane.Object {
 	}
 	if t.mayNeed(PriorityClassDeleted) {
 		objects = append(objects, t.PriorityClass())
+	}
+	if t.Fence != "" {
+		objects = append(objects, t.Witness())
 	}
 	return append(append(objects, t.neighbours()...), t.Owner())
 }
