@@ -69,24 +69,25 @@ func runFence(k console) error {
 		return err
 	}
 	result := report.Fenced{Node: name, Requests: []report.FenceRequest{}}
-	var errs []error
+	var failure error
 	bootID := node.Node.BootID
 	for _, fence := range fences {
 		record, err := k.requestFence(client, name, v1alpha1.FenceRequest{Fence: fence, Test: test, BootID: bootID})
 		if err != nil {
-			return errors.Join(append(errs, conclude(k, result), err)...)
+			return errors.Join(conclude(k, result), err)
 		}
 		ended := report.FenceRequestOf(record)
 		if result.Requests = append(result.Requests, *ended); !ended.Succeeded {
-			errs = append(errs, fmt.Errorf("%s: %s", fence, ended.Message))
-		} else {
-			k.story.Say("%s: %s", fence, ended.Message)
+			failure = fmt.Errorf("%s: %s", fence, ended.Message)
+			// Its stop may yet come, and would be taken for the next fence's.
+			break
 		}
+		k.story.Say("%s: %s", fence, ended.Message)
 		// The next test is of the boot that this one has brought.
 		bootID = ""
 	}
-	k.sayWhatFollows(name, test, len(errs) == 0)
-	return errors.Join(append(errs, conclude(k, result))...)
+	k.sayWhatFollows(name, test, failure == nil)
+	return errors.Join(failure, conclude(k, result))
 }
 
 // whyNotFence saves a wait for the manager, which would refuse for the same causes.

@@ -112,7 +112,9 @@ func (k console) changeNode(change func(*datastore.Client, *cluster.Node) error)
 	return client, node, err
 }
 
-func noSuchNode(name string) error { return fmt.Errorf("there is no node %q; see: kubectl get nodes", name) }
+func noSuchNode(name string) error {
+	return fmt.Errorf("there is no node %q; see: kubectl get nodes", name)
+}
 
 // awaitDisarmed also waits for the manager to have asked for that, since the agent could be about to arm.
 func (k console) awaitDisarmed(client *datastore.Client, node *cluster.Node) error {

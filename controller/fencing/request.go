@@ -28,29 +28,36 @@ const (
 	Verifying
 	Succeeded
 	Failed
+	// RanOn is a failure in which the fence said that the machine had stopped.
+	RanOn
 	// CalledOff is an end that shows nothing of the fence.
 	CalledOff
 )
 
 // Ended returns the progress of a request that is over.
-func Ended(how Stage, format string, args ...any) Progress { return Progress{how, fmt.Sprintf(format, args...)} }
+func Ended(how Stage, format string, args ...any) Progress {
+	return Progress{how, fmt.Sprintf(format, args...)}
+}
 
 // ReturnPatience is how long a test waits for the node to be Ready again. A large server needs most of it.
 const ReturnPatience = 15 * time.Minute
 
-// TestResult returns what a test of that fence has shown in this record, or nil.
+// TestResult returns what a test of that fence has shown in this record, or nil. Any request can show that it stops another machine.
 func (o *Outage) TestResult(of v1alpha1.FenceKind) *v1alpha1.FenceResult {
-	if o.Request == nil || !o.Request.Test || o.Request.Fence != of {
+	if o.Request == nil || o.Request.Fence != of {
 		return nil
 	}
-	if result := o.Status.RequestResult; result != nil && result.RequestedAt.Equal(&o.Request.At) && !result.CalledOff {
-		return result
+	result := o.Status.RequestResult
+	if result == nil || !result.RequestedAt.Equal(&o.Request.At) || result.CalledOff || !o.Request.Test && !result.RanOn {
+		return nil
 	}
-	return nil
+	return result
 }
 
 // Since returns how long after the request something happened, to a tenth of a second.
-func Since(request *v1alpha1.FenceRequest, at time.Time) time.Duration { return at.Sub(request.At.Time).Round(time.Second / 10) }
+func Since(request *v1alpha1.FenceRequest, at time.Time) time.Duration {
+	return at.Sub(request.At.Time).Round(time.Second / 10)
+}
 
 // RunsOn reports that the boot which should have ended at that time has not: its kubelet has reported in since.
 func (o *Outage) RunsOn(request *v1alpha1.FenceRequest, stopped time.Time) bool {

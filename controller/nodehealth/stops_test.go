@@ -16,7 +16,9 @@ import (
 func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
 	f := newFleet(t, 3, stockLease, func(f *fleet) {
 		f.cfg.Trigger = settings.PodTerminating
-		f.load = func(name string) nodehealth.DownNodeFacts { return nodehealth.DownNodeFacts{HasWatchdog: name != "node-1"} }
+		f.load = func(name string) nodehealth.DownNodeFacts {
+			return nodehealth.DownNodeFacts{HasWatchdog: name != "node-1"}
+		}
 	})
 	fenced, unfenced, healthy := f.machines[0], f.machines[1], f.machines[2]
 	mayAnswer := func() bool { return f.Observation(fenced.node.Name, f.now).MayAnswer }
@@ -55,7 +57,9 @@ func TestAnAnnouncedShutdownIsRememberedUntilTheNodeIsReady(t *testing.T) {
 
 func TestStoppedMachinesCountHoweverLongAgoThatWas(t *testing.T) {
 	w := newWatch(t)
-	w.load = func(name string) nodehealth.DownNodeFacts { return nodehealth.DownNodeFacts{Stopped: name != "c", Off: name == "a"} }
+	w.load = func(name string) nodehealth.DownNodeFacts {
+		return nodehealth.DownNodeFacts{Stopped: name != "c", Off: name == "a"}
+	}
 	for _, name := range []string{"a", "b", "c"} {
 		w.report(name, corev1.ConditionUnknown)
 		w.pass(3600)

@@ -241,7 +241,9 @@ func (t *Tracker) nodeCount(now time.Time) (down, all int) {
 
 // stoppedNodes counts, however long ago that was, the others that unmoor has stopped and that are not back.
 func (t *Tracker) stoppedNodes(except string) (count int) {
-	counts := func(name string, h *history) bool { return name != except && h.node != nil && t.factsOf(name, h).Stopped }
+	counts := func(name string, h *history) bool {
+		return name != except && h.node != nil && t.factsOf(name, h).Stopped
+	}
 	for name, h := range t.unready {
 		if counts(name, h) {
 			count++

@@ -15,16 +15,16 @@ import (
 func TestWhoVotes(t *testing.T) {
 	// Each node is listed with what sets it apart.
 	for nodes, want := range map[string]string{
-		"a b":                           "",
-		"a b c:new":                     "",
-		"a b c d e":                     "a b c d e",
-		"a:control b c d":               "b c d",
-		"a:control b:control c":         "a b c",
-		"a:down b c":                    "a b c",
-		"a:down b c d e:control":        "b c d",
-		"a:stopped b c d:control":       "b c d",
-		"a:rebooted b c d":              "b c d",
-		"a:deleted b c":                 "",
+		"a b":                            "",
+		"a b c:new":                      "",
+		"a b c d e":                      "a b c d e",
+		"a:control b c d":                "b c d",
+		"a:control b:control c":          "a b c",
+		"a:down b c":                     "a b c",
+		"a:down b c d e:control":         "b c d",
+		"a:stopped b c d:control":        "b c d",
+		"a:rebooted b c d":               "b c d",
+		"a:deleted b c":                  "",
 		"a:west b:west c:west d:control": "a b c",
 	} {
 		w := newWorld(t, 0)
@@ -129,7 +129,7 @@ func TestVotersThatCrashOrAreFirewalledAreReplaced(t *testing.T) {
 
 func TestAHolderThatIsFirewalledOrLiesChangesNobodyElsesVoters(t *testing.T) {
 	for name, hears := range map[string]func(voters []string, voter string) bool{
-		"it hears none":      func([]string, string) bool { return false },
+		"it hears none":     func([]string, string) bool { return false },
 		"it hears just one": func(voters []string, voter string) bool { return voter == voters[0] },
 	} {
 		w := newWorld(t, 40)

@@ -77,7 +77,8 @@ func TestTheManagersSideOfAWatchdog(t *testing.T) {
 		stored, err := admin.LiveNode(t.Context(), node.Name)
 		must(t, err)
 		f.agentReports(node, func(w *v1alpha1.NodeWatchdog) {
-			w.Status = v1alpha1.NodeWatchdogStatus{State: v1alpha1.WatchdogDisarmed, BootID: stored.BootID, Voter: &v1alpha1.Voter{Key: v1alpha1.PublicKey(node.Name)}}
+			w.Status = v1alpha1.NodeWatchdogStatus{State: v1alpha1.WatchdogDisarmed, BootID: stored.BootID, UntestedAllowed: true}
+			w.Status.Voter = &v1alpha1.Voter{Key: v1alpha1.PublicKey(node.Name)}
 		})
 	}
 	f.Eventually("an agent to be kept from another node's status", func(ctx context.Context) error {

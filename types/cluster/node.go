@@ -54,7 +54,9 @@ type Node struct {
 func (n *Node) IsReady() bool { return n != nil && n.Ready == corev1.ConditionTrue }
 
 // IsControlPlane goes by the labels that installers set.
-func (n *Node) IsControlPlane() bool { return n.hasRole("control-plane") || n.hasRole("master") || n.hasRole("controlplane") }
+func (n *Node) IsControlPlane() bool {
+	return n.hasRole("control-plane") || n.hasRole("master") || n.hasRole("controlplane")
+}
 
 // IsLabelledEtcd reports whether the node has that role. Many installers run etcd on the control plane and do not say so.
 func (n *Node) IsLabelledEtcd() bool { return n.hasRole("etcd") }

@@ -105,10 +105,10 @@ const (
 	FenceRequested Reason = "FenceRequested"
 	FenceSucceeded Reason = "FenceSucceeded"
 	FenceFailed    Reason = "FenceFailed"
-	StillFenced  Reason = "StillFenced"
-	LeftOff      Reason = "LeftOff"
-	NodeReplaced Reason = "NodeReplaced"
-	MachineReset Reason = "MachineReset"
+	StillFenced    Reason = "StillFenced"
+	LeftOff        Reason = "LeftOff"
+	NodeReplaced   Reason = "NodeReplaced"
+	MachineReset   Reason = "MachineReset"
 )
 
 // Outcome groups reasons by what they ask of an administrator.
@@ -148,7 +148,7 @@ var ByOutcome = map[Outcome][]Reason{
 		Detaching, Fencing, PoweringOff, AwaitingReset, MachineReset, Releasing, DeletingGracefully, FreeingVolumes, AwaitingReplacement,
 		NodeDown, NodeDeleted, ConfirmedOff, FenceRequested, FenceSucceeded, FenceFailed,
 	},
-	Done:   {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced},
+	Done: {Recovered, Released, DryRun, NodeReturned, PodGone, NodeReplaced},
 	Request: {
 		Queued, Recreating, Recreated, PodBusy, PodMissing, PodUnscheduled, PodTerminating, PodReplaced, PodFailingOver,
 		NodeNotReady, UnknownContainer, DuplicateContainer, NotRestartable, ContainerNotStarted, NoAgent, StopFailed, KeepsCrashing,

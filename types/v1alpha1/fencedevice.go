@@ -151,6 +151,12 @@ func (d *FenceDevice) Ready() bool { return d.Readiness().Status == metav1.Condi
 // Pairing names the node and the address that a test is about.
 func (d *FenceDevice) Pairing() string { return d.Spec.NodeName + " at " + d.Spec.Address }
 
+// SwitchesAnother reports whether a test has shown that the address is not the node's machine.
+func (d *FenceDevice) SwitchesAnother() bool {
+	test := d.Status.Test
+	return test != nil && test.RanOn && test.Of == d.Pairing()
+}
+
 // OwesPowerOn reports whether the device has PowerOnFinalizer.
 func (d *FenceDevice) OwesPowerOn() bool { return slices.Contains(d.Finalizers, PowerOnFinalizer) }
 

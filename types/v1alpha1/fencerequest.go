@@ -39,6 +39,9 @@ type FenceResult struct {
 	// CalledOff is true if it ended before it could show anything of the fence.
 	// +optional
 	CalledOff bool `json:"calledOff,omitempty"`
+	// RanOn is true if a FenceDevice reported the machine off, and the node ran on.
+	// +optional
+	RanOn bool `json:"ranOn,omitempty"`
 	// Message says what was seen.
 	Message string `json:"message"`
 }

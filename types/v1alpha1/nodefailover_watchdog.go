@@ -21,6 +21,9 @@ type WatchdogFence struct {
 	// WithdrawnAt is when unmoor set out to withdraw the revocation, before that.
 	// +optional
 	WithdrawnAt *metav1.MicroTime `json:"withdrawnAt,omitempty"`
+	// Hardware is what a test is of.
+	// +optional
+	Hardware WatchdogHardware `json:"hardware,omitzero"`
 }
 
 // ResetByWatchdog reports whether evidence stands that the machine's watchdog has reset it.

@@ -25,6 +25,7 @@ func (w *world) arm() *world {
 		w.Voters = append(w.Voters, &v1alpha1.NodeWatchdog{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1alpha1.NodeWatchdogStatus{Voter: &voter}})
 	}
 	w.Watchdog = &v1alpha1.NodeWatchdog{Status: v1alpha1.NodeWatchdogStatus{State: v1alpha1.WatchdogArmed, BootID: w.Node.BootID, Lease: lease}}
+	w.Watchdog.Status.UntestedAllowed = true
 	return w
 }
 
@@ -104,6 +105,13 @@ func TestExpiredLeasesThatProveNothing(t *testing.T) {
 	}
 }
 
+func TestAMachineThatATestedWatchdogHasResetMayAnswerAgain(t *testing.T) {
+	w := revokedWorld(t)
+	w.Watchdog.Spec.Tested, w.Seen.KubeletAnswered = &w.Watchdog.Status.Hardware, true
+	w.resetByWatchdog()
+	w.expectWrites(releaseOfDB...)
+}
+
 // The renewal may have come from the next boot, in which no watchdog is armed.
 func TestALeaseIsNotRevokedAgainAfterARenewal(t *testing.T) {
 	w := revokedWorld(t)
@@ -120,6 +128,7 @@ func TestAWatchdogThatIsNotArmedIsLeftAlone(t *testing.T) {
 	for cause, spoil := range map[string]func(*v1alpha1.NodeWatchdogStatus){
 		"No agent has":  func(s *v1alpha1.NodeWatchdogStatus) { s.BootID = "an earlier boot" },
 		"been stopped":  func(s *v1alpha1.NodeWatchdogStatus) { s.State, s.Lease = v1alpha1.WatchdogStopped, nil },
+		"no test":       func(s *v1alpha1.NodeWatchdogStatus) { s.UntestedAllowed = false },
 		"It is in use.": func(s *v1alpha1.NodeWatchdogStatus) { s.Message, s.Lease = "It is in use.", nil },
 	} {
 		w := armedWorld(t)

@@ -27,10 +27,11 @@ func (o *outage) serveRequest(request *v1alpha1.FenceRequest) {
 		return
 	}
 	switch progress := o.advanceRequest(request); progress.Stage {
-	case fencing.Succeeded, fencing.Failed, fencing.CalledOff:
+	case fencing.Succeeded, fencing.Failed, fencing.RanOn, fencing.CalledOff:
 		o.Status.RequestResult = &v1alpha1.FenceResult{
 			RequestedAt: request.At, FinishedAt: o.Clock.MicroTime(), Message: progress.Message,
 			Succeeded: progress.Stage == fencing.Succeeded, CalledOff: progress.Stage == fencing.CalledOff,
+			RanOn: progress.Stage == fencing.RanOn,
 		}
 	default:
 	}

@@ -153,6 +153,15 @@ func TestATestOfADevice(t *testing.T) {
 		w.renew()
 		w.expectWrites("note the test")
 		w.expectResult(false, "another machine's")
+
+		w.Node.Unschedulable = false
+		w.schedule(pod("db", using(unfenced)))
+		w.wait(time.Hour)
+		w.goDown()
+		w.expectWrites()
+		w.device.says = off
+		w.expectWrites()
+		w.expectReason("db", reason.FenceDeviceNotReady, "ran on")
 	})
 	t.Run("fails if none did", func(t *testing.T) {
 		w := begin(t)
@@ -192,6 +201,21 @@ func TestATestOfAWatchdog(t *testing.T) {
 		w.expectResult(false, "has not reset")
 		same(t, "it has passed", false, w.Watchdog.Spec.Test.Succeeded)
 	})
+	t.Run("shows nothing of other firmware", func(t *testing.T) {
+		w := begin(t)
+		w.reboot()
+		status := &w.Watchdog.Status
+		status.Lease, status.LastReset, status.Hardware.Firmware = nil, &v1alpha1.WatchdogReset{Lease: "first"}, "2.0"
+		w.expectWrites()
+		w.expectResult(false, "other firmware")
+	})
+	t.Run("nor does a machine that merely runs on", func(t *testing.T) {
+		w := begin(t)
+		w.wait(3 * time.Minute)
+		w.renew()
+		w.expectWrites("withdraw")
+		w.expectResult(false, "runs on")
+	})
 	t.Run("does not revoke a lease that could give proof", func(t *testing.T) {
 		drainedWorld(t).armForRequest(false).request(v1alpha1.ByWatchdog, true).expectWrites()
 	})
@@ -220,7 +244,8 @@ func TestARequestHasAWatchdogResetANodeThatStillRenews(t *testing.T) {
 		w.wait(15 * time.Second)
 		w.renew()
 		w.expire(2)
-		w.expectWrites()
+		w.expectWrites("withdraw")
+		w.expectResult(false, "confirm-off")
 		w.wait(15 * time.Second)
 		w.expectWrites()
 	})

@@ -71,7 +71,7 @@ func (f *fence) Track() {
 	case current == nil:
 	case fresh && r.Power == v1alpha1.PowerStateOff:
 		f.Clock.Stamp(&current.OffAt)
-	case current.OffAt != nil && (fresh && running(r.Power) || back && f.Health.Rebooted()):
+	case current.OffAt != nil && (fresh && running(r.Power) || back && f.Health.Rebooted() && f.heardSince(*current.OffAt)):
 		f.Clock.Stamp(&current.OnAt)
 		if current.LeftOff == v1alpha1.LeftOffByFailure {
 			current.LeftOff = ""
@@ -107,6 +107,9 @@ func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
 	device, r := f.Devices[0], f.Seen.Device
 	if v := f.unready(device, r); v.Blocks() {
 		return fencing.Assessment{Verdict: v}
+	}
+	if device.SwitchesAnother() {
+		return fencing.Assessment{Verdict: f.Unproven(reason.FenceDeviceNotReady, "%s Correct the address, or", switchesAnother)}
 	}
 	if r.Power == v1alpha1.PowerStateOff && f.Seen.KubeletAnswered {
 		return fencing.Assessment{Verdict: types.NewVerdict(reason.PowerOffStuck,

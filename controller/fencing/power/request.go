@@ -9,15 +9,19 @@ import (
 
 // This file serves `unmoor fence`.
 
+const switchesAnother = "The node ran on when its FenceDevice last reported it off, so that needs another address, or a test that it passes."
+
 func (*fence) Kind() v1alpha1.FenceKind { return v1alpha1.ByDevice }
 
-func (f *fence) Obstacle(*v1alpha1.FenceRequest) string {
+func (f *fence) Obstacle(request *v1alpha1.FenceRequest) string {
 	if len(f.Devices) == 0 {
 		return "The node has no FenceDevice."
 	}
 	switch v := f.unready(f.Devices[0], f.Seen.Device); {
 	case v.Blocks():
 		return v.Text()
+	case f.Devices[0].SwitchesAnother() && !request.Test:
+		return switchesAnother
 	case f.Seen.RunsManager:
 		return "The acting manager runs on the node, and no standby has taken over."
 	case f.Status.PoweredOff():
@@ -57,7 +61,7 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 		return fencing.Ended(fencing.Succeeded, "The machine was off after %s, and its node was Ready again after %s.",
 			off, fencing.Since(request, f.Clock.Server))
 	case f.RunsOn(request, last.OffAt.Time):
-		return fencing.Ended(fencing.Failed, "FenceDevice %s has reported a machine off, but the node runs on. "+
+		return fencing.Ended(fencing.RanOn, "FenceDevice %s has reported a machine off, but the node runs on. "+
 			"Its address may be another machine's, so make sure that that one is on again.", last.Device)
 	case f.Clock.ServerElapsed(last.OffAt, fencing.ReturnPatience):
 		return fencing.Ended(fencing.Failed, "The machine was off after %s, but its node is not back after %s.", off, fencing.ReturnPatience)

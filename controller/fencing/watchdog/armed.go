@@ -35,12 +35,22 @@ func Obstacle(w *v1alpha1.NodeWatchdog, bootID string) string {
 		return "Its agent has been stopped."
 	case w.Status.Message != "":
 		return w.Status.Message
-	case !w.Spec.Testing && TestStateOf(w) == Failed:
-		return "It has failed, and is not armed until it has passed a test."
-	case !w.Spec.Testing && TestStateOf(w) == Untested && !w.Status.UntestedAllowed:
-		return "It has passed no test on a machine like this one."
+	case !w.Spec.Testing && distrust(w) != "":
+		return distrust(w)
 	case w.Spec.Unprovable:
 		return "Too few agents run on other nodes to prove a reset of this one."
+	default:
+		return ""
+	}
+}
+
+// distrust says why the watchdog's reset cannot be counted on, or is empty.
+func distrust(w *v1alpha1.NodeWatchdog) string {
+	switch state := TestStateOf(w); {
+	case state == Failed:
+		return "It has failed, and is not armed until it has passed a test."
+	case state == Untested && !w.Status.UntestedAllowed:
+		return "It has passed no test on a machine like this one."
 	default:
 		return ""
 	}

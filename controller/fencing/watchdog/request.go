@@ -10,13 +10,15 @@ import (
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // This file serves `unmoor fence`.
 
-// rearmPatience is how long the agent is given to take up the short timeout that a request brings.
-const rearmPatience = 10 * time.Second
+// rearmPatience is how long the agent is given to take up the short timeout that a request brings. It is most of
+// the time in which a request must begin, since a new leader has to write the timeout first.
+const rearmPatience = 45 * time.Second
 
 func (*fence) Kind() v1alpha1.FenceKind { return v1alpha1.ByWatchdog }
 
@@ -30,6 +32,8 @@ func (f *fence) Obstacle(request *v1alpha1.FenceRequest) string {
 		return "The node's watchdog is not armed. " + cmp.Or(Obstacle(w, request.BootID), "Its agent has not armed it when asked.")
 	case f.attemptFor(request) != nil:
 		return ""
+	case !request.Test && distrust(w) != "":
+		return "The node's watchdog proves nothing. " + distrust(w)
 	case attempt != nil && attempt.ExpiredAt != nil, earlier != nil && !earlier.Heartbeat.Equal(f.lastHeartbeat()):
 		return "The node has shown life since its watchdog's lease was revoked, so a reset proves nothing any more."
 	case !f.rearmed(request):
@@ -42,10 +46,13 @@ func (f *fence) Obstacle(request *v1alpha1.FenceRequest) string {
 func (f *fence) rearmed(request *v1alpha1.FenceRequest) bool {
 	w := f.Watchdog
 	settled := equality.Semantic.DeepEqual(w.Spec.LeaseTerms, w.Status.Lease.LeaseTerms)
-	return settled && w.Status.Lease.SelfFenceTimeout.Duration <= RequestTimeout || f.Clock.ServerElapsed(&request.At, rearmPatience)
+	short := w.Status.Lease.SelfFenceTimeout.Duration <= RequestTimeout
+	return settled && short || !f.Node.IsReady() || f.Status.NodeLost() || f.Clock.ServerElapsed(&request.At, rearmPatience)
 }
 
-func (f *fence) lastHeartbeat() *metav1.MicroTime { return cmp.Or(f.Lease.Heartbeat(), f.Status.LeaseRenewTime) }
+func (f *fence) lastHeartbeat() *metav1.MicroTime {
+	return cmp.Or(f.Lease.Heartbeat(), f.Status.LeaseRenewTime)
+}
 
 // attemptFor returns the record's attempt, if it was made for the request.
 func (f *fence) attemptFor(request *v1alpha1.FenceRequest) *v1alpha1.WatchdogFence {
@@ -66,6 +73,9 @@ func (f *fence) Stop(request *v1alpha1.FenceRequest) []fencing.Write {
 	}
 	var step fencing.Step
 	f.revoke(&step, heartbeat)
+	if request.Test {
+		f.Status.Watchdog.Hardware = f.Watchdog.Status.Hardware
+	}
 	return step.Fence
 }
 
@@ -102,16 +112,22 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 	switch {
 	case status.Failure != nil && status.Failure.Lease == attempt.Lease:
 		return fencing.Ended(fencing.Failed, "The watchdog has not reset the machine. Enable it in the firmware, or use a FenceDevice.")
+	case request.Test && reset && status.Hardware != attempt.Hardware:
+		return fencing.Ended(fencing.CalledOff, "The machine has come back with other firmware, or another driver. Test it again.")
 	case request.Test && reset && rebooted && f.Node.IsReady():
 		return fencing.Ended(fencing.Succeeded, "The watchdog has reset the machine, and its node was Ready again after %s.", took)
 	case !request.Test && f.Status.ResetByWatchdog():
 		return fencing.Ended(fencing.Succeeded, "The watchdog had reset the machine after %s.", took)
 	case !request.Test && rebooted:
 		return fencing.Ended(fencing.Succeeded, "The machine was reset, and was back before its pods could move. They start again on it.")
+	case !request.Test && attempt.ExpiredAt != nil:
+		return fencing.Ended(fencing.CalledOff, "The node has shown life too late for its reset to be proof. If the machine stays off, run: %s",
+			types.NewCommand("unmoor", "confirm-off", f.NodeName))
 	case armed && !f.Clock.ServerElapsed(&attempt.RevokedAt, lease.ResetWithin()):
 		return fencing.Progress{Stage: fencing.Stopping}
 	case armed && f.RunsOn(request, attempt.RevokedAt.Add(lease.ResetWithin())):
-		return fencing.Ended(fencing.Failed, "The machine runs on, although its watchdog's lease was revoked.")
+		// This says nothing of the device, or of others like it. An agent that outlives its reset reports that itself.
+		return fencing.Ended(fencing.CalledOff, "The machine runs on. Its voters may not have heard that its lease was revoked.")
 	case !armed && !rebooted && status.BootID == request.BootID:
 		return fencing.Ended(fencing.CalledOff, "The node's agent had disarmed the watchdog, and the machine runs on.")
 	case f.Clock.ServerElapsed(&attempt.RevokedAt, fencing.ReturnPatience):

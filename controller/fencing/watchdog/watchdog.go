@@ -86,6 +86,9 @@ func (f *fence) unusable() types.Verdict {
 		return types.Verdict{}
 	case !Armed(w, boot):
 		return f.Unproven(reason.WatchdogNotArmed, "The node's watchdog is not armed, so it proves nothing. %s Wait for the node, or", cmp.Or(Obstacle(w, boot), "It was not needed when the node was last heard."))
+	case attempt == nil && distrust(w) != "":
+		// An older agent arms all the same, and a lost one cannot hear of a test that another machine has failed.
+		return f.Unproven(reason.WatchdogNotArmed, "The node's watchdog proves nothing. %s Wait for the node, or", distrust(w))
 	case attempt != nil && attempt.ExpiredAt != nil, earlier != nil && !earlier.Heartbeat.Equal(f.Status.LeaseRenewTime):
 		// That may have been the next boot, in which the kubelet has started the pods again, and no watchdog is armed.
 		return f.Unproven(reason.ResetUnconfirmed, "The node has shown life since its watchdog's lease was revoked, so a reset proves nothing any more. Wait for the node, or")
