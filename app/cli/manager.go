@@ -23,8 +23,12 @@ func managerCommand() *cli.Command {
 	return &cli.Command{
 		Name: managerName, Usage: "run the controllers", Before: noArguments,
 		Flags: daemonFlags(
-			&cli.StringFlag{Name: flagWatchdogNodes, Usage: "label `SELECTOR` of the nodes whose agents have a watchdog", DefaultText: "none"},
-			&cli.StringFlag{Name: flagTopologyKey, Usage: "node `LABEL` over whose values the voters are spread", Value: corev1.LabelTopologyZone},
+			&cli.StringFlag{
+				Name: flagWatchdogNodes, Usage: "label `SELECTOR` of the nodes whose agents have a watchdog", DefaultText: "none",
+			},
+			&cli.StringFlag{
+				Name: flagTopologyKey, Usage: "node `LABEL` over whose values the voters are spread", Value: corev1.LabelTopologyZone,
+			},
 		),
 		Action: func(c *cli.Context) (err error) {
 			options := manager.Options{WatchdogTopologyKey: c.String(flagTopologyKey)}

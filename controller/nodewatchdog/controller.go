@@ -22,7 +22,8 @@ const workers = 4
 
 // New wires the loop to a store that has not been started. nodes selects those that have a watchdog, and is nil if none has.
 func New(
-	ctx context.Context, store *datastore.Store, nodes labels.Selector, topologyKey string, emit func(datastore.Event), log logrus.FieldLogger,
+	ctx context.Context, store *datastore.Store, nodes labels.Selector, topologyKey string,
+	emit func(datastore.Event), log logrus.FieldLogger,
 ) *loop.Loop[string] {
 	r := &Reconciler{Cluster: store, Nodes: nodes, TopologyKey: topologyKey, Emit: func(event datastore.Event) {
 		emit(event)

@@ -82,16 +82,21 @@ func TestARequestArmsTheWatchdogWhateverThePods(t *testing.T) {
 		change func(*world, *v1alpha1.NodeFailover)
 		want   want
 	}{
-		"a test":            {func(*world, *v1alpha1.NodeFailover) {}, want{true, true, 15 * time.Second}},
-		"no test":           {func(w *world, r *v1alpha1.NodeFailover) { w.run("n00"); r.Spec.Request.Test = false }, want{true, false, 15 * time.Second}},
-		"a shorter setting": {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.SelfFenceTimeout = 5 * time.Second }, want{true, true, 5 * time.Second}},
-		"a failed test":     {func(w *world, _ *v1alpha1.NodeFailover) { w.test("n00", 1, false) }, want{true, true, 15 * time.Second}},
-		"for the device":    {func(_ *world, r *v1alpha1.NodeFailover) { r.Spec.Request.Fence = v1alpha1.ByDevice }, idle},
-		"with its result":   {func(_ *world, r *v1alpha1.NodeFailover) { r.Status.RequestResult = &v1alpha1.FenceResult{} }, idle},
-		"dry-run":           {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.DryRun = true }, idle},
-		"paused":            {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.Paused = true }, idle},
-		"invalid settings":  {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.Problems = []settings.Problem{{}} }, idle},
-		"maintenance":       {func(w *world, _ *v1alpha1.NodeFailover) { w.nodes["n00"].Maintenance = types.MaintenanceAnnotation }, idle},
+		"a test": {func(*world, *v1alpha1.NodeFailover) {}, want{true, true, 15 * time.Second}},
+		"no test": {func(w *world, r *v1alpha1.NodeFailover) {
+			w.run("n00")
+			r.Spec.Request.Test = false
+		}, want{true, false, 15 * time.Second}},
+		"a shorter setting": {func(w *world, _ *v1alpha1.NodeFailover) {
+			w.cfg.SelfFenceTimeout = 5 * time.Second
+		}, want{true, true, 5 * time.Second}},
+		"a failed test":    {func(w *world, _ *v1alpha1.NodeFailover) { w.test("n00", 1, false) }, want{true, true, 15 * time.Second}},
+		"for the device":   {func(_ *world, r *v1alpha1.NodeFailover) { r.Spec.Request.Fence = v1alpha1.ByDevice }, idle},
+		"with its result":  {func(_ *world, r *v1alpha1.NodeFailover) { r.Status.RequestResult = &v1alpha1.FenceResult{} }, idle},
+		"dry-run":          {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.DryRun = true }, idle},
+		"paused":           {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.Paused = true }, idle},
+		"invalid settings": {func(w *world, _ *v1alpha1.NodeFailover) { w.cfg.Problems = []settings.Problem{{}} }, idle},
+		"maintenance":      {func(w *world, _ *v1alpha1.NodeFailover) { w.nodes["n00"].Maintenance = types.MaintenanceAnnotation }, idle},
 	} {
 		w := newWorld(t, 3)
 		record := w.record("n00")

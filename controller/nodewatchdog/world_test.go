@@ -139,7 +139,8 @@ func (w *world) stepAgent(name string) (changed bool) {
 		}
 	}
 	status, steady := own.Status, len(own.Spec.Voters)-len(silent) >= own.Spec.Majority()
-	current := status.Lease != nil && slices.Equal(status.Lease.Voters, own.Spec.Voters) && status.Lease.SelfFenceTimeout == own.Spec.SelfFenceTimeout
+	current := status.Lease != nil && slices.Equal(status.Lease.Voters, own.Spec.Voters) &&
+		status.Lease.SelfFenceTimeout == own.Spec.SelfFenceTimeout
 	switch {
 	case own.Spec.Needed && steady && current:
 		status.SilentVoters = silent

@@ -96,7 +96,8 @@ func TestTheManagersSideOfAWatchdog(t *testing.T) {
 	})
 	f.Eventually("check to show it", f.prints(true, []string{"check"}, "The watchdog is armed on 1 node: "+f.dying.Name), watchdogMatches(f.dying, needed(true)))
 
-	table, err := shared.Client.Discovery().RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String(), v1alpha1.WatchdogsResource, f.dying.Name).
+	table, err := shared.Client.Discovery().RESTClient().Get().
+		AbsPath("apis", v1alpha1.GroupVersion.String(), v1alpha1.WatchdogsResource, f.dying.Name).
 		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(t.Context())
 	must(t, err)
 	for _, voter := range f.Nodes[1:] {

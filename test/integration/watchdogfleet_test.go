@@ -27,7 +27,8 @@ status:
   applied: true
   understood: 15s
   conditions:
-  - {type: Applied, status: "True", reason: Understood, message: The value is in force., observedGeneration: 1, lastTransitionTime: "2026-12-29T06:01:11Z"}
+  - {type: Applied, status: "True", reason: Understood, message: The value is in force., observedGeneration: 1,
+    lastTransitionTime: "2026-12-29T06:01:11Z"}
 `
 
 func TestATimeoutThatNobodyChoseFollowsTheNewDefault(t *testing.T) {
@@ -66,7 +67,8 @@ func TestATimeoutThatNobodyChoseFollowsTheNewDefault(t *testing.T) {
 			}
 		}, "15s"},
 		"a command created it before any manager ran": {func(f *fixture) {
-			_, err := admin.SaveSettingValue(f.t.Context(), &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Name: string(name)}, Value: settings.JSON("15s")})
+			setting := &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Name: string(name)}, Value: settings.JSON("15s")}
+			_, err := admin.SaveSettingValue(f.t.Context(), setting)
 			must(f.t, err)
 		}, "15s"},
 	} {
@@ -74,9 +76,10 @@ func TestATimeoutThatNobodyChoseFollowsTheNewDefault(t *testing.T) {
 			f := withoutManager(t, 0, nil)
 			c.before(f)
 			f.start()
-			f.Eventually("the manager to be done with it", settled, understood(name, c.want), settingIs(name, func(s v1alpha1.SettingStatus) error {
+			knowsDefault := settingIs(name, func(s v1alpha1.SettingStatus) error {
 				return expect(s.Default == "auto", "its status has the default %q", s.Default)
-			}))
+			})
+			f.Eventually("the manager to be done with it", settled, knowsDefault, understood(name, c.want))
 		})
 	}
 }
@@ -95,14 +98,16 @@ func TestATestAndAResetReachTheOtherNodesAndTheHistory(t *testing.T) {
 			w.Status.State, w.Status.Hardware = v1alpha1.WatchdogDisarmed, hardware
 		})
 	}
-	f.Eventually("check to ask for a test", f.prints(true, []string{"check"}, "is untested on 2 nodes", "unmoor fence "+f.dying.Name+" --test"))
+	f.Eventually("check to ask for a test",
+		f.prints(true, []string{"check"}, "is untested on 2 nodes", "unmoor fence "+f.dying.Name+" --test"))
 	f.Eventually("a test to be stored", func(ctx context.Context) error {
 		w, err := admin.LiveWatchdog(ctx, f.dying.Name)
 		if err != nil {
 			return err
 		}
 		now := metav1.NowMicro()
-		w.Spec.Test = &v1alpha1.WatchdogTest{Hardware: hardware, FenceResult: v1alpha1.FenceResult{RequestedAt: now, FinishedAt: now, Succeeded: true}}
+		result := v1alpha1.FenceResult{RequestedAt: now, FinishedAt: now, Succeeded: true}
+		w.Spec.Test = &v1alpha1.WatchdogTest{Hardware: hardware, FenceResult: result}
 		return admin.SaveWatchdogSpec(ctx, w)
 	})
 	f.Eventually("it to count for both", f.prints(true, []string{"check"}, "is tested on 2 nodes", "It reset "+f.dying.Name))

@@ -47,7 +47,8 @@ func (m *manager) wakeSpec(key string) {
 }
 
 func (m *manager) wakeSpecsForNode(before, after *cluster.Node) {
-	if before == nil || after == nil || before.Ready != after.Ready || before.BootID != after.BootID || !maps.Equal(before.Labels, after.Labels) {
+	if before == nil || after == nil || before.Ready != after.Ready || before.BootID != after.BootID ||
+		!maps.Equal(before.Labels, after.Labels) {
 		m.wakeSpec(nodewatchdog.VotersKey)
 	}
 	m.wakeSpec(cmp.Or(after, before).Name)

@@ -64,7 +64,8 @@ func (p pace) wait(pod cluster.Workload, lease *cluster.Lease, cfg settings.Sett
 func (p pace) advise(f Finding, cfg settings.Settings) Finding {
 	rest := "Add the time that the storage and the pod need to start again."
 	if p.trigger == settings.HeartbeatLost {
-		rest += fmt.Sprintf(" If the managers cannot reach the kubelets' port, it takes %s.", settings.FormatDuration(cluster.NotReadyAfter+cfg.NodeDownDelay))
+		rest += fmt.Sprintf(" If the managers cannot reach the kubelets' port, it takes %s.",
+			settings.FormatDuration(cluster.NotReadyAfter+cfg.NodeDownDelay))
 	}
 	switch {
 	case p.annotated:

@@ -83,6 +83,7 @@ func (t WatchdogTest) finding(nodes []string) Finding {
 	case t.Waived:
 		return is(Note, "is untested").because("agent.watchdog.allowUnreliable has it armed all the same. "+advice, testCommand(nodes[0]))
 	default:
-		return is(Warning, "is untested").because("It is not armed until it has been seen to reset such a machine. "+advice, testCommand(nodes[0]))
+		return is(Warning, "is untested").
+			because("It is not armed until it has been seen to reset such a machine. "+advice, testCommand(nodes[0]))
 	}
 }

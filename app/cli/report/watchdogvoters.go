@@ -32,7 +32,8 @@ func checkVoters(c Cluster) (findings []Finding) {
 			return nil
 		}
 		return []Finding{found(Note, VotersTopic, "The voters are chosen at random").because(fmt.Sprintf(
-			"The label %s does not tell the nodes apart. If some share a rack or a switch, set agent.watchdog.topologyKey to a label that does.", key))}
+			"The label %s does not tell the nodes apart. "+
+				"If some share a rack or a switch, set agent.watchdog.topologyKey to a label that does.", key))}
 	}
 
 	dominant := func(w *v1alpha1.NodeWatchdog) string {

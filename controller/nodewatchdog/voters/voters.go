@@ -37,7 +37,8 @@ func Among(watchdogs []*v1alpha1.NodeWatchdog, nodeOf func(name string) *cluster
 			continue
 		}
 		c := Candidate{
-			Voter: *w.Status.Voter, Domain: node.Labels[topologyKey], controlPlane: node.IsControlPlane(), lot: sha256.Sum256([]byte(w.Name)),
+			Voter: *w.Status.Voter, Domain: node.Labels[topologyKey], controlPlane: node.IsControlPlane(),
+			lot:  sha256.Sum256([]byte(w.Name)),
 			gone: !node.IsReady() || w.Status.BootID != node.BootID || w.Status.State == v1alpha1.WatchdogStopped,
 		}
 		c.NodeName = w.Name

@@ -1424,8 +1424,24 @@ spec:
     - jsonPath: .status.message
       name: Message
       type: string
-    - jsonPath: .status.lease.voters[*].nodeName
-      name: Voters
+    - jsonPath: .status.lease.voters[0].nodeName
+      name: Voter-1
+      priority: 1
+      type: string
+    - jsonPath: .status.lease.voters[1].nodeName
+      name: Voter-2
+      priority: 1
+      type: string
+    - jsonPath: .status.lease.voters[2].nodeName
+      name: Voter-3
+      priority: 1
+      type: string
+    - jsonPath: .status.lease.voters[3].nodeName
+      name: Voter-4
+      priority: 1
+      type: string
+    - jsonPath: .status.lease.voters[4].nodeName
+      name: Voter-5
       priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
