@@ -49,8 +49,10 @@ func TestTheAgentIsPrivilegedOnlyForAWatchdog(t *testing.T) {
 	t.Parallel()
 	for set, want := range map[string]bool{"agent.enabled=true": false, "agent.enabled=true,agent.watchdog.enabled=true": true} {
 		manifest := string(rendered(t, "agent.yaml", set))
-		if strings.Contains(manifest, "privileged: true") != want || strings.Contains(manifest, "/host/dev") != want {
-			t.Errorf("%s gives:\n%s", set, manifest)
+		for _, part := range []string{"privileged: true", "/host/dev", "hostPID: true", "--reboot", "--device-timeout=5s"} {
+			if strings.Contains(manifest, part) != want {
+				t.Errorf("%s is wrong about %q:\n%s", set, part, manifest)
+			}
 		}
 	}
 }

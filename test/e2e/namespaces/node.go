@@ -44,6 +44,8 @@ type node struct {
 	// powered is true from the start of a boot until the last process has ended. It can be read during either.
 	powered  atomic.Bool
 	watchdog *devices.Watchdog
+	// dud is true while its watchdog resets nothing.
+	dud atomic.Bool
 
 	mu                  sync.Mutex
 	partitioned, frozen bool

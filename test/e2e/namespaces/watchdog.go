@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -78,13 +79,40 @@ func (n *node) reset() error {
 	if !n.watchdog.Fired() {
 		return nil
 	}
-	err := n.powerOff()
+	end := n.powerOff
+	if n.dud.Load() {
+		end = n.awaitRestart
+	}
+	err := end()
 	bootDelay := n.cluster.resets.count(n.name)
 	if bootDelay == nil {
 		return err
 	}
 	time.Sleep(*bootDelay)
 	return errors.Join(err, n.powerOn(context.Background()))
+}
+
+// BreakWatchdog makes the node's watchdog count down and reset nothing. If its agent then restarts the node, that counts as a reset.
+// mend also removes what the agent has noted on the node's disk.
+func (c *Cluster) BreakWatchdog(name string) (mend func() error) {
+	n := c.nodes[slices.Index(c.Workers(), name)]
+	n.dud.Store(true)
+	return func() error {
+		n.dud.Store(false)
+		return os.RemoveAll(n.file("lib/unmoor/watchdog-failure.json"))
+	}
+}
+
+// awaitRestart waits for reboot(2), which in the node's PID namespace ends only that.
+func (n *node) awaitRestart() error {
+	select {
+	case <-n.init.Done():
+		// It would report that the node's programs have ended, and its cable with them.
+		_ = n.powerOff()
+		return nil
+	case <-time.After(time.Minute):
+		return errors.Join(errors.New("its agent has not restarted it"), n.powerOff())
+	}
 }
 
 func (r *resets) begin(reset func() error) {
