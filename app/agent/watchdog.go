@@ -73,7 +73,8 @@ func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions
 		a, err := selffence.New(selffence.Config{
 			Node: node, BootID: bootID, Address: socket.LocalAddr().String(), Cluster: view,
 			Device: newFeedable(options.HostRoot, options.Device), Machine: machine, AllowUntested: options.Device.AllowUnreliable,
-			Send: func(p quorum.Packet) { send(socket, p) }, Uptime: watchdog.Uptime, Now: time.Now, Random: rand.Reader, Wake: wake, Log: d.Log,
+			Send: func(p quorum.Packet) { send(socket, p) }, Uptime: watchdog.Uptime, Now: time.Now,
+			Random: rand.Reader, Wake: wake, Log: d.Log,
 		})
 		if err != nil {
 			return err

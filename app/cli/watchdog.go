@@ -35,7 +35,9 @@ func watchdogCommand() *cli.Command {
 			&cli.StringFlag{Name: flagNodeIP, EnvVars: []string{"NODE_IP"}, Usage: "`IP` address at which the other nodes reach this one"},
 			&cli.UintFlag{Name: flagPort, Value: 9442, Usage: "UDP `PORT` for the other agents"},
 			&cli.StringFlag{Name: flagDevice, Value: "/dev/watchdog", Usage: "`PATH` of the watchdog on the node"},
-			&cli.DurationFlag{Name: flagDeviceTimeout, Value: watchdog.WantedTimeout, Usage: "`DURATION` after which an unfed watchdog is to fire"},
+			&cli.DurationFlag{
+				Name: flagDeviceTimeout, Value: watchdog.WantedTimeout, Usage: "`DURATION` after which an unfed watchdog is to fire",
+			},
 			hostRootFlag(),
 			&cli.BoolFlag{Name: flagAllowUnreliable, Usage: "accept an untested watchdog, softdog, and the watchdog of a virtual machine"},
 			&cli.BoolFlag{Name: flagReboot, Usage: "restart the machine if its watchdog fails to reset it; needs the host's PID namespace"},
@@ -58,7 +60,8 @@ func runWatchdog(c *cli.Context) error {
 	}
 	timeout := c.Duration(flagDeviceTimeout)
 	if timeout < time.Second || timeout > watchdog.LongestTimeout || timeout%time.Second != 0 {
-		return usageError(c, fmt.Errorf("--%s takes whole seconds, from 1s to %.0fs", flagDeviceTimeout, watchdog.LongestTimeout.Seconds()), true)
+		err := fmt.Errorf("--%s takes whole seconds, from 1s to %.0fs", flagDeviceTimeout, watchdog.LongestTimeout.Seconds())
+		return usageError(c, err, true)
 	}
 	self, err := os.Executable()
 	if err != nil {

@@ -99,7 +99,8 @@ func (n *node) startAgent() {
 	log.SetOutput(io.Discard)
 	var err error
 	n.agent, err = selffence.New(selffence.Config{
-		Node: n.name, BootID: fmt.Sprint("boot-", n.boots), Address: n.name, Cluster: n, Device: n, Send: n.send, Random: rand.Reader, Log: log,
+		Node: n.name, BootID: fmt.Sprint("boot-", n.boots), Address: n.name, Cluster: n, Device: n, Send: n.send,
+		Random: rand.Reader, Log: log,
 		Machine: n, AllowUntested: n.allowUntested, Now: func() time.Time { return time.Unix(0, 0).Add(n.now) },
 		Uptime: func() time.Duration { return n.now }, Wake: func() { n.woken = true },
 	})

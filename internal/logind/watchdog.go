@@ -8,7 +8,8 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// WatchdogSettings names the settings in system.conf by which systemd takes the watchdog, now or in a reboot. Without systemd there are none.
+// WatchdogSettings names the settings in system.conf by which systemd takes the watchdog, now or in a reboot.
+// Without systemd there are none.
 func WatchdogSettings(ctx context.Context, root string) (settings []string, err error) {
 	bus, err := connect(ctx, root)
 	if errors.Is(err, ErrNoSystemd) {

@@ -106,7 +106,9 @@ func TestOnlyAWatchdogThatThisBootHasStartedIsLeftRunning(t *testing.T) {
 		"another program's":   {"earlier", "active\n", false, "another program holds"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := files{"marker": c.marker, entry + "state": c.state, entry + "nowayout": "0", entry + "subsystem": "-> ../watchdog"}.machine(t)
+			m := files{
+				"marker": c.marker, entry + "state": c.state, entry + "nowayout": "0", entry + "subsystem": "-> ../watchdog",
+			}.machine(t)
 			d := Device{Path: os.DevNull, Marker: filepath.Join(string(m), "marker")}
 			if got := d.leftRunning(m.entryOf(d.Path)); got != c.want {
 				t.Errorf("it is left running: %t", got)

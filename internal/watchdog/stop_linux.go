@@ -84,6 +84,6 @@ func (d Device) confirmStopped(entry sysfsEntry) error {
 			_ = h.ping()
 		}
 	}()
-	return fmt.Errorf("%s %w, so the agent feeds it, and the machine resets if the agent is removed: see the kernel's log, and reboot the node",
-		d.Path, ErrUnstoppable)
+	return fmt.Errorf("%s %w, so the agent feeds it, and the machine resets if the agent is removed: "+
+		"see the kernel's log, and reboot the node", d.Path, ErrUnstoppable)
 }

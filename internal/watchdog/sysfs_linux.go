@@ -86,7 +86,8 @@ func (d Device) CausedBoot() bool { return thisMachine.entryOf(d.Path).causedBoo
 func (m machine) hardware(path string) Hardware {
 	// Firmware may put any bytes here, and they must come back from the API server unchanged.
 	text := func(raw string) string {
-		return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(raw, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+		separates := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+		return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(raw, "?"), separates), " ")
 	}
 	dmi := func(name string) string { return contents(string(m), "sys/class/dmi/id/"+name) }
 	return Hardware{

@@ -246,6 +246,10 @@ var watchdogRemovals = []removal{
 		"if !c.lease.ForTest {", "if false {", bootEnded,
 	},
 	{
+		"watchdog: telling the voters that the reset is overdue", "controller/selffence/failure.go",
+		"a.lease.Overdue = true", "", bootEnded,
+	},
+	{
 		"watchdog: a NotFound that names the object", "datastore/nodewatchdog.go",
 		"apierrors.IsUnexpectedServerError(err) || ", "", staysArmed,
 	},

@@ -133,7 +133,9 @@ func TestARevokedLeaseExpiresOnlyOnceTheMachineMustHaveReset(t *testing.T) {
 	if got := voter.Testify("voter", revoked(lease, true), start+resetWithin).Expired; !slices.Equal(got, []v1alpha1.PublicKey{lease.Key}) {
 		t.Errorf("the expired leases are %v", got)
 	}
-	if len(voters[1].Testify("voter", revoked(lease, true), 2*start).Expired)+len(newVoter(t).Testify("voter", revoked(lease, false), 2*start).Expired) > 0 {
+	unpromised := voters[1].Testify("voter", revoked(lease, true), 2*start)
+	restarted := newVoter(t).Testify("voter", revoked(lease, false), 2*start)
+	if len(unpromised.Expired)+len(restarted.Expired) > 0 {
 		t.Error("a voter that made no promise, or one that has restarted, lists the lease")
 	}
 }
