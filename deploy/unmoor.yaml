@@ -566,6 +566,10 @@ spec:
               test:
                 description: Test is the result of the last `unmoor fence --test`.
                 properties:
+                  calledOff:
+                    description: CalledOff is true if it ended before it could show
+                      anything of the fence.
+                    type: boolean
                   finishedAt:
                     description: FinishedAt is when the result was known.
                     format: date-time
@@ -574,9 +578,12 @@ spec:
                     description: Message says what was seen.
                     type: string
                   of:
-                    description: Of is the node and the address that were tested,
-                      as in SeenOn.
+                    description: Of is the node and the address that were tested.
                     type: string
+                  ranOn:
+                    description: RanOn is true if a FenceDevice reported the machine
+                      off, and the node ran on.
+                    type: boolean
                   requestedAt:
                     description: RequestedAt is the request's time.
                     format: date-time
@@ -764,7 +771,8 @@ spec:
                 description: BootID is the node's boot ID at that time.
                 type: string
               conditions:
-                description: Conditions are NodeDown, Held, Recovered and Complete.
+                description: Conditions are NodeDown, Held, Recovered, Complete and
+                  Requested.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1269,6 +1277,10 @@ spec:
               requestResult:
                 description: RequestResult is how the spec's request ended.
                 properties:
+                  calledOff:
+                    description: CalledOff is true if it ended before it could show
+                      anything of the fence.
+                    type: boolean
                   finishedAt:
                     description: FinishedAt is when the result was known.
                     format: date-time
@@ -1276,6 +1288,10 @@ spec:
                   message:
                     description: Message says what was seen.
                     type: string
+                  ranOn:
+                    description: RanOn is true if a FenceDevice reported the machine
+                      off, and the node ran on.
+                    type: boolean
                   requestedAt:
                     description: RequestedAt is the request's time.
                     format: date-time
@@ -1435,6 +1451,20 @@ spec:
                       has run out, and the watchdog after it.
                     format: date-time
                     type: string
+                  hardware:
+                    description: Hardware is what a test is of.
+                    properties:
+                      driver:
+                        description: Driver is the identity that the watchdog's driver
+                          gives.
+                        type: string
+                      firmware:
+                        description: Firmware is the version of its BIOS or UEFI.
+                        type: string
+                      model:
+                        description: Model is the machine's maker and product.
+                        type: string
+                    type: object
                   lease:
                     description: Lease is the key of the lease in the node's NodeWatchdog.
                     type: string
@@ -1607,6 +1637,10 @@ spec:
               test:
                 description: Test is the result of this node's last test.
                 properties:
+                  calledOff:
+                    description: CalledOff is true if it ended before it could show
+                      anything of the fence.
+                    type: boolean
                   finishedAt:
                     description: FinishedAt is when the result was known.
                     format: date-time
@@ -1628,6 +1662,10 @@ spec:
                   message:
                     description: Message says what was seen.
                     type: string
+                  ranOn:
+                    description: RanOn is true if a FenceDevice reported the machine
+                      off, and the node ran on.
+                    type: boolean
                   requestedAt:
                     description: RequestedAt is the request's time.
                     format: date-time
@@ -2644,6 +2682,12 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevices
+    verbs:
+    - patch
   - apiGroups:
     - unmoor.io
     resources:

@@ -187,6 +187,10 @@ spec:
               test:
                 description: Test is the result of the last `unmoor fence --test`.
                 properties:
+                  calledOff:
+                    description: CalledOff is true if it ended before it could show
+                      anything of the fence.
+                    type: boolean
                   finishedAt:
                     description: FinishedAt is when the result was known.
                     format: date-time
@@ -195,9 +199,12 @@ spec:
                     description: Message says what was seen.
                     type: string
                   of:
-                    description: Of is the node and the address that were tested,
-                      as in SeenOn.
+                    description: Of is the node and the address that were tested.
                     type: string
+                  ranOn:
+                    description: RanOn is true if a FenceDevice reported the machine
+                      off, and the node ran on.
+                    type: boolean
                   requestedAt:
                     description: RequestedAt is the request's time.
                     format: date-time

@@ -143,6 +143,10 @@ spec:
               test:
                 description: Test is the result of this node's last test.
                 properties:
+                  calledOff:
+                    description: CalledOff is true if it ended before it could show
+                      anything of the fence.
+                    type: boolean
                   finishedAt:
                     description: FinishedAt is when the result was known.
                     format: date-time
@@ -164,6 +168,10 @@ spec:
                   message:
                     description: Message says what was seen.
                     type: string
+                  ranOn:
+                    description: RanOn is true if a FenceDevice reported the machine
+                      off, and the node ran on.
+                    type: boolean
                   requestedAt:
                     description: RequestedAt is the request's time.
                     format: date-time

@@ -48,7 +48,7 @@ var scenarios = map[result.Scenario]scenario{
 	result.Overlap:       {count: 30, options: provider.Options{Workers: 3, TunedKubelets: true}, run: (*trial).overlap},
 	result.Partitions:    {count: 3, options: provider.Options{Workers: 3}, run: (*trial).partitionEachNode},
 
-	result.Watchdog:      {count: 10, options: provider.Options{Workers: 3}, timeout: defaultTimeout, run: (*trial).loseArmedNode},
+	result.Watchdog:      {count: 10, options: provider.Options{Workers: 3}, timeout: shortTimeout, run: (*trial).loseArmedNode},
 	result.WatchdogShort: {count: 10, options: provider.Options{Workers: 3}, timeout: shortestTimeout, run: (*trial).loseArmedNode},
 	// The brake is lifted, so that only the voters stand between three nodes and a proof.
 	result.WatchdogCuts:      {count: 30, options: provider.Options{Workers: 5, TunedKubelets: true}, maxDown: "3", timeout: shortestTimeout, run: (*trial).cutArmedNodes},

@@ -17,7 +17,7 @@ import (
 
 // These are values of self-fence-timeout.
 const (
-	defaultTimeout  = 15 * time.Second
+	shortTimeout    = 15 * time.Second
 	shortestTimeout = 5 * time.Second
 )
 

@@ -34,7 +34,7 @@ var cuts = []cut{
 	{name: "healed after the reset", nodes: 1, lasts: (*trial).untilReset},
 	{name: "healed after the feeder has stopped", nodes: 1, lasts: (*trial).untilStarved},
 	// With the shortest timeout, the feeder has stopped by the time of the revocation.
-	{name: "healed after the revocation", nodes: 1, timeout: defaultTimeout, lasts: (*trial).untilRevoked},
+	{name: "healed after the revocation", nodes: 1, timeout: shortTimeout, lasts: (*trial).untilRevoked},
 	{name: "healed before the revocation", nodes: 1, harmless: true, lasts: (*trial).briefly},
 	{name: "two nodes, healed after the move", nodes: 2, lasts: (*trial).untilMoved},
 	{name: "three nodes, a majority of the voters", nodes: 3, lasts: (*trial).untilProofIsOverdue},

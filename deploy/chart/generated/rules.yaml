@@ -259,6 +259,12 @@ cleanup:
     verbs:
     - get
   - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevices
+    verbs:
+    - patch
+  - apiGroups:
     - apps
     resourceNames:
     - unmoor-manager
@@ -854,6 +860,12 @@ manager:
     - get
     - list
     - watch
+  - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevices
+    verbs:
+    - patch
   - apiGroups:
     - unmoor.io
     resources:
