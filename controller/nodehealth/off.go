@@ -107,8 +107,10 @@ func (j offJudge) checked(e v1alpha1.OffEvidence) v1alpha1.OffEvidence {
 func (j offJudge) voided(e v1alpha1.OffEvidence) bool {
 	// A machine that was reset is soon on the network again, but can start no pod until it has reached the API server.
 	reset := e.Source == v1alpha1.WatchdogSource && j.Watchdog != nil && j.Watchdog.Spec.Tested != nil
-	renewed := j.Lease.RenewedSince(e.LeaseRenewTime) || j.Lease == nil && j.mayHaveRenewedBeforeLeaseWent(e)
-	return e.Void || j.replaced || renewed || j.Seen.KubeletAnswered && !reset
+	if e.Void || j.replaced || j.Seen.KubeletAnswered && !reset {
+		return true
+	}
+	return j.Lease.RenewedSince(e.LeaseRenewTime) || j.Lease == nil && j.mayHaveRenewedBeforeLeaseWent(e)
 }
 
 // mayHaveRenewedBeforeLeaseWent goes by the manager's memory, which is all that is left of the Lease.

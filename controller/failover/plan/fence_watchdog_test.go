@@ -168,6 +168,7 @@ func TestNoLeaseIsRevokedWithoutAHealthyControlPlane(t *testing.T) {
 
 func TestADryRunShowsWhatAWatchdogWouldDo(t *testing.T) {
 	w := armedWorld(t)
+	w.Watchdog.Status.UntestedAllowed = false
 	w.set(values{settings.NameDryRun: "true"})
 	w.Watchdog.Status.State, w.Watchdog.Status.Lease = v1alpha1.WatchdogDisarmed, nil
 	w.expectWrites()

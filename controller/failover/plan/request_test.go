@@ -99,6 +99,20 @@ func TestARequestSkipsTheWaitsOfANodeThatIsDown(t *testing.T) {
 	w.expectResult(true, "")
 }
 
+func TestAnEarlierRebootDoesNotShowThatARequestsMachineIsOnAgain(t *testing.T) {
+	w := fenceableWorld(t)
+	w.settle()
+	w.reboot()
+	w.device.slow = true
+	w.request(v1alpha1.ByDevice, false).settle()
+	w.wait(time.Second)
+	w.device.says, w.device.accepted = off, ""
+	w.settle()
+	w.device.failure = "It is busy."
+	w.settle()
+	same(t, "unmoor still owes the power-on", true, w.record().Status.PoweredOff() && w.Devices[0].OwesPowerOn())
+}
+
 func TestARequestIsCalledOff(t *testing.T) {
 	for mention, cause := range map[string]func(*world){
 		"paused":               func(w *world) { w.set(values{settings.NamePaused: "true"}) },
@@ -244,9 +258,9 @@ func TestARequestHasAWatchdogResetANodeThatStillRenews(t *testing.T) {
 		w.wait(15 * time.Second)
 		w.renew()
 		w.expire(2)
+		w.expectWrites()
+		w.wait(15 * time.Second)
 		w.expectWrites("withdraw")
 		w.expectResult(false, "confirm-off")
-		w.wait(15 * time.Second)
-		w.expectWrites()
 	})
 }

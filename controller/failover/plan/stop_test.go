@@ -236,7 +236,7 @@ func TestAMachineIsPoweredOnAgain(t *testing.T) {
 		w := offWorld(t)
 		w.Devices[0].DeletionTimestamp = &metav1.Time{Time: w.now}
 		w.Devices = append(w.Devices, &v1alpha1.FenceDevice{ObjectMeta: metav1.ObjectMeta{Name: "new"}})
-		w.device.failure = "It has not reported the machine on."
+		w.device.failure, w.device.slow = "It has not reported the machine on.", true
 		w.wait(10 * time.Minute)
 		w.settle()
 		w.wait(time.Minute)
