@@ -200,7 +200,9 @@ func (c store) SetPowerOnFinalizer(ctx context.Context, read *v1alpha1.FenceDevi
 }
 
 // SaveDeviceStatus is never called, since no schedule tests a fence.
-func (store) SaveDeviceStatus(context.Context, *v1alpha1.FenceDevice) error { return errors.ErrUnsupported }
+func (store) SaveDeviceStatus(context.Context, *v1alpha1.FenceDevice) error {
+	return errors.ErrUnsupported
+}
 
 // canPowerOff reports whether the node's device owes a proof.
 func (w *world) canPowerOff(node string) bool {

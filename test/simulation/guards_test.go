@@ -255,7 +255,7 @@ var watchdogRemovals = []removal{
 	},
 	{
 		"watchdog: the revocation", "controller/fencing/watchdog/watchdog.go",
-		"if !f.Watchdog.Revoked() {\n\t\tstep", "if false {\n\t\tstep", finishes,
+		"if !f.Watchdog.Revoked() || !f.Watchdog.Spec.Revocation.Heartbeat.Equal(heartbeat) {", "if false {", finishes,
 	},
 }
 

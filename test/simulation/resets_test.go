@@ -24,6 +24,8 @@ type arming struct {
 	mayBeReleased bool
 	// reset is true if it was the watchdog that ended the boot.
 	reset bool
+	// answered is true if the machine was on the network when its proof came. That voids the proof of an untested watchdog.
+	answered bool
 	// lease is nil until its agent has sent it.
 	lease *v1alpha1.WatchdogLease
 	// outlived is true if the watchdog did not fire, and noticed once the agent knows. heardBy has the addresses that it has reached since.
@@ -63,10 +65,14 @@ func (w *world) checkWatchdogProof(before, after *v1alpha1.NodeFailoverStatus) {
 	}
 	w.countIf(heldUnarmed, heldFor(reason.WatchdogNotArmed))
 	w.countIf(heldByVoters, heldFor(reason.ResetUnconfirmed))
-	if !after.ResetByWatchdog() {
+	if after.Watchdog == nil {
 		return
 	}
 	a := w.armings[after.Watchdog.Lease]
+	if !after.ResetByWatchdog() {
+		a.answered = a.answered || after.Watchdog.ExpiredAt != nil && a.host.machine.answers()
+		return
+	}
 	if !a.ended() {
 		w.violate(bootEnded, "machine %s is still in boot %d", a.host.machine.name, a.boot)
 	}
@@ -124,7 +130,10 @@ func (h *host) mayRelease() {
 func (w *world) canReset(name string) bool {
 	node, watchdog := w.nodes.get(name), w.watchdogs.get(name)
 	a := w.armingOf(watchdog)
-	if a == nil || node == nil || a.mayBeReleased || a.outlived || node.BootID != fmt.Sprint(a.boot) || a.revokedAt != 0 && a.renewedAt != w.renewedAt[name] {
+	if a == nil || node == nil || a.mayBeReleased || node.BootID != fmt.Sprint(a.boot) {
+		return false
+	}
+	if showedLife := a.outlived || a.answered || a.revokedAt != 0 && a.renewedAt != w.renewedAt[name]; showedLife {
 		return false
 	}
 	lease := watchdog.Status.Lease

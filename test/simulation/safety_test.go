@@ -22,7 +22,7 @@ const (
 	bounded       invariant = "writes per outage are bounded"
 	restored      invariant = "no pod is left running without its volume"
 	keptAway      invariant = "a node stays tainted while it is fenced"
-	needed invariant = "no machine is stopped during planned work, or while it answers"
+	needed        invariant = "no machine is stopped during planned work, or while it answers"
 	switched      invariant = "a machine is powered off only while it is down, and once"
 	givenBack     invariant = "a machine that unmoor powered off is powered on again"
 	bootEnded     invariant = "the proof Watchdog means that the boot has ended"
