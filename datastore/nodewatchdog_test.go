@@ -13,7 +13,8 @@ import (
 )
 
 func TestOnlyANotFoundThatNamesAWatchdogSaysThatItIsGone(t *testing.T) {
-	const json, status = "application/json", `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404,"details":`
+	const json = "application/json"
+	const status = `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"NotFound","code":404,"details":`
 	for name, c := range map[string]struct {
 		contentType, body string
 		gone              bool

@@ -98,7 +98,8 @@ func runConfirmOff(k console) error {
 func (k console) reason() (string, error) {
 	why := strings.Join(strings.Fields(k.String(flagReason)), " ")
 	if utf8.RuneCountInString(why) > v1alpha1.MaxConfirmationReason {
-		return "", usageError(k.Context, fmt.Errorf("--%s may have at most %d characters", flagReason, v1alpha1.MaxConfirmationReason), true)
+		tooLong := fmt.Errorf("--%s may have at most %d characters", flagReason, v1alpha1.MaxConfirmationReason)
+		return "", usageError(k.Context, tooLong, true)
 	}
 	return why, nil
 }

@@ -104,7 +104,8 @@ func whyNotFence(node cluster.Snapshot, all report.Cluster, test bool) error {
 	return nil
 }
 
-// fencesToUse returns all for a test. Otherwise it prefers the device, which is faster, and keeps the machine off until its pods have moved.
+// fencesToUse returns all for a test. Otherwise it prefers the device, which is faster, and keeps the machine off
+// until its pods have moved.
 func fencesToUse(node cluster.Snapshot, test bool) (fences []v1alpha1.FenceKind, _ error) {
 	var unusable error
 	if len(node.Devices) > 0 {
@@ -121,15 +122,16 @@ func fencesToUse(node cluster.Snapshot, test bool) (fences []v1alpha1.FenceKind,
 		fences = append(fences, v1alpha1.ByWatchdog)
 	}
 	if len(fences) == 0 || test && unusable != nil {
-		return nil, cmp.Or(unusable, fmt.Errorf("node %s has no FenceDevice and no watchdog. Stop it yourself, and then run: unmoor confirm-off %[1]s",
-			node.NodeName))
+		return nil, cmp.Or(unusable,
+			fmt.Errorf("node %s has no FenceDevice and no watchdog. Stop it yourself, and then run: unmoor confirm-off %[1]s", node.NodeName))
 	}
 	return fences, nil
 }
 
 func (k console) showWhatStops(node cluster.Snapshot, cfg settings.Settings, first v1alpha1.FenceKind, test bool) {
 	if test {
-		k.err.Line(screen.Yellow.Text("Each fence of %s stops its machine without a shutdown. The test ends when the node is Ready again.", node.NodeName))
+		k.err.Line(screen.Yellow.Text("Each fence of %s stops its machine without a shutdown. The test ends when the node is Ready again.",
+			node.NodeName))
 	} else {
 		k.err.Line(screen.Yellow.Text("The %s of %s stops its machine without a shutdown.", first, node.NodeName))
 	}

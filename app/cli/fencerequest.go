@@ -40,7 +40,8 @@ func (k console) requestFence(client *datastore.Client, node string, request v1a
 		return record.RequestResult() != nil, nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the request in NodeFailover %s stands, but its result is unknown: %w\nSee: unmoor history %s", record.Name, err, node)
+		return nil, fmt.Errorf("the request in NodeFailover %s stands, but its result is unknown: %w\nSee: unmoor history %s",
+			record.Name, err, node)
 	}
 	if request.Test {
 		// The manager notes the result on the fence, where check reads it, before it closes the record.
@@ -66,7 +67,9 @@ func rereadRecord(ctx context.Context, client *datastore.Client, record *v1alpha
 	}
 }
 
-func saveRequest(ctx context.Context, client *datastore.Client, node string, request v1alpha1.FenceRequest) (saved *v1alpha1.NodeFailover, _ error) {
+func saveRequest(
+	ctx context.Context, client *datastore.Client, node string, request v1alpha1.FenceRequest,
+) (saved *v1alpha1.NodeFailover, _ error) {
 	err := retry.OnError(retry.DefaultBackoff, datastore.IsStale, func() error {
 		current, err := readNode(ctx, client, node)
 		if err != nil || current.Node == nil {

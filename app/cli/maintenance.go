@@ -40,7 +40,10 @@ func maintenanceCommand() *cli.Command {
 					outputFlag(),
 				),
 			},
-			{Name: "end", ArgsUsage: "NODE", Usage: "protect its pods again", Action: onConsole(runMaintenanceEnd), Flags: clusterFlags(outputFlag())},
+			{
+				Name: "end", ArgsUsage: "NODE", Usage: "protect its pods again",
+				Action: onConsole(runMaintenanceEnd), Flags: clusterFlags(outputFlag()),
+			},
 		},
 	}
 }
@@ -59,7 +62,8 @@ func runMaintenanceStart(k console) error {
 	}
 	var window types.MaintenanceWindow
 	client, node, err := k.changeNode(func(client *datastore.Client, node *cluster.Node) error {
-		window = types.MaintenanceWindow{Until: client.Now().Server.Add(length).UTC().Round(time.Second), By: client.LiveUser(k.ctx()), Reason: why}
+		until := client.Now().Server.Add(length).UTC().Round(time.Second)
+		window = types.MaintenanceWindow{Until: until, By: client.LiveUser(k.ctx()), Reason: why}
 		return client.StartMaintenance(k.ctx(), node, window)
 	})
 	if err != nil {

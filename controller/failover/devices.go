@@ -44,7 +44,8 @@ func (c *Controller) ShouldYield() bool {
 		c.yieldedFor = request.At.Time
 		return true
 	}
-	if record == nil || !record.Status.NodeLost() || !record.Status.DownAt.After(c.yieldedFor) || len(c.store.CachedDevicesOf(record.Spec.NodeName)) == 0 {
+	newOutage := record != nil && record.Status.NodeLost() && record.Status.DownAt.After(c.yieldedFor)
+	if !newOutage || len(c.store.CachedDevicesOf(record.Spec.NodeName)) == 0 {
 		return false
 	}
 	// Behind any of these holds there may be a power fence that this manager withholds.

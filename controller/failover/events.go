@@ -85,7 +85,7 @@ func weighs(record *v1alpha1.NodeFailover, c *v1alpha1.Confirmation) bool {
 }
 
 func event(about corev1.ObjectReference, why reason.Reason, message string) datastore.Event {
-	warning := why.Outcome() == reason.Held || slices.Contains([]reason.Reason{reason.NodeDown, reason.NodeDeleted, reason.FenceFailed}, why)
+	warning := why.Outcome() == reason.Held || why == reason.NodeDown || why == reason.NodeDeleted || why == reason.FenceFailed
 	return datastore.Event{About: about, Warning: warning, Reason: string(why), Action: eventAction, Message: message}
 }
 

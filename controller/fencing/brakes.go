@@ -88,7 +88,8 @@ func (o *Outage) stillAnswering() string {
 	if !o.mayBeRunning() {
 		return ""
 	}
-	return o.sinceLastHeartbeat("it may still answer on the network, with its pods running", settings.NameLiveNodeDelay, o.Config.LiveNodeDelay)
+	return o.sinceLastHeartbeat("it may still answer on the network, with its pods running",
+		settings.NameLiveNodeDelay, o.Config.LiveNodeDelay)
 }
 
 // mayBeRunning is always true of Windows, which drops packets to a closed port. A deleted Node has no address to probe.

@@ -27,7 +27,8 @@ func (r *Review) CouldMove(g Group) (v types.Verdict) {
 	}
 	replaced := slices.DeleteFunc(slices.Clone(g), func(m Member) bool { return !m.NeedsOwnNode() || m.ControllerDeleted })
 	if len(replaced) == 0 {
-		return types.NewVerdict(reason.NoReplacement, "No controller would replace the pod, and no pod on another node waits for its volumes.")
+		return types.NewVerdict(reason.NoReplacement,
+			"No controller would replace the pod, and no pod on another node waits for its volumes.")
 	}
 	for _, m := range replaced {
 		if v := cmp.Or(r.willReplacementBeAdmitted(m, g), r.willDependenciesExist(m, g)); v.Blocks() {

@@ -56,7 +56,10 @@ var ownGroup, addonsGroup = v1alpha1.GroupVersion.Group, cluster.CSIAddonsVersio
 var Manager = slices.Concat(loops, preflightReads)
 
 var loops = []Permission{
-	{ClusterWide, "", "nodes", "", []string{get, list, observe, amend}, "See which nodes are down, and set and lift unmoor's taint and cordon. End a maintenance when its time is up."},
+	{
+		ClusterWide, "", "nodes", "", []string{get, list, observe, amend},
+		"See which nodes are down, and set and lift unmoor's taint and cordon. End a maintenance when its time is up.",
+	},
 	{ClusterWide, "", "nodes/status", "", []string{amend}, "Remove freed volumes from `volumesInUse`, and put them back when the node returns."},
 	{ClusterWide, "", "pods", "", []string{get, list, observe, remove}, "Find a down node's pods and delete the chosen ones, delete a pod that needs a remount, and read the pod that a request names."},
 	{ClusterWide, "", "pods/status", "", []string{amend}, "Mark a pod Failed before deleting it, and set the readiness gate."},
@@ -87,7 +90,10 @@ var loops = []Permission{
 	{OwnNamespace, ownGroup, v1alpha1.SettingsResource + "/status", "", []string{update}, "Say how each value was understood."},
 	{OwnNamespace, ownGroup, v1alpha1.DevicesResource, "", []string{get, list, observe}, "Learn how to power each node off, and check that again just before a command."},
 	{OwnNamespace, ownGroup, v1alpha1.DevicesResource, "", []string{amend}, "Keep a device by a finalizer while its machine is off."},
-	{OwnNamespace, ownGroup, v1alpha1.DevicesResource + "/status", "", []string{update}, "Say whether each device is Ready, and how its test ended."},
+	{
+		OwnNamespace, ownGroup, v1alpha1.DevicesResource + "/status", "", []string{update},
+		"Say whether each device is Ready, and how its test ended.",
+	},
 	{OwnNamespace, "", "secrets", "", []string{get, list, observe}, "Read the devices' credentials, and notice when they change. Only the Secrets that a FenceDevice names are read in full."},
 	{OwnNamespace, "", "configmaps", types.DefaultSettingConfigMap, []string{get, list, observe}, "Read the default-setting ConfigMap."},
 	{OwnNamespace, "", "configmaps", "", []string{create}, "Create the ConfigMap that remembers the Settings. RBAC cannot limit `create` by name."},

@@ -54,7 +54,8 @@ func TestFenceCommand(t *testing.T) {
 		s.nodes.BootAfterReset(time.Second)
 		must(t, cluster.Cordon(t.Context(), []string{s.victim}, true))
 		t.Cleanup(func() { must(t, cluster.Cordon(context.Background(), []string{s.victim}, false)) })
-		if !says(t, []string{"fence", s.victim, "--test", "--yes"}, "FenceDevice: The machine was off", "Watchdog: The watchdog has reset") {
+		test := []string{"fence", s.victim, "--test", "--yes"}
+		if !says(t, test, "FenceDevice: The machine was off", "Watchdog: The watchdog has reset") {
 			t.Fatal("it has failed")
 		}
 		eventually(t, "one stop by each", devices.cycledOnce, s.reset(s.victim, s.victim), cluster.WorkersHealthy)

@@ -126,16 +126,19 @@ func TestAWebhookThatWentDownWithTheMachineIsNamed(t *testing.T) {
 	d.OnCommand(func(string) int { return http.StatusNoContent })
 	f.dying.Partition()
 	f.Eventually("the command", d.got("ForceOff"))
-	f.Create(parse(t, fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s},
-webhooks: [{name: status.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: %[1]s, name: gone}},
+	f.Create(parse(t, fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+metadata: {name: %[1]s}, webhooks: [{name: status.example.com, sideEffects: None, admissionReviewVersions: [v1],
+clientConfig: {service: {namespace: %[1]s, name: gone}},
 namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
 rules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}]}]}`, f.Namespace))[0])
 	f.Eventually("the webhook to be in force", func(ctx context.Context) error {
-		_, err := shared.Client.CoreV1().Pods(f.Namespace).UpdateStatus(ctx, f.getPod(pod), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+		dryRun := metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}}
+		_, err := shared.Client.CoreV1().Pods(f.Namespace).UpdateStatus(ctx, f.getPod(pod), dryRun)
 		return contains(fmt.Sprint(err), "status.example.com")
 	})
 	d.SetPower(bmc.Off)
-	f.Eventually("explain to name it", f.prints(false, []string{"explain", "-n", f.Namespace, pod.Name}, "DeletionRefused", "status.example.com"))
+	f.Eventually("explain to name it",
+		f.prints(false, []string{"explain", "-n", f.Namespace, pod.Name}, "DeletionRefused", "status.example.com"))
 }
 
 func TestTheFenceCommand(t *testing.T) {
@@ -143,7 +146,8 @@ func TestTheFenceCommand(t *testing.T) {
 		"stops a node that still renews, and moves its pods": func(f *fixture) {
 			d := f.device(f.dying).switches(f.dying)
 			pod, _ := f.database("db", nodeOffDriver)
-			must(f.t, f.prints(false, []string{"fence", f.dying.Name}, "move once that is proven: "+f.Namespace+"/db-0", "add --yes")(f.t.Context()))
+			moves := "move once that is proven: " + f.Namespace + "/db-0"
+			must(f.t, f.prints(false, []string{"fence", f.dying.Name}, moves, "add --yes")(f.t.Context()))
 			must(f.t, f.prints(false, []string{"fence", f.spare.Name, "--yes"}, "no FenceDevice and no watchdog")(f.t.Context()))
 			must(f.t, d.got()(f.t.Context()))
 
@@ -179,12 +183,14 @@ func TestTheMaintenanceCommands(t *testing.T) {
 	start := []string{"maintenance", "start", f.dying.Name, "--reason", `new "disk"`, "--for"}
 	must(t, f.prints(false, append(start, "soon"), `"soon" is not a duration`)(t.Context()))
 	must(t, f.prints(true, append(start, "2 Hours"), "is in maintenance until")(t.Context()))
-	must(t, f.prints(true, []string{"status"}, f.dying.Name+" is in maintenance until", `Started by admin. Reason: new "disk"`)(t.Context()))
+	must(t, f.prints(true, []string{"status"}, f.dying.Name+" is in maintenance until",
+		`Started by admin. Reason: new "disk"`)(t.Context()))
 	must(t, f.prints(true, []string{"maintenance", "end", f.dying.Name}, "is over")(t.Context()))
 	must(t, f.prints(true, []string{"maintenance", "end", f.dying.Name}, "was not marked")(t.Context()))
 
 	must(t, f.prints(true, append(start, "1h"))(t.Context()))
 	f.stays(pod, reason.Maintenance, volume)
 	must(t, f.prints(true, append(start, "1s"))(t.Context()))
-	f.Eventually("it to end by itself", because(pod, reason.Recovered), oneEvent(metav1.NamespaceDefault, f.dying.Name, maintenance.Expired))
+	f.Eventually("it to end by itself", because(pod, reason.Recovered),
+		oneEvent(metav1.NamespaceDefault, f.dying.Name, maintenance.Expired))
 }

@@ -158,7 +158,8 @@ var watchdogRemovals = []removal{
 	{
 		"watchdog: counting from when a request was sent", "controller/selffence/agent.go",
 		"if lease.Receive(packet) && a.feeder != nil {\n\t\t\ta.extend(lease.Deadline(), now)",
-		"if was := lease.Deadline(); lease.Receive(packet) && a.feeder != nil && lease.Deadline() > was {\na.extend(now + lease.Terms.SelfFenceTimeout.Duration, now)", bootEnded,
+		"if was := lease.Deadline(); lease.Receive(packet) && a.feeder != nil && lease.Deadline() > was {\n" +
+			"a.extend(now + lease.Terms.SelfFenceTimeout.Duration, now)", bootEnded,
 	},
 	{
 		"watchdog: the majority that grants", "controller/selffence/quorum/lease.go",

@@ -205,7 +205,8 @@ func (a *agent) Arm(deadline time.Duration) (selffence.Feeder, error) {
 		return nil, err
 	}
 	f := &feeder{agent: a, deadline: deadline}
-	h.feeder, h.running = f, &arming{host: h, boot: h.machine.boots, heardBy: map[string]bool{}, mayBeReleased: a.stopped || h.now < a.missesVoterUntil}
+	mayBeReleased := a.stopped || h.now < a.missesVoterUntil
+	h.feeder, h.running = f, &arming{host: h, boot: h.machine.boots, heardBy: map[string]bool{}, mayBeReleased: mayBeReleased}
 	h.note("agent %s arms", h.machine.name)
 	h.count(armed)
 	f.awaitDeadline()

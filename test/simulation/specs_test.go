@@ -60,7 +60,8 @@ func (m *manager) watchdogChanged(w *v1alpha1.NodeWatchdog) {
 	}
 	m.snapshotChanged(w.Name)
 	for _, other := range m.cache.watchdogs.all {
-		if r := other.LeaseRevocation(); r != nil && slices.Contains(slices.Concat(w.Status.ExpiredLeases, w.Status.OverdueLeases), r.Lease) {
+		listed := slices.Concat(w.Status.ExpiredLeases, w.Status.OverdueLeases)
+		if r := other.LeaseRevocation(); r != nil && slices.Contains(listed, r.Lease) {
 			m.snapshotChanged(other.Name)
 		}
 	}

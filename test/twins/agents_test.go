@@ -84,7 +84,8 @@ func (a *agents) statusFor(w *v1alpha1.NodeWatchdog, bootID string) v1alpha1.Nod
 	case a.homes[w.Name] == nil:
 		status.Voter, status.ExpiredLeases = &v1alpha1.Voter{NodeName: w.Name, Key: v1alpha1.PublicKey(w.Name)}, a.expired
 	case w.Spec.Needed && len(w.Spec.Voters) > 0:
-		status.State, status.Lease = v1alpha1.WatchdogArmed, &v1alpha1.WatchdogLease{Key: v1alpha1.PublicKey(bootID), LeaseTerms: w.Spec.LeaseTerms}
+		status.State = v1alpha1.WatchdogArmed
+		status.Lease = &v1alpha1.WatchdogLease{Key: v1alpha1.PublicKey(bootID), LeaseTerms: w.Spec.LeaseTerms}
 	}
 	return status
 }

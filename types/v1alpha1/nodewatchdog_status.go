@@ -78,7 +78,8 @@ type WatchdogLease struct {
 	// ForTest is true if it was armed only to be tested. Such a lease gives no proof.
 	// +optional
 	ForTest bool `json:"forTest,omitempty"`
-	// Seals show each voter, in order, that the key's owner is this node and has these timeouts. A copy in another node's status is ignored.
+	// Seals show each voter, in order, that the key's owner is this node and has these timeouts.
+	// A copy in another node's status is ignored.
 	// +optional
 	// +listType=atomic
 	Seals []string `json:"seals,omitempty"`

@@ -73,7 +73,8 @@ func checkDeviceTests(devices []*v1alpha1.FenceDevice) (findings []Finding) {
 		}
 	}
 	if len(tested) > 0 {
-		findings = append(findings, found(OK, FenceTestTopic, "The power fence of %s has passed a test", count(len(tested), "node")).about(tested...))
+		passed := found(OK, FenceTestTopic, "The power fence of %s has passed a test", count(len(tested), "node"))
+		findings = append(findings, passed.about(tested...))
 	}
 	if len(untested) > 0 {
 		findings = append(findings, found(Note, FenceTestTopic, "The power fence of %s has not been tested", count(len(untested), "node")).

@@ -23,7 +23,7 @@ import (
 func (w *world) request(fence v1alpha1.FenceKind, test bool) *world {
 	w.wait(time.Second)
 	record := plan.RecordFor(w.Snapshot)
-	record.Spec.Request = &v1alpha1.FenceRequest{At: metav1.NewMicroTime(w.now), By: "alice", BootID: w.Node.BootID, Fence: fence, Test: test}
+	record.Spec.Request = &v1alpha1.FenceRequest{At: metav1.NewMicroTime(w.now), BootID: w.Node.BootID, Fence: fence, Test: test}
 	w.store(record)
 	return w
 }
@@ -210,7 +210,8 @@ func TestATestOfAWatchdog(t *testing.T) {
 		w := begin(t)
 		w.reboot()
 		status := &w.Watchdog.Status
-		status.Lease, status.LastReset, status.Failure = nil, &v1alpha1.WatchdogReset{Lease: "first"}, &v1alpha1.WatchdogFailure{Lease: "first"}
+		status.Lease, status.LastReset = nil, &v1alpha1.WatchdogReset{Lease: "first"}
+		status.Failure = &v1alpha1.WatchdogFailure{Lease: "first"}
 		w.expectWrites("note the test")
 		w.expectResult(false, "has not reset")
 		same(t, "it has passed", false, w.Watchdog.Spec.Test.Succeeded)

@@ -134,8 +134,10 @@ func TestAStopNeverRisksEtcdsQuorum(t *testing.T) {
 		pods              map[string]bool
 		k3s, answers, may bool
 	}{
-		"a silent one of three":               {role: controlPlane, others: []string{"a", "b"}, may: true},
-		"one of three beside two live etcds":  {role: controlPlane, others: []string{"a", "b"}, pods: map[string]bool{"a": true, "b": true}, answers: true, may: true},
+		"a silent one of three": {role: controlPlane, others: []string{"a", "b"}, may: true},
+		"one of three beside two live etcds": {
+			role: controlPlane, others: []string{"a", "b"}, pods: map[string]bool{"a": true, "b": true}, answers: true, may: true,
+		},
 		"one of three beside a dead etcd":     {role: controlPlane, others: []string{"a", "b"}, pods: map[string]bool{"a": true, "b": false}},
 		"a live one of three, etcd not shown": {role: controlPlane, others: []string{"a", "b"}, answers: true},
 		"a node that is labelled only etcd":   {role: etcd, others: []string{"a", "b"}, down: "b"},
@@ -144,7 +146,8 @@ func TestAStopNeverRisksEtcdsQuorum(t *testing.T) {
 		"the last on an external datastore":   {role: controlPlane, others: []string{"a"}, down: "a", k3s: true},
 	} {
 		byEachFence(t, name, func(w *world, withheld reason.Reason) {
-			w.Node.Labels, w.Node.LabelsEtcd, w.Seen.MayAnswer, w.Around = map[string]string{c.role: ""}, c.k3s, c.answers, withEtcd{ready: c.pods}
+			w.Node.Labels, w.Node.LabelsEtcd = map[string]string{c.role: ""}, c.k3s
+			w.Seen.MayAnswer, w.Around = c.answers, withEtcd{ready: c.pods}
 			for _, other := range c.others {
 				node := &cluster.Node{Meta: cluster.Meta{Name: other}, Labels: w.Node.Labels, Ready: corev1.ConditionTrue}
 				if other == c.down {

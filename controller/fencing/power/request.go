@@ -9,7 +9,8 @@ import (
 
 // This file serves `unmoor fence`.
 
-const switchesAnother = "The node ran on when its FenceDevice last reported it off, so that needs another address, or a test that it passes."
+const switchesAnother = "The node ran on when its FenceDevice last reported it off, " +
+	"so the device needs another address, or must pass a test."
 
 func (*fence) Kind() v1alpha1.FenceKind { return v1alpha1.ByDevice }
 
@@ -64,7 +65,8 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 		return fencing.Ended(fencing.RanOn, "FenceDevice %s has reported a machine off, but the node runs on. "+
 			"Its address may be another machine's, so make sure that that one is on again.", last.Device)
 	case f.Clock.ServerElapsed(last.OffAt, fencing.ReturnPatience):
-		return fencing.Ended(fencing.Failed, "The machine was off after %s, but its node is not back after %s.", off, fencing.ReturnPatience)
+		return fencing.Ended(fencing.Failed, "The machine was off after %s, but its node is not back after %s.",
+			off, fencing.ReturnPatience)
 	default:
 		return fencing.Progress{Stage: fencing.Verifying}
 	}

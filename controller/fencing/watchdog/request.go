@@ -121,8 +121,8 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 	case !request.Test && rebooted:
 		return fencing.Ended(fencing.Succeeded, "The machine was reset, and was back before its pods could move. They start again on it.")
 	case !request.Test && attempt.ExpiredAt != nil:
-		return fencing.Ended(fencing.CalledOff, "The node has shown life too late for its reset to be proof. If the machine stays off, run: %s",
-			types.NewCommand("unmoor", "confirm-off", f.NodeName))
+		return fencing.Ended(fencing.CalledOff, "The node has shown life too late for its reset to be proof. "+
+			"If the machine stays off, run: %s", types.NewCommand("unmoor", "confirm-off", f.NodeName))
 	case armed && !f.Clock.ServerElapsed(&attempt.RevokedAt, lease.ResetWithin()):
 		return fencing.Progress{Stage: fencing.Stopping}
 	case armed && f.RunsOn(request, attempt.RevokedAt.Add(lease.ResetWithin())):
@@ -131,7 +131,8 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 	case !armed && !rebooted && status.BootID == request.BootID:
 		return fencing.Ended(fencing.CalledOff, "The node's agent had disarmed the watchdog, and the machine runs on.")
 	case f.Clock.ServerElapsed(&attempt.RevokedAt, fencing.ReturnPatience):
-		return fencing.Ended(fencing.CalledOff, "Nothing has shown within %s whether the watchdog has reset the machine.", fencing.ReturnPatience)
+		return fencing.Ended(fencing.CalledOff, "Nothing has shown within %s whether the watchdog has reset the machine.",
+			fencing.ReturnPatience)
 	default:
 		return fencing.Progress{Stage: fencing.Verifying}
 	}

@@ -45,7 +45,7 @@ func serveAPI() *apiServer {
 			v1alpha1.SettingsResource, v1alpha1.NodeFailoversResource, v1alpha1.RequestsResource)
 	})
 	handle("POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "status": {"allowed": true}}`)
+		_, _ = io.WriteString(w, `{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "status":{"allowed":true}}`)
 	})
 	handle("GET "+watchdogs, api.listOrWatch)
 	handle("GET "+watchdogs+"/"+nodeName, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(api.get()) })
