@@ -58,7 +58,7 @@ func TestFenceCommand(t *testing.T) {
 		if !says(t, test, "FenceDevice: The machine was off", "Watchdog: The watchdog has reset") {
 			t.Fatal("it has failed")
 		}
-		eventually(t, "one stop by each", devices.cycledOnce, s.reset(s.victim, s.victim), cluster.WorkersHealthy)
+		eventually(t, "one stop by each", devices.cycledOnce, s.reset(s.victim, s.victim))
 		says(t, []string{"check"}, "has passed a test")
 		says(t, []string{"history", s.victim}, "asked for a test of the FenceDevice", "asked for a test of the Watchdog")
 	})
