@@ -38,7 +38,7 @@ func TestNoNeedlessStop(t *testing.T) {
 	stage(t, "a kubelet that is stopped for 2 minutes", func(t *testing.T) {
 		s.strike(t, func(_ context.Context, node string) error { return s.nodes.StopKubelet(node) }, s.revive)
 		must(t, await.Consistently(t.Context(), 2*time.Minute, "the machine to run", untouched))
-		must(t, s.db.recorded(reason.ResetWithheld)(t.Context()))
+		must(t, s.db.recorded(reason.PowerOffWithheld)(t.Context()))
 		recovers(t)
 	})
 	stage(t, "an outage of the whole network for 25 s", func(t *testing.T) {
@@ -54,7 +54,7 @@ func TestNoNeedlessStop(t *testing.T) {
 			s.strike(t, s.nodes.Partition, func(ctx context.Context, node string) error {
 				return errors.Join(s.nodes.PowerOff(ctx, node), s.nodes.Heal(ctx, node), s.nodes.PowerOn(ctx, node))
 			})
-			eventually(t, "the pod to be due", s.db.recorded(reason.ResetWithheld))
+			eventually(t, "the pod to be due", s.db.recorded(reason.PowerOffWithheld))
 			consistently(t, "the machine to be left alone", untouched)
 			recovers(t)
 			must(t, cluster.Cordon(t.Context(), []string{s.victim}, false))
