@@ -30,7 +30,7 @@ func TestNoNeedlessStop(t *testing.T) {
 	recovers := func(t *testing.T) {
 		t.Helper()
 		s.restore(t)
-		eventually(t, "the node to be back", cluster.WorkersHealthy, cluster.RecordsClosed, s.db.writesSince(time.Now()), s.db.stays)
+		eventually(t, "the node to be back", cluster.WorkersHealthy, cluster.RecordsClosed, s.db.writesSince(time.Now()), s.db.keepsItsVolume)
 		eventually(t, "both fences to be ready again", cluster.Armed(s.victim, s.timeout), cluster.DevicesReady, s.findManagers)
 		must(t, untouched(t.Context()))
 	}

@@ -48,10 +48,14 @@ func (w *writer) evicted(ctx context.Context) error {
 
 // stays is evicted with the volume still attached to that pod's node, and to no other.
 func (w *writer) stays(ctx context.Context) error {
+	return await.All(w.keepsItsVolume, w.evicted)(ctx)
+}
+
+func (w *writer) keepsItsVolume(context.Context) error {
 	if calls := w.history().Calls; len(calls) != 1 {
 		return fmt.Errorf("the storage of %s has served %v", w.name, calls)
 	}
-	return w.evicted(ctx)
+	return nil
 }
 
 // fencedOut holds once the old pod has tried to write after the new one did, and
