@@ -80,7 +80,7 @@ func (c *cluster) prepare(ctx context.Context, s scenario, dice *rand.Rand) (err
 	if s.maxDown != "" {
 		c.values[settings.NameMaxDownNodes] = s.maxDown
 	}
-	if s.timeout == shortestTimeout {
+	if s.timeout > 0 && s.timeout != autoTimeout {
 		c.values[settings.NameSelfFenceTimeout] = s.timeout.String()
 	}
 	c.nodes.BootAfterReset(bootDelay)

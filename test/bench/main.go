@@ -50,6 +50,7 @@ var scenarios = map[result.Scenario]scenario{
 
 	result.Watchdog:      {count: 10, options: provider.Options{Workers: 3}, timeout: shortTimeout, run: (*trial).loseArmedNode},
 	result.WatchdogShort: {count: 10, options: provider.Options{Workers: 3}, timeout: shortestTimeout, run: (*trial).loseArmedNode},
+	result.WatchdogAuto:  {count: 10, options: provider.Options{Workers: 3}, timeout: autoTimeout, run: (*trial).loseArmedNode},
 	// The brake is lifted, so that only the voters stand between three nodes and a proof.
 	result.WatchdogCuts:      {count: 30, options: provider.Options{Workers: 5, TunedKubelets: true}, maxDown: "3", timeout: shortestTimeout, run: (*trial).cutArmedNodes},
 	result.WatchdogNearMiss:  {count: 4, options: provider.Options{Workers: 3, TunedKubelets: true}, timeout: shortestTimeout, run: (*trial).watchdogNearMiss},

@@ -17,6 +17,8 @@ import (
 
 // These are values of self-fence-timeout.
 const (
+	// autoTimeout is what the default comes to under heartbeat-lost.
+	autoTimeout     = time.Minute
 	shortTimeout    = 15 * time.Second
 	shortestTimeout = 5 * time.Second
 )

@@ -17,7 +17,7 @@ var watchdogSteps = slices.Concat([]step{
 }, steps[:1], stepsOnceDue[:4])
 
 func (m *markdown) watchdogs(all results) {
-	m.steps(all, []result.Scenario{result.Watchdog, result.WatchdogShort}, watchdogSteps)
+	m.steps(all, []result.Scenario{result.WatchdogAuto, result.Watchdog, result.WatchdogShort}, watchdogSteps)
 	m.watchdogCuts(all[result.WatchdogCuts])
 	if runs := slices.Concat(all[result.WatchdogNearMiss], all[result.WatchdogAPIOutage]); len(runs) > 0 {
 		m.header("with every node armed", "runs", "resets", "failed")

@@ -27,6 +27,7 @@ const (
 
 	Watchdog          Scenario = "watchdog"
 	WatchdogShort     Scenario = "watchdog-5s"
+	WatchdogAuto      Scenario = "watchdog-auto"
 	WatchdogCuts      Scenario = "watchdog-cuts"
 	WatchdogNearMiss  Scenario = "watchdog-near-miss"
 	WatchdogAPIOutage Scenario = "watchdog-api-outage"
@@ -35,7 +36,7 @@ const (
 // Scenarios has them all, in the order in which they are run and reported.
 var Scenarios = []Scenario{
 	Stock, Tuned, Leader, PowerLoss, PowerFence, NearMiss, NearMissTuned, APIOutage, Overlap, Partitions,
-	Watchdog, WatchdogShort, WatchdogCuts, WatchdogNearMiss, WatchdogAPIOutage,
+	Watchdog, WatchdogShort, WatchdogAuto, WatchdogCuts, WatchdogNearMiss, WatchdogAPIOutage,
 }
 
 // Method is a way to get a pod off a dead node.
