@@ -29,7 +29,6 @@ func TestNoNeedlessStop(t *testing.T) {
 	s.arm(t)
 	recovers := func(t *testing.T) {
 		t.Helper()
-		s.restore(t)
 		eventually(t, "the node to be back", cluster.WorkersHealthy, cluster.RecordsClosed, s.db.writesSince(time.Now()), s.db.keepsItsVolume)
 		eventually(t, "both fences to be ready again", cluster.Armed(s.victim, s.timeout), cluster.DevicesReady, s.findManagers)
 		must(t, untouched(t.Context()))
@@ -39,11 +38,13 @@ func TestNoNeedlessStop(t *testing.T) {
 		s.strike(t, func(_ context.Context, node string) error { return s.nodes.StopKubelet(node) }, s.revive)
 		must(t, await.Consistently(t.Context(), 2*time.Minute, "the machine to run", untouched))
 		must(t, s.db.recorded(reason.PowerOffWithheld)(t.Context()))
+		s.restore(t)
 		recovers(t)
 	})
 	stage(t, "an outage of the whole network for 25 s", func(t *testing.T) {
 		s.strike(t, everyNode(s.nodes.Partition), everyNode(s.nodes.Heal))
 		must(t, await.Consistently(t.Context(), 25*time.Second, "every machine to run", untouched))
+		s.restore(t)
 		recovers(t)
 		must(t, await.Consistently(t.Context(), s.timeout, "no late stop", untouched))
 	})
@@ -56,8 +57,10 @@ func TestNoNeedlessStop(t *testing.T) {
 			})
 			eventually(t, "the pod to be due", s.db.recorded(reason.PowerOffWithheld))
 			consistently(t, "the machine to be left alone", untouched)
-			recovers(t)
+			s.restore(t)
+			eventually(t, "the outage to end", cluster.RecordsClosed)
 			must(t, cluster.Cordon(t.Context(), []string{s.victim}, false))
+			recovers(t)
 		})
 	}
 }
