@@ -29,7 +29,10 @@ func (r *Review) willReplacementBeAdmitted(m Member, _ Group) types.Verdict {
 	if why := admission.WhyRefused(p.Pod, r.around.LabelsOfNamespace(m.Namespace), p.LimitRanges, p.Quotas); why != "" {
 		return types.NewVerdict(reason.ReplacementRefused, "A replacement would not be admitted: %s.", why)
 	}
-	if why := admission.WhyNoRoomBeside(p.Pod, p.Quotas); why != "" && outlivesRelease(p) {
+	if !outlivesRelease(p) {
+		return types.Verdict{}
+	}
+	if why := admission.WhyNoRoomBeside(p.Pod, p.Quotas); why != "" {
 		return types.NewVerdict(reason.ReplacementRefused,
 			"A finalizer would keep the pod in its quota, so a replacement would not be admitted: %s.", why)
 	}

@@ -11,20 +11,34 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// whyOverQuota needs no sum: the pod gives back what its replacement takes, so that fits unless the quota is exceeded already.
-func whyOverQuota(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
+// limit is one line of a ResourceQuota.
+type limit struct {
+	quota      string
+	name       corev1.ResourceName
+	hard, used resource.Quantity
+}
+
+// limitsOn lists the lines of the quotas whose scope the pod is in.
+func limitsOn(pod *corev1.Pod, quotas []corev1.ResourceQuota) (limits []limit) {
 	for _, quota := range quotas {
 		if !inScope(pod, quota.Spec) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-			used, share := quota.Status.Used[name], shareOf(pod, name)
-			switch {
-			case !statedByAll(pod, name):
-				return fmt.Sprintf("ResourceQuota %s needs each container to state its %s", quota.Name, name)
-			case !share.IsZero() && used.Cmp(quota.Status.Hard[name]) > 0:
-				return fmt.Sprintf("ResourceQuota %s is exceeded for %s", quota.Name, name)
-			}
+			limits = append(limits, limit{quota.Name, name, quota.Status.Hard[name], quota.Status.Used[name].DeepCopy()})
+		}
+	}
+	return limits
+}
+
+// whyOverQuota needs no sum: the pod gives back what its replacement takes, so that fits unless the quota is exceeded already.
+func whyOverQuota(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
+	for _, l := range limitsOn(pod, quotas) {
+		switch share := shareOf(pod, l.name); {
+		case !statedByAll(pod, l.name):
+			return fmt.Sprintf("ResourceQuota %s needs each container to state its %s", l.quota, l.name)
+		case !share.IsZero() && l.used.Cmp(l.hard) > 0:
+			return fmt.Sprintf("ResourceQuota %s is exceeded for %s", l.quota, l.name)
 		}
 	}
 	return ""
@@ -32,16 +46,11 @@ func whyOverQuota(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
 
 // WhyNoRoomBeside is empty if the quotas have room for a pod like this one while this one still counts.
 func WhyNoRoomBeside(pod *corev1.Pod, quotas []corev1.ResourceQuota) string {
-	for _, quota := range quotas {
-		if !inScope(pod, quota.Spec) {
-			continue
-		}
-		for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
-			share, needed := shareOf(pod, name), quota.Status.Used[name].DeepCopy()
-			needed.Add(share)
-			if !share.IsZero() && needed.Cmp(quota.Status.Hard[name]) > 0 {
-				return fmt.Sprintf("ResourceQuota %s has too little left of %s", quota.Name, name)
-			}
+	for _, l := range limitsOn(pod, quotas) {
+		share := shareOf(pod, l.name)
+		l.used.Add(share)
+		if !share.IsZero() && l.used.Cmp(l.hard) > 0 {
+			return fmt.Sprintf("ResourceQuota %s has too little left of %s", l.quota, l.name)
 		}
 	}
 	return ""
