@@ -75,18 +75,7 @@ func (t *trial) start(ctx context.Context, writers ...*writer) error {
 }
 
 func (w *writer) create(ctx context.Context, survivors []string) error {
-	if err := w.Create(ctx, w.volume.PV()); err != nil {
-		return err
-	}
-	// A claim that reaches the binder before its volume waits for the next resync.
-	err := eventually(ctx, "the volume", func(ctx context.Context) error {
-		pv, err := w.Client.CoreV1().PersistentVolumes().Get(ctx, w.volume.PVName(), metav1.GetOptions{})
-		if err == nil && pv.Status.Phase != corev1.VolumeAvailable {
-			return fmt.Errorf("it is %s", pv.Status.Phase)
-		}
-		return err
-	})
-	if err != nil {
+	if err := w.CreateBound(ctx, w.volume.PV(), w.volume.Claim()); err != nil {
 		return err
 	}
 	workload := objects.Workload{
@@ -102,7 +91,7 @@ func (w *writer) create(ctx context.Context, survivors []string) error {
 	set := workload.StatefulSet()
 	set.Spec.Template.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution = nil
 	csidriver.MakeWriter(&set.Spec.Template.Spec)
-	return w.Create(ctx, w.volume.Claim(), set)
+	return w.Create(ctx, set)
 }
 
 func (w *writer) livePod(ctx context.Context) (*corev1.Pod, error) {

@@ -103,7 +103,10 @@ func play(ctx context.Context, c *cluster.Cluster) error {
 	if err := c.CreateNamespace(ctx, namespace); err != nil {
 		return err
 	}
-	if err := c.Create(ctx, objects.CSIDriver(driver, true), volume.PV(), volume.Claim(), db.StatefulSet()); err != nil {
+	if err := c.CreateBound(ctx, volume.PV(), volume.Claim()); err != nil {
+		return err
+	}
+	if err := c.Create(ctx, objects.CSIDriver(driver, true), db.StatefulSet()); err != nil {
 		return err
 	}
 	t, err := newTimeline(c)

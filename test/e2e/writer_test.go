@@ -52,6 +52,9 @@ func (s *scenario) start(t *testing.T, writers ...*writer) {
 	// With -count a test meets its own earlier volumes.
 	prefix := s.name + "-" + rand.String(4)
 	others := slices.DeleteFunc(slices.Clone(cluster.Provider.Workers()), func(node string) bool { return node == s.victim })
+	// A preference would lose to the scheduler's wish to spread pods. The cordons come first, so that it has seen them.
+	must(t, cluster.Cordon(t.Context(), others, true))
+	defer func() { must(t, cluster.Cordon(t.Context(), others, false)) }()
 	for _, w := range writers {
 		namespace := prefix + w.namespaceSuffix
 		if !slices.Contains(s.namespaces, namespace) {
@@ -59,14 +62,10 @@ func (s *scenario) start(t *testing.T, writers ...*writer) {
 			s.namespaces = append(s.namespaces, namespace)
 		}
 		w.volume = objects.Volume{Namespace: namespace, Name: w.name, Driver: cmp.Or(w.driver, rig.Driver)}
-		must(t, cluster.Create(t.Context(), w.volume.PV(), w.volume.Claim()))
+		must(t, cluster.CreateBound(t.Context(), w.volume.PV(), w.volume.Claim()))
 		w.setDetach(w.detach)
 		t.Cleanup(func() { w.setDetach(csidriver.Revokes) })
 	}
-
-	// A preference would lose to the scheduler's wish to spread pods.
-	must(t, cluster.Cordon(t.Context(), others, true))
-	defer func() { must(t, cluster.Cordon(t.Context(), others, false)) }()
 	for _, w := range writers {
 		w.create(t)
 	}

@@ -168,7 +168,8 @@ func (f *fixture) failNodes(trials []*trial) {
 		set := workload.StatefulSet()
 		// Kubernetes' own eviction deletes by name alone, and could hit the replacement.
 		tolerant(&set.Spec.Template.Spec)
-		f.Create(tr.volume.PV(), tr.volume.Claim(), set)
+		f.CreateBound(tr.volume.PV(), tr.volume.Claim())
+		f.Create(set)
 	}
 	for _, tr := range trials {
 		tr.pod = f.AwaitRunning(tr.volume.Name, tr.node)

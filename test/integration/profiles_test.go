@@ -29,7 +29,7 @@ func (f *fixture) runOn(name, driver, class string, attributes map[string]string
 	volume := objects.Volume{Namespace: f.Namespace, Name: name, Driver: driver}
 	pv, claim := volume.PV(), volume.Claim()
 	pv.Spec.CSI.VolumeAttributes, pv.Spec.StorageClassName, claim.Spec.StorageClassName = attributes, class, &class
-	f.Create(pv, claim)
+	f.CreateBound(pv, claim)
 	return f.run(f.Workload(name, volume).StatefulSet()), volume
 }
 

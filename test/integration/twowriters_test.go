@@ -102,7 +102,7 @@ func TestLonghornsEntryNeverDetachesAShare(t *testing.T) {
 		volume := objects.Volume{Namespace: f.Namespace, Name: name, Driver: longhornDriver, AccessMode: mode}
 		pv := volume.PV()
 		pv.Spec.CSI.VolumeAttributes = attributes
-		f.Create(pv, volume.Claim())
+		f.CreateBound(pv, volume.Claim())
 		return f.run(f.Workload(name, volume).StatefulSet())
 	}
 	block, vm := run("block", corev1.ReadWriteOnce, nil), run("vm", corev1.ReadWriteMany, map[string]string{"migratable": "1"})

@@ -5,7 +5,6 @@ package sandbox
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,7 +15,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unmoor-io/unmoor/test/cluster"
@@ -91,15 +89,15 @@ func (s *Sandbox) NodeNames() []string {
 func (s *Sandbox) Volume(v objects.Volume) objects.Volume {
 	s.t.Helper()
 	v.Namespace, v.Driver = cmp.Or(v.Namespace, s.Namespace), cmp.Or(v.Driver, s.Driver)
-	s.Create(v.PV(), v.Claim())
-	s.Eventually("claim "+v.Name+" to be bound", func(ctx context.Context) error {
-		claim, err := s.Cluster.Client.CoreV1().PersistentVolumeClaims(v.Namespace).Get(ctx, v.Name, metav1.GetOptions{})
-		if err == nil && claim.Status.Phase != corev1.ClaimBound {
-			return fmt.Errorf("it is %s", claim.Status.Phase)
-		}
-		return err
-	})
+	s.CreateBound(v.PV(), v.Claim())
 	return v
+}
+
+// CreateBound creates a volume and its claim, and waits until they are bound.
+func (s *Sandbox) CreateBound(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) {
+	s.t.Helper()
+	s.clusterScoped = append(s.clusterScoped, pv)
+	s.must(s.Cluster.CreateBound(s.t.Context(), pv, claim))
 }
 
 // Workload describes pods in the sandbox's namespace that mount the volumes, run

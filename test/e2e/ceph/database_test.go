@@ -46,7 +46,7 @@ func newDatabase(t *testing.T, c clients) *database {
 	reportAddresses(t, c.reporter)
 	must(t, storage.CreateImage(t.Context(), db.volume.VolumeHandle(), postgres.User))
 	must(t, cluster.CreateNamespace(t.Context(), db.volume.Namespace))
-	must(t, cluster.Create(t.Context(), storage.PV(db.volume, c.writer), db.volume.Claim()))
+	must(t, cluster.CreateBound(t.Context(), storage.PV(db.volume, c.writer), db.volume.Claim()))
 	db.start(t)
 	must(t, postgres.CreateSchema(t.Context(), db.host()))
 	return db

@@ -13,13 +13,29 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Describe lists the cluster's state, its warnings since a moment and the end of
-// the leader's log, to explain a failure. What cannot be read is left out.
+// Describe lists the end of the leader's log, the warnings since a moment and the cluster's state, to explain a failure. The state
+// comes last, since a CI may show only the end. What cannot be read is left out.
 func (r *Rig) Describe(ctx context.Context, since time.Time) string {
 	var out strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 	all := metav1.ListOptions{}
 
+	if leader, err := r.Leader(ctx); err == nil {
+		// The leader's node may be the one that is down.
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		if log, err := r.Client.CoreV1().Pods(Namespace).GetLogs(leader.Name, &corev1.PodLogOptions{TailLines: new(int64(40))}).DoRaw(ctx); err == nil {
+			line("log of %s:\n%s", leader.Name, log)
+		}
+	}
+	if events, err := r.Client.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}); err == nil {
+		slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+		for _, event := range events.Items {
+			if event.CreationTimestamp.After(since) {
+				line("warning %s %s %s: %s", event.CreationTimestamp.Format(time.TimeOnly), event.InvolvedObject.Name, event.Reason, event.Message)
+			}
+		}
+	}
 	if nodes, err := r.Client.CoreV1().Nodes().List(ctx, all); err == nil {
 		for _, node := range nodes.Items {
 			var taints []string
@@ -52,22 +68,6 @@ func (r *Rig) Describe(ctx context.Context, since time.Time) string {
 		for _, node := range slices.Sorted(maps.Keys(watchdogs)) {
 			w := watchdogs[node]
 			line("watchdog %s: needed=%t revoked=%t %s %s", node, w.Spec.Needed, w.Revoked(), w.Status.State, w.Status.Message)
-		}
-	}
-	if events, err := r.Client.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}); err == nil {
-		slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-		for _, event := range events.Items {
-			if event.CreationTimestamp.After(since) {
-				line("warning %s %s %s: %s", event.CreationTimestamp.Format(time.TimeOnly), event.InvolvedObject.Name, event.Reason, event.Message)
-			}
-		}
-	}
-	if leader, err := r.Leader(ctx); err == nil {
-		// The leader's node may be the one that is down.
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		if log, err := r.Client.CoreV1().Pods(Namespace).GetLogs(leader.Name, &corev1.PodLogOptions{TailLines: new(int64(40))}).DoRaw(ctx); err == nil {
-			line("log of %s:\n%s", leader.Name, log)
 		}
 	}
 	return out.String()
