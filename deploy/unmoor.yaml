@@ -770,6 +770,10 @@ spec:
               bootID:
                 description: BootID is the node's boot ID at that time.
                 type: string
+              bootReported:
+                description: BootReported is true if the node's FenceDevice has reported
+                  the machine booting in this outage.
+                type: boolean
               conditions:
                 description: Conditions are NodeDown, Held, Recovered, Complete and
                   Requested.
@@ -1219,6 +1223,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              portWentSilent:
+                description: PortWentSilent is true if the kubelet's port has failed
+                  to answer in this outage. It is kept only beside a revocation.
+                type: boolean
               powerFences:
                 description: PowerFences lists the attempts to power the machine off,
                   oldest first.
@@ -1242,6 +1250,10 @@ spec:
                     leftOff:
                       description: LeftOff is StayOff, RepeatedFences, Maintenance
                         or PowerOnFailed, if unmoor leaves the machine off.
+                      type: string
+                    of:
+                      description: Of is the node and the address that the FenceDevice
+                        had then.
                       type: string
                     offAt:
                       description: OffAt is when the device reported the machine off.
@@ -1572,8 +1584,9 @@ spec:
             description: Spec is what the manager asks of the agent.
             properties:
               hardwareTest:
-                description: HardwareTest is the latest test of a machine like this
-                  one. Each has a copy, so it outlasts the node that was tested.
+                description: |-
+                  HardwareTest is the latest test of a machine like this one. Each has a copy, so it outlasts the node that was tested.
+                  The watchdog is armed only once that has succeeded.
                 properties:
                   finishedAt:
                     description: FinishedAt is when the result was known.
@@ -1684,21 +1697,6 @@ spec:
                 - message
                 - requestedAt
                 - succeeded
-                type: object
-              tested:
-                description: Tested is set once a watchdog has been seen to reset
-                  a machine like this one. Until then it is not armed.
-                properties:
-                  driver:
-                    description: Driver is the identity that the watchdog's driver
-                      gives.
-                    type: string
-                  firmware:
-                    description: Firmware is the version of its BIOS or UEFI.
-                    type: string
-                  model:
-                    description: Model is the machine's maker and product.
-                    type: string
                 type: object
               testing:
                 description: Testing is true while the watchdog is to be armed for
@@ -1837,9 +1835,9 @@ spec:
                     description: Key identifies the lease. Each arming has a new one.
                     type: string
                   seals:
-                    description: Seals show each voter, in order, that the key's owner
-                      is this node and has these timeouts. A copy in another node's
-                      status is ignored.
+                    description: |-
+                      Seals show each voter, in order, that the key's owner is this node and has these timeouts.
+                      A copy in another node's status is ignored.
                     items:
                       type: string
                     type: array

@@ -21,7 +21,7 @@ func (k console) awaitDeviceNotOn(client *datastore.Client, node string) error {
 	notOn, err := k.awaitManager(client, devicePatience, func(ctx context.Context) (bool, error) {
 		devices, err := client.LiveDevices(ctx)
 		i := slices.IndexFunc(devices, func(d *v1alpha1.FenceDevice) bool {
-			return d.Spec.NodeName == node && d.Ready() && d.Status.Power.HasPower()
+			return d.Spec.NodeName == node && d.Ready() && !d.SwitchesAnother() && d.Status.Power.HasPower()
 		})
 		if i >= 0 {
 			on = devices[i]

@@ -77,7 +77,8 @@ func runFence(k console) error {
 			return errors.Join(conclude(k, result), err)
 		}
 		ended := report.FenceRequestOf(record)
-		if result.Requests = append(result.Requests, *ended); !ended.Succeeded {
+		result.Requests = append(result.Requests, *ended)
+		if !ended.Succeeded {
 			failure = fmt.Errorf("%s: %s", fence, ended.Message)
 			// Its stop may yet come, and would be taken for the next fence's.
 			break
@@ -109,21 +110,25 @@ func whyNotFence(node cluster.Snapshot, all report.Cluster, test bool) error {
 func fencesToUse(node cluster.Snapshot, test bool) (fences []v1alpha1.FenceKind, _ error) {
 	var unusable error
 	if len(node.Devices) > 0 {
-		if device := node.Devices[0]; device.Ready() {
-			fences = append(fences, v1alpha1.ByDevice)
-		} else {
+		switch device := node.Devices[0]; {
+		case !device.Ready():
 			unusable = fmt.Errorf("FenceDevice %s is not Ready, so nothing was changed. %s", device.Name, device.Readiness().Message)
+		case device.SwitchesAnother() && !test:
+			unusable = fmt.Errorf("FenceDevice %s has switched another machine, so nothing was changed. Correct its address", device.Name)
+		default:
+			fences = append(fences, v1alpha1.ByDevice)
 		}
 	}
 	if w := node.Watchdog; w != nil && (test || len(fences) == 0) {
-		if why := watchdog.Obstacle(w, node.Node.BootID); why != "" && !test && !watchdog.Armed(w, node.Node.BootID) {
+		mustBeArmed := !test && !watchdog.Armed(w, node.Node.BootID)
+		if why := watchdog.Obstacle(w, node.Node.BootID); mustBeArmed && why != "" {
 			return nil, errors.Join(unusable, errors.New("the watchdog cannot be armed, so nothing was changed. "+why))
 		}
 		fences = append(fences, v1alpha1.ByWatchdog)
 	}
 	if len(fences) == 0 || test && unusable != nil {
 		return nil, cmp.Or(unusable,
-			fmt.Errorf("node %s has no FenceDevice and no watchdog. Stop it yourself, and then run: unmoor confirm-off %[1]s", node.NodeName))
+			fmt.Errorf("node %s has no FenceDevice and no watchdog. Stop it yourself, and run: unmoor confirm-off %[1]s", node.NodeName))
 	}
 	return fences, nil
 }

@@ -63,6 +63,7 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 	c.tracker = nodehealth.NewTracker(c.trackerSettings, store.CachedHasLivePods, func(node string) nodehealth.DownNodeFacts {
 		facts := plan.FactsOf(store.CachedPodsOn(node), store.CachedOpenRecord(node), c.cfg.Get())
 		facts.HasDevice, facts.HasWatchdog = len(store.CachedDevicesOf(node)) > 0, store.CachedWatchdog(node) != nil
+		facts.RunsManager = node == store.CachedNodeOfHost(hostName())
 		return facts
 	})
 	reconciler := &Reconciler{Cluster: withDevices{store, devices}, Tracker: c.tracker, CachedSettings: c.cfg.Get, Dial: nodehealth.Dial, Emit: emit, Count: c.metrics.CountFailover, Log: log}

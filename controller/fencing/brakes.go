@@ -76,8 +76,8 @@ func (o *Outage) underPlannedWork() string {
 		sign = fmt.Sprintf("the node has the condition %s", o.Node.WorkCondition)
 	case slices.ContainsFunc(o.Pods, upgrading):
 		sign = "system-upgrade-controller is at work on it"
-	case o.Seen.Device.Booting:
-		sign = "its device reports it booting"
+	case o.Status.BootReported:
+		sign = "its device has reported it booting"
 	default:
 		return ""
 	}

@@ -25,7 +25,7 @@ func controlPlaneWithout(s *cluster.Snapshot) (c controlPlane) {
 	var servers []*cluster.Node
 	for _, nodes := range [][]*cluster.Node{s.OtherNodes, {s.Node}} {
 		for _, node := range nodes {
-			if node != nil && (node.IsControlPlane() || node.IsLabelledEtcd()) {
+			if node != nil && node.IsServer() {
 				servers = append(servers, node)
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -34,6 +36,9 @@ const (
 	CalledOff
 )
 
+// Over reports whether the request has its result.
+func (s Stage) Over() bool { return s >= Succeeded }
+
 // Ended returns the progress of a request that is over.
 func Ended(how Stage, format string, args ...any) Progress {
 	return Progress{how, fmt.Sprintf(format, args...)}
@@ -42,16 +47,20 @@ func Ended(how Stage, format string, args ...any) Progress {
 // ReturnPatience is how long a test waits for the node to be Ready again. A large server needs most of it.
 const ReturnPatience = 15 * time.Minute
 
-// TestResult returns what a test of that fence has shown in this record, or nil. Any request can show that it stops another machine.
+// Result returns the result of the record's present request, or nil.
+func (o *Outage) Result() *v1alpha1.FenceResult { return o.Status.ResultOf(o.Request) }
+
+// TestResult returns what a test of that fence has shown in this record, or nil. A request that was no test counts too, if the
+// node ran on.
 func (o *Outage) TestResult(of v1alpha1.FenceKind) *v1alpha1.FenceResult {
-	if o.Request == nil || o.Request.Fence != of {
+	result := o.Result()
+	if result == nil || result.CalledOff || o.Request.Fence != of {
 		return nil
 	}
-	result := o.Status.RequestResult
-	if result == nil || !result.RequestedAt.Equal(&o.Request.At) || result.CalledOff || !o.Request.Test && !result.RanOn {
-		return nil
+	if o.Request.Test || result.RanOn {
+		return result
 	}
-	return result
+	return nil
 }
 
 // Since returns how long after the request something happened, to a tenth of a second.
@@ -62,7 +71,7 @@ func Since(request *v1alpha1.FenceRequest, at time.Time) time.Duration {
 // RunsOn reports that the boot which should have ended at that time has not: its kubelet has reported in since.
 func (o *Outage) RunsOn(request *v1alpha1.FenceRequest, stopped time.Time) bool {
 	// A kubelet that has just booted may renew its Lease before it reports its boot ID. But if its machine has been away for
-	// this long, Kubernetes has marked the node, and only that report makes it Ready again.
+	// this long, Kubernetes has marked the node Unknown, and only that report ends that.
 	const noticed = 90 * time.Second
-	return o.Node.BootID == request.BootID && o.Node.IsReady() && o.Lease.LastHeard().After(stopped.Add(noticed))
+	return o.Node.BootID == request.BootID && o.Node.Ready != corev1.ConditionUnknown && o.Lease.LastHeard().After(stopped.Add(noticed))
 }

@@ -15,7 +15,7 @@ func (j offJudge) confirmationEvidence() (e v1alpha1.OffEvidence, found bool) {
 	if stored = stored && e.Since.Equal(&confirmed.At); !stored {
 		e = v1alpha1.OffEvidence{Source: ConfirmOffSource, Since: &confirmed.At, LeaseRenewTime: confirmed.LeaseRenewTime}
 	}
-	if !confirmed.UnlessReportedOn || j.Node == nil || len(j.Devices) != 1 {
+	if !confirmed.UnlessReportedOn || j.Node == nil || len(j.Devices) != 1 || j.Devices[0].SwitchesAnother() {
 		return e, true
 	}
 	if reading := j.Seen.Device; reading.Device == cluster.VersionOf(j.Devices[0]) {

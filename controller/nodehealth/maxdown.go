@@ -32,6 +32,8 @@ type DownNodeFacts struct {
 	Stopped bool
 	// HasDevice is true if a FenceDevice names it, and HasWatchdog if it has a NodeWatchdog.
 	HasDevice, HasWatchdog bool
+	// RunsManager is true of this manager's own node.
+	RunsManager bool
 }
 
 func (f DownNodeFacts) mayBeStopped() bool { return (f.HasDevice || f.HasWatchdog) && !f.Off }

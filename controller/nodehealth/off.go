@@ -105,12 +105,18 @@ func (j offJudge) checked(e v1alpha1.OffEvidence) v1alpha1.OffEvidence {
 
 // voided takes a new Node for a sign of life too, since it may be the same machine, booted.
 func (j offJudge) voided(e v1alpha1.OffEvidence) bool {
-	// A machine that was reset is soon on the network again, but can start no pod until it has reached the API server.
-	reset := e.Source == v1alpha1.WatchdogSource && j.Watchdog != nil && j.Watchdog.Spec.Tested != nil
-	if e.Void || j.replaced || j.Seen.KubeletAnswered && !reset {
+	answers := j.Seen.KubeletAnswered && !j.mayAnswerAgain(e)
+	if e.Void || j.replaced || answers {
 		return true
 	}
 	return j.Lease.RenewedSince(e.LeaseRenewTime) || j.Lease == nil && j.mayHaveRenewedBeforeLeaseWent(e)
+}
+
+// mayAnswerAgain is true of a machine that was reset. It is soon on the network again, but can start no pod until it has reached
+// the API server. One that has answered throughout has plainly not been reset, whatever its model did in a test.
+func (j offJudge) mayAnswerAgain(e v1alpha1.OffEvidence) bool {
+	wentSilent := j.Seen.PortWentSilent || j.record != nil && j.record.Status.PortWentSilent
+	return e.Source == v1alpha1.WatchdogSource && j.Watchdog.Tested() && wentSilent
 }
 
 // mayHaveRenewedBeforeLeaseWent goes by the manager's memory, which is all that is left of the Lease.

@@ -30,6 +30,9 @@ func (h *Health) Track(s *v1alpha1.NodeFailoverStatus) {
 	}
 	// The record outlasts this manager's memory of it.
 	s.ShutdownAnnounced = h.snapshot.Seen.ShutdownAnnounced || s.ShutdownAnnounced && !h.snapshot.Node.IsReady()
+	// A device stops saying so when the firmware is done, and the machine is not on the network until later.
+	s.BootReported = s.NodeLost() && (s.BootReported || h.snapshot.Seen.Device.Booting)
+	s.PortWentSilent = s.NodeLost() && s.Watchdog != nil && (s.PortWentSilent || h.snapshot.Seen.PortWentSilent)
 }
 
 func (h *Health) startOutage() {
@@ -42,6 +45,7 @@ func (h *Health) startOutage() {
 		}
 	}
 	s.DownAt, s.ReturnedAt, s.LeaseRenewTime, s.StatusHeartbeatTime, s.LastHeardAt = nil, nil, lease.Heartbeat(), nil, nil
+	s.BootReported, s.PortWentSilent = false, false
 	h.clock.Stamp(&s.DownAt)
 	if heard := lease.LastHeard(); !heard.IsZero() {
 		v1alpha1.Stamp(&s.LastHeardAt, heard)

@@ -202,12 +202,21 @@ func (t *Tracker) awaitingPeer(now time.Time) iter.Seq2[string, time.Time] {
 		}
 		for name, h := range t.unready {
 			since := h.port.failingSince
-			unwitnessed := !since.IsZero() && now.Sub(h.port.lastFailure) < PortEvidenceAge && !t.lastPeerAnswer.After(since)
+			unwitnessed := !since.IsZero() && now.Sub(h.port.lastFailure) < PortEvidenceAge && !t.othersAnswer(&h.port)
 			if unwitnessed && t.factsOf(name, h).mayBeStopped() && !yield(name, since) {
 				return
 			}
 		}
 	}
+}
+
+// othersAnswer reports that another node has answered since the port began to fail. A port that was never reached may be
+// behind a firewall, and the manager's own node, which can answer in spite of that, says nothing about it.
+func (t *Tracker) othersAnswer(port *portHistory) bool {
+	if port.reached {
+		return t.lastPeerAnswer.After(port.failingSince)
+	}
+	return t.lastRemoteAnswer.After(port.failingSince)
 }
 
 func (h *history) mayProbe(now time.Time) bool {
@@ -269,11 +278,15 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 	if answer == Connected {
 		port.reached = true
 		// A node's own renewal ends its run of failures, so it cannot be its own peer.
-		if both := earliest(h.renewedAt, probe.Started); both.After(t.lastPeerAnswer) {
+		both, remote := earliest(h.renewedAt, probe.Started), !t.factsOf(probe.Node, h).RunsManager
+		if both.After(t.lastPeerAnswer) || remote && both.After(t.lastRemoteAnswer) {
 			for name := range t.awaitingPeer(now) {
 				affected = types.AppendNew(affected, name)
 			}
-			t.lastPeerAnswer = both
+			t.lastPeerAnswer = latest(t.lastPeerAnswer, both)
+			if remote {
+				t.lastRemoteAnswer = both
+			}
 		}
 	}
 	return affected

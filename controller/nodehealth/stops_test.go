@@ -28,7 +28,14 @@ func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
 	}
 	f.run(time.Hour)
 	same(t, "a host that refuses may answer", true, mayAnswer())
+	same(t, "it went silent", false, f.Observation(fenced.node.Name, f.now).PortWentSilent)
 	same(t, "the probes of the others", 0, len(unfenced.probed)+len(healthy.probed))
+
+	fenced.die()
+	f.run(3 * time.Second)
+	fenced.answer = nodehealth.Refused
+	f.run(time.Minute)
+	same(t, "it went silent, if only for a moment", true, f.Observation(fenced.node.Name, f.now).PortWentSilent)
 
 	fenced.die()
 	healthy.answer = nodehealth.NoAnswer
@@ -43,6 +50,24 @@ func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
 	f.disconnected = false
 	f.run(portSilence - slack)
 	same(t, "it may answer after a few lost packets, or after the manager was cut off itself", true, mayAnswer())
+}
+
+func TestTheManagersOwnNodeDoesNotShowThatAFirewalledNodeIsSilent(t *testing.T) {
+	f := newFleet(t, 3, stockLease, func(f *fleet) {
+		f.cfg.Trigger = settings.PodTerminating
+		f.load = func(name string) nodehealth.DownNodeFacts {
+			return nodehealth.DownNodeFacts{HasDevice: true, RunsManager: name == "node-1"}
+		}
+	})
+	lost, other := f.machines[0], f.machines[2]
+	lost.die()
+	other.answer = nodehealth.NoAnswer
+	f.setReady(lost, corev1.ConditionUnknown)
+	f.run(time.Minute)
+	same(t, "it may answer behind the firewall", true, f.Observation(lost.node.Name, f.now).MayAnswer)
+	other.revive()
+	f.run(stockLease / 2)
+	same(t, "it may answer once another node does", false, f.Observation(lost.node.Name, f.now).MayAnswer)
 }
 
 func TestAnAnnouncedShutdownIsRememberedUntilTheNodeIsReady(t *testing.T) {

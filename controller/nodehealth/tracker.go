@@ -30,6 +30,8 @@ type Tracker struct {
 	suspects map[string]*history
 	// lastPeerAnswer is the latest time since which one node has both renewed and answered.
 	lastPeerAnswer time.Time
+	// lastRemoteAnswer is the same for the nodes other than the manager's own.
+	lastRemoteAnswer time.Time
 	// confirmed is when the API server last answered, or zero while it is disconnected.
 	confirmed time.Time
 	// restarted is the earliest time from which any wait may count.
@@ -207,10 +209,10 @@ func (t *Tracker) nodeCount(now time.Time) (down, all int) {
 	lost := func(name string, h *history) {
 		losses = append(losses, Loss{Since: LostSince(h.lease, h.heard), DownNodeFacts: t.factsOf(name, h), Node: h.node})
 	}
-	for name, h := range t.unready {
+	for name, h := range t.unreadyOrSuspected {
 		switch silence, timeout := now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg); {
 		case h.node != nil:
-			if CountsAsDown(h.node.Ready, silence, timeout) {
+			if suspected := h.node.IsReady(); suspected || CountsAsDown(h.node.Ready, silence, timeout) {
 				lost(name, h)
 			}
 		case t.occupied(name):
@@ -222,11 +224,6 @@ func (t *Tracker) nodeCount(now time.Time) (down, all int) {
 				delete(t.nodes, name)
 				delete(t.unready, name)
 			}
-		}
-	}
-	for name, h := range t.suspects {
-		if h.node.IsReady() {
-			lost(name, h)
 		}
 	}
 	counted := Count(losses, all, cfg, now)
@@ -241,20 +238,26 @@ func (t *Tracker) nodeCount(now time.Time) (down, all int) {
 
 // stoppedNodes counts, however long ago that was, the others that unmoor has stopped and that are not back.
 func (t *Tracker) stoppedNodes(except string) (count int) {
-	counts := func(name string, h *history) bool {
-		return name != except && h.node != nil && t.factsOf(name, h).Stopped
-	}
-	for name, h := range t.unready {
-		if counts(name, h) {
-			count++
-		}
-	}
-	for name, h := range t.suspects {
-		if h.node.IsReady() && counts(name, h) {
+	for name, h := range t.unreadyOrSuspected {
+		if name != except && h.node != nil && t.factsOf(name, h).Stopped {
 			count++
 		}
 	}
 	return count
+}
+
+// unreadyOrSuspected yields each such node once.
+func (t *Tracker) unreadyOrSuspected(yield func(string, *history) bool) {
+	for name, h := range t.unready {
+		if !yield(name, h) {
+			return
+		}
+	}
+	for name, h := range t.suspects {
+		if h.node.IsReady() && !yield(name, h) {
+			return
+		}
+	}
 }
 
 // forgetAfter bounds what is kept of deleted nodes. Should one still matter, its waits start again.
@@ -278,7 +281,8 @@ func (t *Tracker) Observation(name string, now time.Time) cluster.Observation {
 	}
 	seen.RenewedWhileNotReady = h.renewed && h.heard.After(t.restarted)
 	seen.Port, seen.PortAnswers = t.portObservation(h, now), h.port.failingSince.IsZero() && now.Sub(h.port.lastAnswer) < PortEvidenceAge
-	seen.MayAnswer = t.disconnected(now) || !h.port.silent(now) || !t.lastPeerAnswer.After(h.port.failingSince)
+	seen.PortWentSilent = h.port.lastFailure.After(h.heard)
+	seen.MayAnswer = t.disconnected(now) || !h.port.silent(now) || !t.othersAnswer(&h.port)
 	seen.ShutdownAnnounced, seen.StoppedNodes = h.shuttingDown, t.stoppedNodes(name)
 	seen.OutOfService, seen.Suspects = h.outOfService, slices.Collect(maps.Keys(t.suspects))
 	return seen

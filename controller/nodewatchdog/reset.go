@@ -53,7 +53,7 @@ func shows(record *v1alpha1.NodeFailover, reset *v1alpha1.WatchdogReset) bool {
 }
 
 func resetEvent(node *cluster.Node, reset *v1alpha1.WatchdogReset) datastore.Event {
-	what := "The machine stopped while its watchdog was armed"
+	what := "The machine stopped while its watchdog was last known to be armed"
 	if reset.Confirmed {
 		what = "The watchdog reset the machine"
 	}

@@ -42,7 +42,7 @@ func (f *fleet) specFor(s subject, cfg settings.Settings) v1alpha1.NodeWatchdogS
 		Revocation: s.stored.LeaseRevocation(), Test: before.Test, RecordedReset: before.RecordedReset,
 		TopologyKey: f.topologyKey, UnheardVoters: f.candidates.Unheard(s.stored), VotersSerial: before.VotersSerial,
 	}
-	spec.Tested, spec.HardwareTest = f.tests.of(s.stored)
+	spec.HardwareTest = f.tests.of(s.stored)
 
 	chosen := f.usual
 	if len(spec.UnheardVoters) > 0 {

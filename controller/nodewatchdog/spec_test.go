@@ -128,7 +128,7 @@ func (w *world) test(node string, hour int, succeeded bool) {
 func (w *world) expectTested(want ...string) {
 	w.t.Helper()
 	w.settle()
-	tested := slices.DeleteFunc(w.names(), func(name string) bool { return w.spec(name).Tested == nil })
+	tested := slices.DeleteFunc(w.names(), func(name string) bool { return !w.watchdogs[name].Tested() })
 	if !slices.Equal(tested, want) {
 		w.t.Fatalf("%q count as tested, want %q", tested, want)
 	}
@@ -139,7 +139,7 @@ func TestATestCountsForEqualMachinesAndOutlastsItsNode(t *testing.T) {
 	w.watchdogs["n03"].Status.Hardware.Firmware = "2.2"
 	w.expectTested()
 	w.test("n00", 1, true)
-	if w.expectTested("n00", "n01", "n02"); w.spec("n00").Test == nil || *w.spec("n01").Tested != rackServer {
+	if w.expectTested("n00", "n01", "n02"); w.spec("n00").Test == nil || w.spec("n01").HardwareTest.Hardware != rackServer {
 		t.Fatalf("the specs are %+v and %+v", w.spec("n00"), w.spec("n01"))
 	}
 	w.remove("n00")

@@ -15,15 +15,12 @@ func typeOf(node string, hardware v1alpha1.WatchdogHardware) machineType {
 	return machineType{WatchdogHardware: hardware}
 }
 
-// tests holds the latest test of each type of machine. One that is known only from a spec.tested has no node and no time.
+// tests holds the latest test of each type of machine.
 type tests map[machineType]v1alpha1.HardwareTest
 
 func testsIn(watchdogs ...*v1alpha1.NodeWatchdog) tests {
 	all := tests{}
 	for _, w := range watchdogs {
-		if hardware := w.Spec.Tested; hardware != nil {
-			all.add(w.Name, v1alpha1.HardwareTest{Hardware: *hardware, Succeeded: true})
-		}
 		if t := w.Spec.HardwareTest; t != nil {
 			all.add(w.Name, *t)
 		}
@@ -53,22 +50,19 @@ func supersedes(a, b v1alpha1.HardwareTest) bool {
 	}
 }
 
-// of returns what the spec of a NodeWatchdog is to say. That may be newer than the tests.
-func (all tests) of(w *v1alpha1.NodeWatchdog) (tested *v1alpha1.WatchdogHardware, latest *v1alpha1.HardwareTest) {
+// of returns the latest test of such a machine, or nil. The NodeWatchdog may have one that was noted after the others were gathered.
+func (all tests) of(w *v1alpha1.NodeWatchdog) *v1alpha1.HardwareTest {
 	own, kind := testsIn(w), typeOf(w.Name, w.Status.Hardware)
 	if test, found := all[kind]; found {
 		own.add(w.Name, test)
 	}
-	test, found := own[kind]
-	if !found && w.Status.Hardware == (v1alpha1.WatchdogHardware{}) {
+	switch test, found := own[kind]; {
+	case found:
+		return &test
+	case w.Status.Hardware == v1alpha1.WatchdogHardware{}:
 		// The agent has not said what the machine is, and this may be the last copy of its test.
-		return w.Spec.Tested, w.Spec.HardwareTest
+		return w.Spec.HardwareTest
+	default:
+		return nil
 	}
-	if test.Succeeded {
-		tested = &test.Hardware
-	}
-	if test.NodeName != "" {
-		latest = &test
-	}
-	return tested, latest
 }

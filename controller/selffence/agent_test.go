@@ -197,9 +197,9 @@ func TestADeviceThatIsNotToBeArmedIsNotOpened(t *testing.T) {
 func TestAnUntestedWatchdogIsNotArmed(t *testing.T) {
 	updated := hardware
 	updated.Firmware = "1.1"
-	for _, tested := range []*v1alpha1.WatchdogHardware{nil, &updated} {
+	for _, tested := range []*v1alpha1.HardwareTest{nil, {Hardware: updated, Succeeded: true}, {Hardware: hardware}} {
 		w, n := newWorld(t)
-		n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Tested = tested })
+		n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.HardwareTest = tested })
 		if n.expectMessage(v1alpha1.WatchdogUnable, "unmoor fence a --test"); n.opened > 0 {
 			t.Error("the device was opened")
 		}

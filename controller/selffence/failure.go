@@ -55,7 +55,8 @@ func (a *Agent) watchCountdown() {
 		if c := a.countdown; c != nil && !c.overdue && now > c.fedUntil+c.lease.FiresWithin() {
 			failure = a.fail(c)
 		}
-		if restart = a.restartAt != 0 && now >= a.restartAt && failure == nil; restart {
+		restart = a.restartAt != 0 && now >= a.restartAt && failure == nil
+		if restart {
 			a.restartAt = 0
 		}
 	})
@@ -90,15 +91,9 @@ func (a *Agent) testFailed() bool {
 
 // settleFailure takes over the failure in the status, and drops one that a test has superseded. It reports whether one stands.
 func (a *Agent) settleFailure(w *v1alpha1.NodeWatchdog) (failed bool) {
-	standing := func(failure *v1alpha1.WatchdogFailure) *v1alpha1.WatchdogFailure {
-		if test := w.Spec.Test; failure != nil && test != nil && test.Succeeded && test.Supersedes == failure.Lease {
-			return nil
-		}
-		return failure
-	}
 	var dropped bool
 	a.locked(func(time.Duration) {
-		failure := cmp.Or(standing(a.failure), standing(w.Status.Failure))
+		failure := cmp.Or(w.Spec.Standing(a.failure), w.Spec.Standing(w.Status.Failure))
 		failed, dropped, a.failure = failure != nil, failure == nil && a.failure != nil, failure
 	})
 	if dropped {

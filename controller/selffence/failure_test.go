@@ -42,6 +42,19 @@ func TestAMachineThatOutlivesItsResetIsRestartedBeforeThereIsProof(t *testing.T)
 	}
 }
 
+func TestAMachineThatMayDisarmAfterAllIsNotRestarted(t *testing.T) {
+	w, n := armedWorld(t)
+	n.dud, n.apiDown, n.deaf, n.mute = true, true, true, true
+	for end := w.now + time.Minute; n.kept == nil && w.now < end; {
+		w.run(selffence.TickInterval)
+	}
+	n.apiDown, n.deaf, n.mute = false, false, false
+	w.run(time.Minute)
+	if n.expectMessage(v1alpha1.WatchdogUnable, "has failed"); n.restarted {
+		t.Error("it has restarted the machine, though no proof could come of that")
+	}
+}
+
 func TestVotersThatHearAnOverdueAgentNeverListItsLease(t *testing.T) {
 	w, n := armedWorld(t)
 	n.dud, n.noRestart, n.apiDown = true, true, true

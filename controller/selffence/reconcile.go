@@ -74,12 +74,15 @@ func (a *Agent) Reconcile(ctx context.Context) (time.Duration, error) {
 	distrust := a.distrust(w, a.settleFailure(w))
 	wanted := w.Spec.Needed && distrust == ""
 
-	switch mayRun := a.feeder != nil || !a.device.settled; {
+	mayRun := a.feeder != nil || !a.device.settled
 	// The status can have a lease that this agent has given up, after etcd was restored.
-	case mayRun && w.Revoked() && ofThisBoot && (a.feeder == nil || a.lease.Key == w.Status.Lease.Key):
-		return 0, a.report(ctx, w, a.status(w, w.Status.Lease, ""))
+	showsOurLease := ofThisBoot && (a.feeder == nil || a.lease.Key == w.Status.Lease.Key)
 	// A lease that was once revoked could give no proof again.
-	case a.feeder != nil && holding && wanted && a.leaseFits(w) && w.LeaseRevocation() == nil && a.inspect() == nil:
+	leaseServes := a.feeder != nil && holding && a.leaseFits(w) && w.LeaseRevocation() == nil
+	switch {
+	case mayRun && showsOurLease && w.Revoked():
+		return 0, a.report(ctx, w, a.status(w, w.Status.Lease, ""))
+	case wanted && leaseServes && a.inspect() == nil:
 		return checkInterval, a.report(ctx, w, a.status(w, a.device.lease, ""))
 	case mayRun:
 		// This write is needed even if it changes nothing else: an earlier one, with the lease, may be on its way.
@@ -109,7 +112,7 @@ func (a *Agent) distrust(w *v1alpha1.NodeWatchdog, failed bool) string {
 		return ""
 	case failed:
 		return "The watchdog has failed to reset this machine. Enable it in the machine's firmware, then " + test
-	case a.AllowUntested, w.Spec.Tested != nil && *w.Spec.Tested == a.device.hardware:
+	case a.AllowUntested, w.Spec.HasPassed(a.device.hardware):
 		return ""
 	default:
 		return "No watchdog has been seen to reset a machine of this model, firmware and driver. To test it, " + test
@@ -185,8 +188,8 @@ func (a *Agent) arm(deadline time.Duration) error {
 
 // disarm stops the device, whichever agent of this boot has started it.
 func (a *Agent) disarm() error {
-	// Stopping may ping it, which puts the reset off.
-	a.locked(func(time.Duration) { a.countdown = nil })
+	// Stopping may ping it, which puts the reset off. No proof can come of its lease any more, so no restart is owed either.
+	a.locked(func(time.Duration) { a.countdown, a.restartAt = nil, 0 })
 	switch {
 	case a.feeder != nil:
 		err := a.feeder.Disarm()

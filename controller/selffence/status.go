@@ -23,7 +23,8 @@ func (a *Agent) status(w *v1alpha1.NodeWatchdog, lease *v1alpha1.WatchdogLease, 
 	}
 	switch {
 	case lease != nil:
-		if status.State = v1alpha1.WatchdogArmed; len(a.silent) > 0 {
+		status.State = v1alpha1.WatchdogArmed
+		if len(a.silent) > 0 {
 			status.Message = fmt.Sprintf("The voters on %s do not answer, and the loss of another could leave this node with no proof.",
 				strings.Join(a.silent, ", "))
 		}
@@ -44,7 +45,8 @@ func (a *Agent) lastReset(stored v1alpha1.NodeWatchdogStatus) *v1alpha1.Watchdog
 
 // report writes the status if it is new.
 func (a *Agent) report(ctx context.Context, w *v1alpha1.NodeWatchdog, status v1alpha1.NodeWatchdogStatus) (err error) {
-	if status.Serial = w.Status.Serial; !equality.Semantic.DeepEqual(status, w.Status) {
+	status.Serial = w.Status.Serial
+	if !equality.Semantic.DeepEqual(status, w.Status) {
 		_, err = a.write(ctx, w, status)
 	}
 	return err

@@ -66,7 +66,7 @@ func newWorld(t *testing.T) (*world, *node) {
 	w := &world{t: t, now: time.Minute}
 	for _, name := range []string{"a", "b", "c"} {
 		n := &node{world: w, name: name, object: &v1alpha1.NodeWatchdog{ObjectMeta: metav1.ObjectMeta{Name: name}}}
-		n.object.Spec.Tested = &hardware
+		n.object.Spec.HardwareTest = &v1alpha1.HardwareTest{Hardware: hardware, Succeeded: true}
 		w.nodes = append(w.nodes, n)
 		n.startAgent()
 	}

@@ -157,6 +157,10 @@ spec:
               bootID:
                 description: BootID is the node's boot ID at that time.
                 type: string
+              bootReported:
+                description: BootReported is true if the node's FenceDevice has reported
+                  the machine booting in this outage.
+                type: boolean
               conditions:
                 description: Conditions are NodeDown, Held, Recovered, Complete and
                   Requested.
@@ -606,6 +610,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              portWentSilent:
+                description: PortWentSilent is true if the kubelet's port has failed
+                  to answer in this outage. It is kept only beside a revocation.
+                type: boolean
               powerFences:
                 description: PowerFences lists the attempts to power the machine off,
                   oldest first.
@@ -629,6 +637,10 @@ spec:
                     leftOff:
                       description: LeftOff is StayOff, RepeatedFences, Maintenance
                         or PowerOnFailed, if unmoor leaves the machine off.
+                      type: string
+                    of:
+                      description: Of is the node and the address that the FenceDevice
+                        had then.
                       type: string
                     offAt:
                       description: OffAt is when the device reported the machine off.

@@ -78,8 +78,9 @@ spec:
             description: Spec is what the manager asks of the agent.
             properties:
               hardwareTest:
-                description: HardwareTest is the latest test of a machine like this
-                  one. Each has a copy, so it outlasts the node that was tested.
+                description: |-
+                  HardwareTest is the latest test of a machine like this one. Each has a copy, so it outlasts the node that was tested.
+                  The watchdog is armed only once that has succeeded.
                 properties:
                   finishedAt:
                     description: FinishedAt is when the result was known.
@@ -190,21 +191,6 @@ spec:
                 - message
                 - requestedAt
                 - succeeded
-                type: object
-              tested:
-                description: Tested is set once a watchdog has been seen to reset
-                  a machine like this one. Until then it is not armed.
-                properties:
-                  driver:
-                    description: Driver is the identity that the watchdog's driver
-                      gives.
-                    type: string
-                  firmware:
-                    description: Firmware is the version of its BIOS or UEFI.
-                    type: string
-                  model:
-                    description: Model is the machine's maker and product.
-                    type: string
                 type: object
               testing:
                 description: Testing is true while the watchdog is to be armed for
@@ -343,9 +329,9 @@ spec:
                     description: Key identifies the lease. Each arming has a new one.
                     type: string
                   seals:
-                    description: Seals show each voter, in order, that the key's owner
-                      is this node and has these timeouts. A copy in another node's
-                      status is ignored.
+                    description: |-
+                      Seals show each voter, in order, that the key's owner is this node and has these timeouts.
+                      A copy in another node's status is ignored.
                     items:
                       type: string
                     type: array

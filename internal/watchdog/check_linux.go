@@ -108,10 +108,12 @@ func (d Device) try(h *handle) error {
 
 // standsStill is false for the many drivers that do not report the time left.
 func standsStill(h *handle) bool {
-	end := Uptime() + countdownWindow
 	// Each reading is compared with the one before, as a device may take a moment to reload after a ping.
-	var previous time.Duration
-	for {
+	previous, err := h.seconds(unix.WDIOC_GETTIMELEFT)
+	if err != nil {
+		return false
+	}
+	for end := Uptime() + countdownWindow; ; time.Sleep(countdownPoll) {
 		late := Uptime() >= end
 		left, err := h.seconds(unix.WDIOC_GETTIMELEFT)
 		if err != nil || left < previous {
@@ -121,6 +123,5 @@ func standsStill(h *handle) bool {
 			return true
 		}
 		previous = left
-		time.Sleep(countdownPoll)
 	}
 }

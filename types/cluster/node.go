@@ -61,6 +61,9 @@ func (n *Node) IsControlPlane() bool {
 // IsLabelledEtcd reports whether the node has that role. Many installers run etcd on the control plane and do not say so.
 func (n *Node) IsLabelledEtcd() bool { return n.hasRole("etcd") }
 
+// IsServer reports whether the node may run the API server or etcd.
+func (n *Node) IsServer() bool { return n.IsControlPlane() || n.IsLabelledEtcd() }
+
 func (n *Node) hasRole(role string) bool {
 	_, labelled := n.Labels["node-role.kubernetes.io/"+role]
 	return labelled

@@ -126,6 +126,8 @@ type Observation struct {
 	Port         PortObservation
 	// PortAnswers is true if a routine probe of the kubelet's port has just been answered.
 	PortAnswers bool
+	// PortWentSilent is true if a probe has gone unanswered since the last renewal.
+	PortWentSilent bool
 	// MayAnswer is true unless the port has been silent for a while, and another node has answered meanwhile.
 	MayAnswer bool
 	// ShutdownAnnounced is true if the node has said that it was shutting down, and has not been Ready since.

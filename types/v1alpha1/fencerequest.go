@@ -55,10 +55,12 @@ func (f *NodeFailover) PendingRequest() *FenceRequest {
 }
 
 // RequestResult returns the result of the record's present request, or nil.
-func (f *NodeFailover) RequestResult() *FenceResult {
-	request, result := f.Spec.Request, f.Status.RequestResult
-	if request == nil || result == nil || !result.RequestedAt.Equal(&request.At) {
+func (f *NodeFailover) RequestResult() *FenceResult { return f.Status.ResultOf(f.Spec.Request) }
+
+// ResultOf returns nil unless the stored result is that request's. The request may be nil.
+func (s *NodeFailoverStatus) ResultOf(request *FenceRequest) *FenceResult {
+	if request == nil || s.RequestResult == nil || !s.RequestResult.RequestedAt.Equal(&request.At) {
 		return nil
 	}
-	return result
+	return s.RequestResult
 }

@@ -154,6 +154,12 @@ type NodeFailoverStatus struct {
 	// ShutdownAnnounced is true if the node had said that it was shutting down.
 	// +optional
 	ShutdownAnnounced bool `json:"shutdownAnnounced,omitempty"`
+	// PortWentSilent is true if the kubelet's port has failed to answer in this outage. It is kept only beside a revocation.
+	// +optional
+	PortWentSilent bool `json:"portWentSilent,omitempty"`
+	// BootReported is true if the node's FenceDevice has reported the machine booting in this outage.
+	// +optional
+	BootReported bool `json:"bootReported,omitempty"`
 	// ReturnedAt is when the node was seen alive again.
 	// +optional
 	ReturnedAt *metav1.MicroTime `json:"returnedAt,omitempty"`

@@ -37,6 +37,9 @@ const (
 type PowerFence struct {
 	// Device names the FenceDevice.
 	Device string `json:"device"`
+	// Of is the node and the address that the FenceDevice had then.
+	// +optional
+	Of string `json:"of,omitempty"`
 	// RequestedAt is when unmoor set out to power the machine off.
 	RequestedAt metav1.MicroTime `json:"requestedAt"`
 	// LastRequestedAt is when it was last still trying, to within half a minute.

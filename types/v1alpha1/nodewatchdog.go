@@ -45,10 +45,8 @@ type NodeWatchdogSpec struct {
 	// Test is the result of this node's last test.
 	// +optional
 	Test *WatchdogTest `json:"test,omitempty"`
-	// Tested is set once a watchdog has been seen to reset a machine like this one. Until then it is not armed.
-	// +optional
-	Tested *WatchdogHardware `json:"tested,omitempty"`
 	// HardwareTest is the latest test of a machine like this one. Each has a copy, so it outlasts the node that was tested.
+	// The watchdog is armed only once that has succeeded.
 	// +optional
 	HardwareTest *HardwareTest `json:"hardwareTest,omitempty"`
 	// Unprovable is true while too few voters run on other nodes to prove a reset of this one.
@@ -70,6 +68,27 @@ type NodeWatchdogSpec struct {
 	// RecordedReset is the lease of the last reset that is known to be in a NodeFailover.
 	// +optional
 	RecordedReset PublicKey `json:"recordedReset,omitempty"`
+}
+
+// HasPassed reports whether a watchdog has reset such a machine in its latest test.
+func (s *NodeWatchdogSpec) HasPassed(hardware WatchdogHardware) bool {
+	return s.HardwareTest != nil && s.HardwareTest.Hardware == hardware && s.HardwareTest.Succeeded
+}
+
+// Standing returns the failure, which may be nil, unless the node's test has superseded it.
+func (s *NodeWatchdogSpec) Standing(failure *WatchdogFailure) *WatchdogFailure {
+	if failure != nil && s.Test != nil && s.Test.Succeeded && s.Test.Supersedes == failure.Lease {
+		return nil
+	}
+	return failure
+}
+
+// OutlivedReset reports whether this very machine has outlived a reset that was due, and has passed no test since.
+func (w *NodeWatchdog) OutlivedReset() bool { return w.Spec.Standing(w.Status.Failure) != nil }
+
+// Tested reports whether the watchdog has passed a test on the hardware that the agent reports, and not failed since. It is false for nil.
+func (w *NodeWatchdog) Tested() bool {
+	return w != nil && w.Spec.HasPassed(w.Status.Hardware) && !w.OutlivedReset()
 }
 
 // HardwareTest sums up a WatchdogTest for the machines that are like the tested one.

@@ -628,11 +628,6 @@ func (in *NodeWatchdogSpec) DeepCopyInto(out *NodeWatchdogSpec) {
 		*out = new(WatchdogTest)
 		(*in).DeepCopyInto(*out)
 	}
-	if in.Tested != nil {
-		in, out := &in.Tested, &out.Tested
-		*out = new(WatchdogHardware)
-		**out = **in
-	}
 	if in.HardwareTest != nil {
 		in, out := &in.HardwareTest, &out.HardwareTest
 		*out = new(HardwareTest)

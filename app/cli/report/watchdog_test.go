@@ -27,7 +27,7 @@ func TestTheCommandsShowTheWatchdogs(t *testing.T) {
 		"worker-5": {},
 	} {
 		w.nodes[node].Watchdog = &v1alpha1.NodeWatchdog{Spec: v1alpha1.NodeWatchdogSpec{Needed: node == "worker-2" || node == "worker-3"}, Status: status}
-		w.nodes[node].Watchdog.Spec.Tested = &status.Hardware
+		w.nodes[node].Watchdog.Spec.HardwareTest = &v1alpha1.HardwareTest{Hardware: status.Hardware, Succeeded: true}
 	}
 	check := report.NewCheck(w.cluster(), report.CheckFacts{})
 	check.Findings = slices.DeleteFunc(check.Findings, func(f report.Finding) bool { return f.Area != report.WatchdogsArea && f.Area != report.DevicesArea })
@@ -50,7 +50,7 @@ func withWatchdogs() *world {
 	for name, node := range w.nodes {
 		node.Watchdog = &v1alpha1.NodeWatchdog{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: v1alpha1.NodeWatchdogSpec{Tested: &rackServer, HardwareTest: &v1alpha1.HardwareTest{
+			Spec: v1alpha1.NodeWatchdogSpec{HardwareTest: &v1alpha1.HardwareTest{
 				NodeName: "worker-9", Hardware: rackServer, FinishedAt: metav1.NewMicroTime(now.Add(-time.Hour)), Succeeded: true,
 			}},
 			Status: v1alpha1.NodeWatchdogStatus{
@@ -69,7 +69,7 @@ func (w *world) checkOf(keep func(report.Finding) bool) report.Check {
 
 func TestCheckAndPlanTrustOnlyAWatchdogThatCanBringAProof(t *testing.T) {
 	type watchdog = v1alpha1.NodeWatchdog
-	untested := func(w *watchdog) { w.Spec.Tested, w.Spec.HardwareTest = nil, nil }
+	untested := func(w *watchdog) { w.Spec.HardwareTest = nil }
 	ranOn := func(w *watchdog) { w.Status.Failure = &v1alpha1.WatchdogFailure{Lease: "old", At: metav1.NewTime(now)} }
 	unprovable := func(w *watchdog) { w.Spec.Unprovable, w.Spec.Withheld = true, true }
 	var all []string
@@ -83,7 +83,7 @@ func TestCheckAndPlanTrustOnlyAWatchdogThatCanBringAProof(t *testing.T) {
 		{"untested, and allowed", func(w *watchdog) { untested(w); w.Status.UntestedAllowed = true }, true},
 		{"new firmware", func(w *watchdog) { w.Status.Hardware.Firmware = "2.2" }, false},
 		{"a failed test", func(w *watchdog) {
-			w.Spec.Tested, w.Spec.HardwareTest.Succeeded, w.Status.UntestedAllowed = nil, false, true
+			w.Spec.HardwareTest.Succeeded, w.Status.UntestedAllowed = false, true
 		}, false},
 		{"ran on", ranOn, false},
 		{"ran on, and tested since", func(w *watchdog) {

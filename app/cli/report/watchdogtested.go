@@ -27,7 +27,7 @@ func watchdogTestOf(w *v1alpha1.NodeWatchdog) WatchdogTest {
 	if w.Status.State == "" {
 		return WatchdogTest{}
 	}
-	test := WatchdogTest{State: watchdog.TestStateOf(w), Hardware: w.Status.Hardware, RanOn: watchdog.RanOn(w)}
+	test := WatchdogTest{State: watchdog.TestStateOf(w), Hardware: w.Status.Hardware, RanOn: w.OutlivedReset()}
 	switch latest := w.Spec.HardwareTest; {
 	case test.RanOn:
 		test.Node, test.At = w.Name, w.Status.Failure.At.UTC()

@@ -353,6 +353,12 @@ func TestADeviceThatSaysOnVoidsAConfirmation(t *testing.T) {
 		confirm(w)
 		same(t, "the pod is released at a new word", true, released(w))
 	})
+	t.Run("unless it is another machine's", func(t *testing.T) {
+		w := fenceableWorld(t)
+		w.Devices[0].Status.Test = &v1alpha1.DeviceTest{FenceResult: v1alpha1.FenceResult{RanOn: true}, Of: w.Devices[0].Pairing()}
+		confirm(w)
+		same(t, "the pod is released", true, released(w))
+	})
 	t.Run("unless that was forced, or is an earlier release's", func(t *testing.T) {
 		w := commandedWorld(t)
 		w.confirmOff()

@@ -105,11 +105,27 @@ func TestExpiredLeasesThatProveNothing(t *testing.T) {
 	}
 }
 
+func (w *world) passTest() {
+	w.Watchdog.Spec.HardwareTest = &v1alpha1.HardwareTest{Hardware: w.Watchdog.Status.Hardware, Succeeded: true}
+}
+
 func TestAMachineThatATestedWatchdogHasResetMayAnswerAgain(t *testing.T) {
-	w := revokedWorld(t)
-	w.Watchdog.Spec.Tested, w.Seen.KubeletAnswered = &w.Watchdog.Status.Hardware, true
-	w.resetByWatchdog()
-	w.expectWrites(releaseOfDB...)
+	t.Run("once it has been silent, also for an earlier manager", func(t *testing.T) {
+		w := revokedWorld(t)
+		w.passTest()
+		w.Seen.PortWentSilent = true
+		w.settle()
+		w.Seen.PortWentSilent, w.Seen.KubeletAnswered = false, true
+		w.resetByWatchdog()
+		w.expectWrites(releaseOfDB...)
+	})
+	t.Run("but not if it has answered throughout", func(t *testing.T) {
+		w := revokedWorld(t)
+		w.passTest()
+		w.Seen.KubeletAnswered = true
+		w.expire(2)
+		same(t, "the pod is released", false, slices.Contains(w.settle(), "fail db"))
+	})
 }
 
 // The renewal may have come from the next boot, in which no watchdog is armed.
@@ -173,7 +189,7 @@ func TestADryRunShowsWhatAWatchdogWouldDo(t *testing.T) {
 	w.Watchdog.Status.State, w.Watchdog.Status.Lease = v1alpha1.WatchdogDisarmed, nil
 	w.expectWrites()
 	w.expectReason("db", reason.WatchdogNotArmed, "passed no test")
-	w.Watchdog.Spec.Tested = &w.Watchdog.Status.Hardware
+	w.passTest()
 	w.expectWrites()
 	w.expectReason("db", reason.DryRun)
 	w.Watchdog.Status.Failure = &v1alpha1.WatchdogFailure{Lease: "first"}
@@ -257,4 +273,19 @@ func TestWhatIsKnownDisarmsAWatchdogWhateverElseIsUnknown(t *testing.T) {
 		w := newWorld(t, p)
 		same(t, "it stays armed though "+name, false, watchdog.StillNeeded(w.Node, w.Pods, w.cfg))
 	}
+}
+
+// The whole site has lost power, and this node has not returned.
+func TestAPodIsToldWhyNoProofComesOnceEveryVoterHasRestarted(t *testing.T) {
+	w := armedWorld(t)
+	for _, voter := range w.Voters {
+		voter.Status.Voter = &v1alpha1.Voter{NodeName: voter.Name, Key: "restarted"}
+	}
+	for range 2 {
+		w.expectWrites()
+		w.expectReason("db", reason.ResetWithheld, "worker-2, worker-3, worker-4", "restarted", "confirm-off")
+		w.wait(day)
+	}
+	w.confirmOff()
+	w.runUntil("force-delete db")
 }

@@ -78,7 +78,7 @@ func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict
 	return v
 }
 
-// couldMove is asked before the machine is stopped for a pod. One that may still be running has passed harmHold by then, which asks more.
+// couldMove is asked before the machine is stopped for a pod. It skips a pod that may still be running, since harmHold has checked that.
 func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
 	for _, group := range g.all {
 		i := slices.IndexFunc(group, func(m selection.Member) bool { return m.UID == pod.UID })

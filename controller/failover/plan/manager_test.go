@@ -85,7 +85,7 @@ func (w *world) writesOf(actions plan.Actions) (writes []write) {
 				add("fence "+f.Class, func() { w.checkForce(); w.createFence(f.NetworkFence) })
 			case power.Command:
 				writes = append(writes, w.commandWrites(f)...)
-			case watchdog.Revoke:
+			case watchdog.SaveSpec:
 				add("revoke", func() { w.checkForce(); w.Watchdog = f.NodeWatchdog })
 			}
 		}
@@ -137,7 +137,7 @@ func (w *world) writesOf(actions plan.Actions) (writes []write) {
 			add("lift "+f.Class, func() { f.Lifting, f.Done = true, false })
 		case power.Command:
 			writes = append(writes, w.commandWrites(f)...)
-		case watchdog.Revoke:
+		case watchdog.SaveSpec:
 			add(w.watchdogWrite(f), func() { w.Watchdog = f.NodeWatchdog })
 		case power.Finalize:
 			add(bookkeeping, func() { w.finalize(f) })

@@ -94,7 +94,7 @@ func FactsOf(pods []cluster.Workload, record *v1alpha1.NodeFailover, cfg setting
 	}
 	facts := nodehealth.DownNodeFacts{Selected: slices.ContainsFunc(pods, selected)}
 	if record != nil {
-		// A machine that will not come on gives no proof any more, but says nothing of the network either.
+		// A machine that unmoor has powered off explains its own silence, even after the proof was given up.
 		facts.Off, facts.Stopped = record.Status.KnownOff() || record.Status.PoweredOff(), record.Status.Stopped()
 	}
 	return facts

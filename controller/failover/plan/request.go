@@ -26,14 +26,12 @@ func (o *outage) serveRequest(request *v1alpha1.FenceRequest) {
 	if request == nil || !o.Clock.ServerReached(request.At.Time) {
 		return
 	}
-	switch progress := o.advanceRequest(request); progress.Stage {
-	case fencing.Succeeded, fencing.Failed, fencing.RanOn, fencing.CalledOff:
+	if progress := o.advanceRequest(request); progress.Stage.Over() {
 		o.Status.RequestResult = &v1alpha1.FenceResult{
 			RequestedAt: request.At, FinishedAt: o.Clock.MicroTime(), Message: progress.Message,
 			Succeeded: progress.Stage == fencing.Succeeded, CalledOff: progress.Stage == fencing.CalledOff,
 			RanOn: progress.Stage == fencing.RanOn,
 		}
-	default:
 	}
 }
 
@@ -103,7 +101,7 @@ func unfitForTest(s *cluster.Snapshot) string {
 	undrained := *s
 	undrained.Seen.Suspects = slices.Clone(s.Seen.Suspects)
 	for _, node := range s.OtherNodes {
-		if node.CordonedByOthers() && (s.Node.IsControlPlane() || s.Node.IsLabelledEtcd()) {
+		if node.CordonedByOthers() && s.Node.IsServer() {
 			undrained.Seen.Suspects = append(undrained.Seen.Suspects, node.Name)
 		}
 	}

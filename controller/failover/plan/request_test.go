@@ -28,7 +28,7 @@ func (w *world) request(fence v1alpha1.FenceKind, test bool) *world {
 	return w
 }
 
-func (w *world) watchdogWrite(write watchdog.Revoke) string {
+func (w *world) watchdogWrite(write watchdog.SaveSpec) string {
 	switch {
 	case write.Spec.Test != nil && w.Watchdog.Spec.Test == nil:
 		return "note the test"
@@ -88,6 +88,21 @@ func TestARequestReleasesNoPodOfANodeThatRenewsOn(t *testing.T) {
 	w.device.failure = "It has not reported the machine on."
 	w.wait(10 * time.Second)
 	w.expectWrites("power on")
+	w.wait(time.Minute)
+	w.renew()
+	w.expectWrites("note the test")
+	w.expectResult(false, "another machine's")
+}
+
+func TestARequestKeepsTheMachineOffUntilItsNodeHasMissedARenewal(t *testing.T) {
+	w := newWorld(t, pod("db", using(unfenced))).addDevice()
+	w.set(values{settings.NameHeartbeatTimeout: "90s"})
+	w.request(v1alpha1.ByDevice, false).expectWrites("power off")
+	w.alive = false
+	w.wait(70 * time.Second)
+	w.expectWrites()
+	w.wait(21 * time.Second)
+	w.expectWrites(append(fullMove("db", "unfenced"), "power on")...)
 }
 
 func TestARequestSkipsTheWaitsOfANodeThatIsDown(t *testing.T) {
@@ -157,9 +172,7 @@ func TestATestOfADevice(t *testing.T) {
 			w.request(v1alpha1.ByDevice, true)
 		}
 	})
-	t.Run("fails if another machine went off", func(t *testing.T) {
-		w := begin(t)
-		w.expectWrites("power off", "power on")
+	runOn := func(w *world) {
 		w.wait(time.Minute)
 		w.renew()
 		w.expectWrites()
@@ -167,6 +180,29 @@ func TestATestOfADevice(t *testing.T) {
 		w.renew()
 		w.expectWrites("note the test")
 		w.expectResult(false, "another machine's")
+	}
+	t.Run("does not blame an address that was corrected meanwhile", func(t *testing.T) {
+		w := begin(t)
+		w.expectWrites("power off", "power on")
+		w.Devices[0].Spec.Address = "ipmi://corrected"
+		runOn(w)
+		same(t, "it switches another", false, w.Devices[0].SwitchesAnother())
+	})
+	t.Run("that fails does not clear a device that has switched another machine", func(t *testing.T) {
+		w := begin(t)
+		w.expectWrites("power off", "power on")
+		runOn(w)
+		w.device.slow = true
+		w.request(v1alpha1.ByDevice, true).expectWrites("power off")
+		w.wait(2 * time.Minute)
+		w.device.accepted = ""
+		w.expectWrites("note the test")
+		same(t, "it switches another", true, w.Devices[0].SwitchesAnother())
+	})
+	t.Run("fails if another machine went off", func(t *testing.T) {
+		w := begin(t)
+		w.expectWrites("power off", "power on")
+		runOn(w)
 
 		w.Node.Unschedulable = false
 		w.schedule(pod("db", using(unfenced)))
@@ -234,6 +270,19 @@ func TestATestOfAWatchdog(t *testing.T) {
 	t.Run("does not revoke a lease that could give proof", func(t *testing.T) {
 		drainedWorld(t).armForRequest(false).request(v1alpha1.ByWatchdog, true).expectWrites()
 	})
+}
+
+func TestARequestLetsTheAgentOfADeadKubeletTakeUpTheShortTimeout(t *testing.T) {
+	begin := func(mayAnswer bool) *world {
+		w := armedWorld(t)
+		w.Watchdog.Status.Lease.SelfFenceTimeout.Duration, w.Seen.MayAnswer = 5*time.Minute, mayAnswer
+		w.Node.WorkCondition = corev1.NodeDrained
+		return w.request(v1alpha1.ByWatchdog, false)
+	}
+	begin(false).expectWrites("revoke")
+	w := begin(true)
+	w.expectWrites()
+	w.armForRequest(false).expectWrites("revoke")
 }
 
 func TestARequestHasAWatchdogResetANodeThatStillRenews(t *testing.T) {

@@ -58,18 +58,20 @@ func TestAMachineIsLeftAloneForAWhile(t *testing.T) {
 			w.expectStop()
 		})
 	}
-	t.Run("if its device reports it booting", func(t *testing.T) {
+	t.Run("if its device reports it booting, also once the firmware is done", func(t *testing.T) {
 		w := fenceableWorld(t)
 		w.device.booting = true
 		w.expectWrites()
 		w.expectReason("db", reason.PowerOffWithheld, "booting")
 		w.device.booting = false
+		w.expectWrites()
+		w.wait(rebootGrace)
 		w.expectStop()
 	})
 	t.Run("by a manager that did not hear it announce its shutdown", func(t *testing.T) {
 		w := fenceableWorld(t)
 		w.Seen.ShutdownAnnounced = true
-		w.settle()
+		w.expectWrites()
 		w.Seen.ShutdownAnnounced = false
 		w.expectWrites()
 	})
@@ -289,4 +291,16 @@ func TestADeviceThatIsBeingDeletedStartsNoFence(t *testing.T) {
 	w.Devices[0].DeletionTimestamp = &metav1.Time{Time: w.now}
 	w.expectWrites()
 	w.expectReason("db", reason.FenceDeviceNotReady, "being deleted")
+}
+
+// A machine that counted as merely down would hold another node's failover, through max-down-nodes.
+func TestAMachineCountsAsOffWhileItsDeviceRefusesToPowerItOn(t *testing.T) {
+	w := offWorld(t)
+	w.device.slow = true
+	for waited := time.Duration(0); waited <= 5*time.Minute; waited += 15 * time.Second {
+		if w.settle(); !plan.FactsOf(w.Pods, w.OpenRecord(), w.cfg).Off {
+			t.Errorf("after %s it does not count as off", waited)
+		}
+		w.wait(15 * time.Second)
+	}
 }

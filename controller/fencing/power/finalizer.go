@@ -22,12 +22,13 @@ func (w Finalize) Apply(ctx context.Context, c fencing.Client) error {
 
 func (f *fence) finalizerWrites() (writes []fencing.Write) {
 	current := f.current()
-	owed := current != nil && !leftOffForGood(current) && f.Node != nil && !f.Health.Replaced
+	owed := current != nil && !leftOffForGood(current) && f.sameMachine()
 	for _, device := range f.Devices {
 		// One that is being replaced hands the duty to its successor. Neither could be used beside the other.
 		wanted := owed && (device.DeletionTimestamp == nil || len(f.Devices) == 1)
 		// Nothing can be added to an object that is being deleted.
-		if wanted != device.OwesPowerOn() && (!wanted || device.DeletionTimestamp == nil) {
+		missing := wanted && !device.OwesPowerOn() && device.DeletionTimestamp == nil
+		if leftOver := !wanted && device.OwesPowerOn(); missing || leftOver {
 			writes = append(writes, Finalize{device, wanted})
 		}
 	}
@@ -37,9 +38,8 @@ func (f *fence) finalizerWrites() (writes []fencing.Write) {
 // adopt takes up the power fence of a record that was deleted. A record that closes by itself has removed the finalizer first.
 func (f *fence) adopt() {
 	for _, device := range f.Devices {
-		if len(f.Status.PowerFences) == 0 && device.OwesPowerOn() && f.Node != nil && !f.Health.Replaced {
-			now := f.Clock.MicroTime()
-			f.Status.PowerFences = []v1alpha1.PowerFence{{Device: device.Name, RequestedAt: now, LastRequestedAt: now}}
+		if len(f.Status.PowerFences) == 0 && device.OwesPowerOn() && f.sameMachine() {
+			f.Status.PowerFences = []v1alpha1.PowerFence{f.newFence(device)}
 		}
 	}
 }

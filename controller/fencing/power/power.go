@@ -67,16 +67,23 @@ func (f *fence) Track() {
 	if report := f.Status.Device; report != nil && f.heardSince(report.Since) && (back || !f.Status.NodeLost() && running(report.Power)) {
 		report.MayHaveStopped, report.BootingSince = false, nil
 	}
-	switch current := f.current(); {
-	case current == nil:
+	current := f.current()
+	if current == nil {
+		return
+	}
+	wasOff := current.OffAt != nil
+	reportedOn := fresh && running(r.Power)
+	bootedSince := wasOff && back && f.Health.Rebooted() && f.heardSince(*current.OffAt)
+	stillRuns := back || fresh && r.Power == v1alpha1.PowerStateOn
+	switch {
 	case fresh && r.Power == v1alpha1.PowerStateOff:
 		f.Clock.Stamp(&current.OffAt)
-	case current.OffAt != nil && (fresh && running(r.Power) || back && f.Health.Rebooted() && f.heardSince(*current.OffAt)):
+	case wasOff && (reportedOn || bootedSince):
 		f.Clock.Stamp(&current.OnAt)
 		if current.LeftOff == v1alpha1.LeftOffByFailure {
 			current.LeftOff = ""
 		}
-	case current.OffAt == nil && (fresh && r.Power == v1alpha1.PowerStateOn || back) && f.Clock.ServerElapsed(&current.LastRequestedAt, commandLag):
+	case !wasOff && stillRuns && f.Clock.ServerElapsed(&current.LastRequestedAt, commandLag):
 		// If the machine goes off now, that is not our doing. Time alone could not show this, since the device may not have been heard.
 		f.Clock.Stamp(&current.DroppedAt)
 	}
@@ -94,7 +101,7 @@ func (f *fence) current() *v1alpha1.PowerFence {
 // Busy keeps the record for a command that may still take effect, so that the machine would be powered on again,
 // for the boot that follows, so that it is not powered off in the middle of that, and for what is yet to be noted on the device.
 func (f *fence) Busy() bool {
-	if f.Node == nil || f.Health.Replaced {
+	if !f.sameMachine() {
 		return false
 	}
 	return f.current() != nil || len(f.Status.PowerFences) > 0 && f.booting() || len(f.finalizerWrites())+len(f.testWrites()) > 0
@@ -153,7 +160,7 @@ func (f *fence) request(step *fencing.Step, _ *v1alpha1.VolumeRecord) {
 	switch current := f.current(); {
 	case current == nil:
 		earlier := f.Status.PowerFences[max(0, len(f.Status.PowerFences)-mostFences+1):]
-		f.Status.PowerFences = append(slices.Clip(earlier), v1alpha1.PowerFence{Device: f.Seen.Device.Device.Name, RequestedAt: f.Clock.MicroTime(), LastRequestedAt: f.Clock.MicroTime()})
+		f.Status.PowerFences = append(slices.Clip(earlier), f.newFence(f.Devices[0]))
 	case current.OffAt != nil:
 		return
 	case f.Clock.ServerElapsed(&current.LastRequestedAt, renewIntent):
@@ -165,3 +172,11 @@ func (f *fence) request(step *fencing.Step, _ *v1alpha1.VolumeRecord) {
 		step.Fence = append(step.Fence, f.command(v1alpha1.PowerStateOff))
 	}
 }
+
+func (f *fence) newFence(device *v1alpha1.FenceDevice) v1alpha1.PowerFence {
+	now := f.Clock.MicroTime()
+	return v1alpha1.PowerFence{Device: device.Name, Of: device.Pairing(), RequestedAt: now, LastRequestedAt: now}
+}
+
+// sameMachine is false once the Node has gone, or its name is another machine's.
+func (f *fence) sameMachine() bool { return f.Node != nil && !f.Health.Replaced }

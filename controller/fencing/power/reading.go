@@ -77,7 +77,10 @@ func freshReading(s *cluster.Snapshot, clock *types.Clock) (_ cluster.DeviceRead
 func Report(s *cluster.Snapshot, clock *types.Clock) *v1alpha1.OffEvidence {
 	r, fresh := freshReading(s, clock)
 	saysOff := fresh && r.Power == v1alpha1.PowerStateOff && r.Asked.After(s.Seen.LastRenewal)
-	if !saysOff || deviceOf(s).SwitchesAnother() || !troubled(s) && !offOnRequest(s) {
+	if !saysOff || deviceOf(s).SwitchesAnother() {
+		return nil
+	}
+	if expected := troubled(s) || offOnRequest(s); !expected {
 		return nil
 	}
 	evidence := &v1alpha1.OffEvidence{Source: Source, LeaseRenewTime: s.Lease.Heartbeat()}

@@ -1,6 +1,7 @@
 package power
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
@@ -74,14 +75,13 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 
 // requestOf returns the request that the power fence was made for, or nil. The record can outlast a request, and see another outage.
 func (f *fence) requestOf(made *v1alpha1.PowerFence) *v1alpha1.FenceRequest {
-	request, result := f.Request, f.Status.RequestResult
-	if request == nil || made.LastRequestedAt.Before(&request.At) {
+	if f.Request == nil || made.LastRequestedAt.Before(&f.Request.At) {
 		return nil
 	}
-	if result != nil && result.RequestedAt.Equal(&request.At) && made.RequestedAt.After(result.FinishedAt.Time) {
+	if result := f.Result(); result != nil && made.RequestedAt.After(result.FinishedAt.Time) {
 		return nil
 	}
-	return request
+	return f.Request
 }
 
 // NoteTest is the write that records a test's result in the device's status.
@@ -94,10 +94,22 @@ func (w NoteTest) Apply(ctx context.Context, c fencing.Client) error {
 
 func (f *fence) testWrites() []fencing.Write {
 	result, device := f.TestResult(v1alpha1.ByDevice), deviceOf(&f.Snapshot)
-	if result == nil || device == nil || device.Status.Test != nil && device.Status.Test.RequestedAt.Equal(&result.RequestedAt) {
+	if result == nil || device == nil {
 		return nil
 	}
+	// The address may have been corrected while the test went on.
+	test := v1alpha1.DeviceTest{FenceResult: *result, Of: device.Pairing()}
+	if last := f.Status.LastPowerFence(); last != nil && f.requestOf(last) != nil {
+		test.Of = cmp.Or(last.Of, test.Of)
+	}
+	if noted := device.Status.Test; noted != nil {
+		if noted.RequestedAt.Equal(&result.RequestedAt) {
+			return nil
+		}
+		// Only a success clears a device that has switched another machine.
+		test.RanOn = test.RanOn || noted.RanOn && noted.Of == test.Of && !test.Succeeded
+	}
 	device = device.DeepCopy()
-	device.Status.Test = &v1alpha1.DeviceTest{FenceResult: *result, Of: device.Pairing()}
+	device.Status.Test = &test
 	return []fencing.Write{NoteTest{device}}
 }

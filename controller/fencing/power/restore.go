@@ -28,7 +28,7 @@ const (
 )
 
 func (f *fence) Restore() (writes []fencing.Write, reminders []fencing.Reminder) {
-	if f.Status.PoweredOff() && f.Node != nil && !f.Health.Replaced {
+	if f.Status.PoweredOff() && f.sameMachine() {
 		last := f.Status.LastPowerFence()
 		if !leftOffForGood(last) && (last.PowerOnRequestedAt != nil || !f.proofNeeded(last)) {
 			if last.LeftOff = f.causeToLeaveOff(last); !leftOffForGood(last) {
@@ -54,9 +54,13 @@ func (f *fence) proofNeeded(last *v1alpha1.PowerFence) bool {
 		return false
 	}
 	recent := !f.Clock.ServerElapsed(last.OffAt, podPatience)
-	if request := f.requestOf(last); request != nil && !request.Test && !f.Status.NodeLost() {
-		// Its pods have no entries until the node counts as down.
-		return recent
+	if request := f.requestOf(last); request != nil && !request.Test {
+		if !f.Status.NodeLost() {
+			// Its pods have no entries until this manager has seen it miss a renewal.
+			missed := f.Clock.LocalElapsed(f.Seen.SilentSince, nodehealth.HeartbeatTimeout(f.Lease, f.Config)+podPatience)
+			return recent || !f.heardSince(*last.OffAt) && !missed
+		}
+		recent = recent || !f.Clock.ServerElapsed(f.Status.DownAt, podPatience)
 	}
 	return slices.ContainsFunc(f.Status.Pods, func(pod v1alpha1.PodRecord) bool {
 		aboutToMove := pod.Reason.Outcome() == reason.Waiting || pod.Reason == reason.TooManyNodesDown

@@ -68,21 +68,14 @@ const (
 
 // TestStateOf goes by the hardware that the agent reports now.
 func TestStateOf(w *v1alpha1.NodeWatchdog) TestState {
-	hardware, latest := w.Status.Hardware, w.Spec.HardwareTest
-	switch {
-	case RanOn(w), latest != nil && latest.Hardware == hardware && !latest.Succeeded:
-		return Failed
-	case w.Spec.Tested != nil && *w.Spec.Tested == hardware:
+	switch latest := w.Spec.HardwareTest; {
+	case w.Tested():
 		return Tested
+	case w.OutlivedReset(), latest != nil && latest.Hardware == w.Status.Hardware:
+		return Failed
 	default:
 		return Untested
 	}
-}
-
-// RanOn reports whether this very machine has outlived a reset that was due, and has passed no test since.
-func RanOn(w *v1alpha1.NodeWatchdog) bool {
-	failure, test := w.Status.Failure, w.Spec.Test
-	return failure != nil && (test == nil || !test.Succeeded || test.Supersedes != failure.Lease)
 }
 
 // Armed reports whether the watchdog is armed in the node's present boot.

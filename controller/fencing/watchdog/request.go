@@ -47,7 +47,12 @@ func (f *fence) rearmed(request *v1alpha1.FenceRequest) bool {
 	w := f.Watchdog
 	settled := equality.Semantic.DeepEqual(w.Spec.LeaseTerms, w.Status.Lease.LeaseTerms)
 	short := w.Status.Lease.SelfFenceTimeout.Duration <= RequestTimeout
-	return settled && short || !f.Node.IsReady() || f.Status.NodeLost() || f.Clock.ServerElapsed(&request.At, rearmPatience)
+	// An agent outlives its kubelet, and takes up the short timeout far sooner than the long one would run out.
+	agentGone := !f.Seen.MayAnswer && (!f.Node.IsReady() || f.Status.NodeLost())
+	if agentGone || f.Clock.ServerElapsed(&request.At, rearmPatience) {
+		return true
+	}
+	return settled && short
 }
 
 func (f *fence) lastHeartbeat() *metav1.MicroTime {
@@ -79,7 +84,7 @@ func (f *fence) Stop(request *v1alpha1.FenceRequest) []fencing.Write {
 	return step.Fence
 }
 
-// follows goes by the node's own clock, which can only make it say no.
+// follows reports that no renewal was missed between the two. If the node's clock jumps, the revocation merely stops following.
 func (f *fence) follows(earlier, later *metav1.MicroTime) bool {
 	if earlier == nil || later == nil || f.Status.NodeLost() {
 		return false
@@ -94,7 +99,7 @@ func (f *fence) awaitedByRequest() bool {
 	if request == nil || request.Fence != v1alpha1.ByWatchdog || f.attemptFor(request) == nil {
 		return false
 	}
-	return f.Status.RequestResult == nil || !f.Status.RequestResult.RequestedAt.Equal(&request.At)
+	return f.Result() == nil
 }
 
 func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
@@ -148,5 +153,5 @@ func (f *fence) testWrites() []fencing.Write {
 	if failure := w.Status.Failure; failure != nil && result.Succeeded {
 		w.Spec.Test.Supersedes = failure.Lease
 	}
-	return []fencing.Write{Revoke{w}}
+	return []fencing.Write{SaveSpec{w}}
 }

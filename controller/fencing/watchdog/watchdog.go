@@ -28,19 +28,19 @@ func New(o *fencing.Outage) fencing.Fence { return &fence{Outage: o} }
 
 var _ fencing.OffFence = (*fence)(nil)
 
-// Revoke is the write that sets a revocation, withdraws it, or records a test. It lands only on the version of the
+// SaveSpec is the write that sets a revocation, withdraws it, or records a test. It lands only on the version of the
 // NodeWatchdog that was read, and so does an agent's write that disarms.
-type Revoke struct{ *v1alpha1.NodeWatchdog }
+type SaveSpec struct{ *v1alpha1.NodeWatchdog }
 
 // Apply implements fencing.Write.
-func (w Revoke) Apply(ctx context.Context, c fencing.Client) error {
+func (w SaveSpec) Apply(ctx context.Context, c fencing.Client) error {
 	return c.SaveWatchdogSpec(ctx, w.NodeWatchdog)
 }
 
-func (f *fence) write(revocation v1alpha1.Revocation) Revoke {
+func (f *fence) write(revocation v1alpha1.Revocation) SaveSpec {
 	changed := f.Watchdog.DeepCopy()
 	changed.Spec.Revocation = &revocation
-	return Revoke{changed}
+	return SaveSpec{changed}
 }
 
 func (f *fence) Track() {
@@ -84,7 +84,7 @@ func (f *fence) unusable() types.Verdict {
 	switch {
 	case f.Config.DryRun && f.wouldBeArmed(boot):
 		return types.Verdict{}
-	case !Armed(w, boot):
+	case !Armed(w, boot) || w.Status.Lease.ForTest:
 		return f.Unproven(reason.WatchdogNotArmed, "The node's watchdog is not armed, so it proves nothing. %s Wait for the node, or", cmp.Or(Obstacle(w, boot), "It was not needed when the node was last heard."))
 	case attempt == nil && distrust(w) != "":
 		// An older agent arms all the same, and a lost one cannot hear of a test that another machine has failed.
@@ -143,8 +143,11 @@ func (f *fence) revoke(step *fencing.Step, heartbeat *metav1.MicroTime) {
 
 // Restore withdraws a revocation that no pod waits for any more. The agent can then disarm, if it is not too late.
 func (f *fence) Restore() ([]fencing.Write, []fencing.Reminder) {
-	if writes := f.testWrites(); len(writes) > 0 || !f.Watchdog.Revoked() || f.requested || f.awaitedByRequest() {
+	if writes := f.testWrites(); len(writes) > 0 {
 		return writes, nil
+	}
+	if !f.Watchdog.Revoked() || f.requested || f.awaitedByRequest() {
+		return nil, nil
 	}
 	// A manager that has not judged the node down itself leaves another's work alone, unless it reaches the
 	// node. After a partition, a kubelet can take longer to renew its Lease than the watchdog to fire.

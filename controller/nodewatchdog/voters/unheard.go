@@ -42,7 +42,7 @@ func answers(w *v1alpha1.NodeWatchdog) (heard, silent []v1alpha1.PublicKey) {
 	var asked []v1alpha1.Voter
 	switch status := w.Status; {
 	case w.LeaseRevocation() != nil:
-		// They are right not to answer.
+		// Voters grant no revoked lease, so their silence is no fault.
 	case status.Lease != nil:
 		asked = status.Lease.Voters
 	case w.Spec.Needed && status.State == v1alpha1.WatchdogUnable && len(status.SilentVoters) > 0 && status.Serial > w.Spec.VotersSerial:

@@ -66,6 +66,7 @@ func (v *Voter) Answer(from string, packet []byte, now time.Duration) []byte {
 	if g == nil || m.Sent <= g.sent {
 		return nil
 	}
+	// A holder says that it is leaving once it has outlived its reset.
 	g.sent, g.heard, g.overdue = m.Sent, now, g.overdue || m.Leaving
 	if g.revoked {
 		return nil
