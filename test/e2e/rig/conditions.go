@@ -105,6 +105,8 @@ func (r *Rig) RecordOf(ctx context.Context, pod *corev1.Pod) (*v1alpha1.NodeFail
 	if err != nil {
 		return nil, nil, err
 	}
+	// A pod that stays is in the record of each outage, and the last one is meant.
+	slices.SortFunc(records, func(a, b v1alpha1.NodeFailover) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	for _, record := range records {
 		for _, entry := range record.Status.Pods {
 			if entry.UID == pod.UID {
