@@ -30,7 +30,7 @@ func TestWhatANodeShowsOfPlannedWork(t *testing.T) {
 		},
 		"work that is over":         {condition: corev1.NodeCondition{Type: corev1.NodeMaintenanceInProgress, Status: no}},
 		"work that is only planned": {condition: corev1.NodeCondition{Type: corev1.NodeMaintenancePlanned, Status: yes}},
-		"a note, with no end":       {annotation: "until 2030-01-02T03:04:05Z", want: cluster.Node{Maintenance: types.MaintenanceAnnotation}},
+		"a note":                    {annotation: "until 2030-01-02T03:04Z", want: cluster.Node{Maintenance: types.MaintenanceAnnotation}},
 		"the command's window": {annotation: `{"until":"2030-01-02T03:04:05Z","reason":"disk"}`, want: cluster.Node{
 			Maintenance:       types.MaintenanceAnnotation,
 			MaintenanceWindow: types.MaintenanceWindow{Until: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Reason: "disk"},

@@ -29,7 +29,8 @@ func TestNoNeedlessStop(t *testing.T) {
 	s.arm(t)
 	recovers := func(t *testing.T) {
 		t.Helper()
-		eventually(t, "the node to be back", cluster.WorkersHealthy, cluster.RecordsClosed, s.db.writesSince(time.Now()), s.db.keepsItsVolume)
+		eventually(t, "the node to be back", cluster.WorkersHealthy, cluster.RecordsClosed)
+		eventually(t, "db to go on writing there", s.db.writesSince(time.Now()), s.db.keepsItsVolume)
 		eventually(t, "both fences to be ready again", cluster.Armed(s.victim, s.timeout), cluster.DevicesReady, s.findManagers)
 		must(t, untouched(t.Context()))
 	}

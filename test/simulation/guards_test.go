@@ -216,7 +216,7 @@ var watchdogRemovals = []removal{
 	},
 	{
 		"watchdog: staying armed once revoked", "controller/selffence/reconcile.go",
-		"case mayRun && w.Revoked() &&", "case false &&", staysArmed,
+		"case mayRun && showsOurLease &&", "case false && showsOurLease &&", staysArmed,
 	},
 	{
 		"watchdog: the boot of the lease", "controller/fencing/watchdog/armed.go",

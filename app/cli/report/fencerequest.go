@@ -69,7 +69,7 @@ func checkDeviceTests(devices []*v1alpha1.FenceDevice) (findings []Finding) {
 			tested = append(tested, node)
 		default:
 			findings = append(findings, found(Failed, FenceTestTopic, "A power fence failed its test at %s", clock(test.FinishedAt.Time)).
-				about(node).because(test.Message+" Repair that, and test it again:", testFence(node)))
+				about(node).because(test.Message+" Repair that, and test it again:", testCommand(node)))
 		}
 	}
 	if len(tested) > 0 {
@@ -78,9 +78,11 @@ func checkDeviceTests(devices []*v1alpha1.FenceDevice) (findings []Finding) {
 	}
 	if len(untested) > 0 {
 		findings = append(findings, found(Note, FenceTestTopic, "The power fence of %s has not been tested", count(len(untested), "node")).
-			about(untested...).because("Drain one node at a time, and run:", testFence(untested[0])))
+			about(untested...).because("Drain one node at a time, and run:", testCommand(untested[0])))
 	}
 	return findings
 }
 
-func testFence(node string) types.Command { return types.NewCommand("unmoor", "fence", node, "--test") }
+func testCommand(node string) types.Command {
+	return types.NewCommand("unmoor", "fence", node, "--test")
+}

@@ -27,7 +27,9 @@ func TestTheCommandsShowTheWatchdogs(t *testing.T) {
 		"worker-5": {},
 	} {
 		w.nodes[node].Watchdog = &v1alpha1.NodeWatchdog{Spec: v1alpha1.NodeWatchdogSpec{Needed: node == "worker-2" || node == "worker-3"}, Status: status}
-		w.nodes[node].Watchdog.Spec.HardwareTest = &v1alpha1.HardwareTest{Hardware: status.Hardware, Succeeded: true}
+		w.nodes[node].Watchdog.Spec.HardwareTest = &v1alpha1.HardwareTest{
+			NodeName: "worker-1", Hardware: status.Hardware, FinishedAt: metav1.NewMicroTime(now), Succeeded: true,
+		}
 	}
 	check := report.NewCheck(w.cluster(), report.CheckFacts{})
 	check.Findings = slices.DeleteFunc(check.Findings, func(f report.Finding) bool { return f.Area != report.WatchdogsArea && f.Area != report.DevicesArea })

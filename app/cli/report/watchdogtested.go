@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/unmoor-io/unmoor/controller/fencing/watchdog"
-	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -44,10 +43,6 @@ func (t WatchdogTest) due() bool {
 	return t.State == watchdog.Failed || t.State == watchdog.Untested && !t.Waived
 }
 
-func testCommand(node string) types.Command {
-	return types.NewCommand("unmoor", "fence", node, "--test")
-}
-
 // checkWatchdogTests has a finding for each type of machine.
 func checkWatchdogTests(all []Watchdog) (findings []Finding) {
 	for _, alike := range grouped(all, func(w Watchdog) WatchdogTest { return w.Test }) {
@@ -76,8 +71,6 @@ func (t WatchdogTest) finding(nodes []string) Finding {
 	case t.State == watchdog.Failed:
 		return is(Failed, "has failed").
 			because(fmt.Sprintf("The test of %s failed at %s. %s", t.Node, clock(t.At), mend), testCommand(nodes[0]))
-	case t.State == watchdog.Tested && t.Node == "":
-		return is(OK, "is tested")
 	case t.State == watchdog.Tested:
 		return is(OK, "is tested").because(fmt.Sprintf("It reset %s in a test at %s.", t.Node, clock(t.At)))
 	case t.Waived:

@@ -140,7 +140,9 @@ func TestAStopNeverRisksEtcdsQuorum(t *testing.T) {
 		"one of three beside two live etcds": {
 			role: controlPlane, others: []string{"a", "b"}, pods: map[string]bool{"a": true, "b": true}, answers: true, may: true,
 		},
-		"one of three beside a dead etcd":     {role: controlPlane, others: []string{"a", "b"}, pods: map[string]bool{"a": true, "b": false}},
+		"one of three beside a dead etcd": {
+			role: controlPlane, others: []string{"a", "b"}, pods: map[string]bool{"a": true, "b": false},
+		},
 		"a live one of three, etcd not shown": {role: controlPlane, others: []string{"a", "b"}, answers: true},
 		"a node that is labelled only etcd":   {role: etcd, others: []string{"a", "b"}, down: "b"},
 		"one of two":                          {role: controlPlane, others: []string{"a"}},

@@ -1,7 +1,7 @@
 package quorum
 
 import (
-	"strings"
+	"net"
 	"time"
 )
 
@@ -31,8 +31,6 @@ func (j *junkLimit) count(from string) {
 }
 
 func hostOf(address string) string {
-	if colon := strings.LastIndexByte(address, ':'); colon >= 0 {
-		return address[:colon]
-	}
-	return address
+	host, _, _ := net.SplitHostPort(address)
+	return host
 }
