@@ -140,8 +140,20 @@ func (w *world) mayGo(pod *cluster.Pod) bool {
 	}
 	// A fence would keep it off the one node that it fits.
 	stranded := owner.isBlockable() && slices.ContainsFunc(w.pods.all, tiedToIt)
-	return pod.Deletion != nil && !stranded || w.machine(pod.Node).saidOff || !slices.ContainsFunc(w.pods.all, tiedToIt) &&
-		slices.ContainsFunc(w.nodes.all, func(n *cluster.Node) bool { return w.fits(owner, n) && w.machine(n.Name).connected() })
+	nothingToLose := pod.Deletion != nil && !stranded || w.machine(pod.Node).saidOff
+	replaced := owner.kind != bare && !slices.ContainsFunc(w.pods.all, tiedToIt) && !w.hasRival(pod)
+	hasPlace := slices.ContainsFunc(w.nodes.all, func(n *cluster.Node) bool { return w.fits(owner, n) && w.machine(n.Name).connected() })
+	return nothingToLose || replaced && hasPlace
+}
+
+// hasRival reports another workload's pod that could take one of the pod's volumes before its replacement does.
+func (w *world) hasRival(pod *cluster.Pod) bool {
+	owner := w.owners[pod.UID]
+	return slices.ContainsFunc(w.pods.all, func(other *cluster.Pod) bool {
+		waits := other.Phase == corev1.PodPending && other.Deletion == nil && other.Node != pod.Node
+		wanted := func(v *volume) bool { return v.driver != shared && uses(other, v) }
+		return waits && w.owners[other.UID] != owner && slices.ContainsFunc(owner.volumes, wanted)
+	})
 }
 
 // hasBystander reports a running pod that a network fence would cut off, and that is not sure to move with it.
