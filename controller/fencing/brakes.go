@@ -26,32 +26,24 @@ func (o *Outage) Brakes() types.Verdict {
 	return cmp.Or(cfg.InvalidVerdict(), cfg.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, cfg))
 }
 
-// waits are what a stop of the machine waits for. Each says why, or is empty. Those that only a person can end come first.
-var waits = []func(*Outage) string{
-	(*Outage).quorumAtRisk,
-	(*Outage).tooManyStopped,
-	(*Outage).underPlannedWork,
-	(*Outage).stillAnswering,
-}
-
 // MayStopMachine blocks while no OffFence may start. The settings stop one even for a pod whose failover they no longer
 // stop, since it takes the node's other pods too. The refusal begins the message of a verdict with the reason withheld.
-func (o *Outage) MayStopMachine(withheld reason.Reason, refusal string) types.Verdict {
+func (o *Outage) MayStopMachine(by v1alpha1.FenceKind, withheld reason.Reason, refusal string) types.Verdict {
 	if v := o.Brakes(); v.Blocks() {
 		return v
 	}
 	if o.Config.DryRun && slices.ContainsFunc(o.Status.Pods, func(pod v1alpha1.PodRecord) bool { return o.Status.InProgress(&pod) }) {
 		return o.Unproven(withheld, "%s, because dry-run is on. Turn it off, or", refusal)
 	}
-	for _, wait := range waits {
-		if why := wait(o); why != "" {
-			// Other nodes' records and pods can end a wait, and do not wake this node.
-			o.Clock.RecheckIn(waitRecheck)
-			stopNow := types.Remedy{Text: "To stop it now:", Command: types.NewCommand("unmoor", "fence", o.NodeName)}
-			return types.NewVerdict(withheld, "%s, because %s.", refusal, why).Suggest(stopNow).Suggest(nodehealth.ConfirmOff(o.NodeName))
-		}
+	// Each wait says why, or is empty. Those that only a person can end come first.
+	why := cmp.Or(o.quorumAtRisk(), o.tooManyStopped(), o.underPlannedWork(by), o.stillAnswering())
+	if why == "" {
+		return types.Verdict{}
 	}
-	return types.Verdict{}
+	// Other nodes' records and pods can end a wait, and do not wake this node.
+	o.Clock.RecheckIn(waitRecheck)
+	stopNow := types.Remedy{Text: "To stop it now:", Command: types.NewCommand("unmoor", "fence", o.NodeName)}
+	return types.NewVerdict(withheld, "%s, because %s.", refusal, why).Suggest(stopNow).Suggest(nodehealth.ConfirmOff(o.NodeName))
 }
 
 // tooManyStopped ends a fault that spreads from node to node too slowly for the brake on nodes that are down.
@@ -64,7 +56,7 @@ func (o *Outage) tooManyStopped() string {
 		settings.NameMaxDownNodes, o.Config.MaxDownNodes)
 }
 
-func (o *Outage) underPlannedWork() string {
+func (o *Outage) underPlannedWork(by v1alpha1.FenceKind) string {
 	upgrading := func(pod cluster.Workload) bool { return pod.Live() && pod.Labels.Has(upgradePlanLabel) }
 	var sign string
 	switch {
@@ -76,7 +68,8 @@ func (o *Outage) underPlannedWork() string {
 		sign = fmt.Sprintf("the node has the condition %s", o.Node.WorkCondition)
 	case slices.ContainsFunc(o.Pods, upgrading):
 		sign = "system-upgrade-controller is at work on it"
-	case o.Status.BootReported:
+	case o.Status.BootReported && by == v1alpha1.ByDevice:
+		// A watchdog's lease belongs to the boot that has ended, so revoking it resets nothing.
 		sign = "its device has reported it booting"
 	default:
 		return ""

@@ -32,7 +32,7 @@ func (h *Health) Track(s *v1alpha1.NodeFailoverStatus) {
 	s.ShutdownAnnounced = h.snapshot.Seen.ShutdownAnnounced || s.ShutdownAnnounced && !h.snapshot.Node.IsReady()
 	// A device stops saying so when the firmware is done, and the machine is not on the network until later.
 	s.BootReported = s.NodeLost() && (s.BootReported || h.snapshot.Seen.Device.Booting)
-	s.PortWentSilent = s.NodeLost() && s.Watchdog != nil && (s.PortWentSilent || h.snapshot.Seen.PortWentSilent)
+	s.PortWentSilent = s.NodeLost() && h.snapshot.Watchdog != nil && (s.PortWentSilent || h.snapshot.Seen.PortWentSilent)
 }
 
 func (h *Health) startOutage() {

@@ -23,6 +23,8 @@ const (
 	// size of the cluster can crowd them out, nor a mass outage raise the rate without bound.
 	routinePerTick = 5
 	suspectPerTick = 20
+	// resetSilence is less than any machine takes to boot, and more than a lost packet or two.
+	resetSilence = 2 * time.Second
 )
 
 // Probe is one attempt to connect to a kubelet's port.
@@ -57,6 +59,8 @@ type portHistory struct {
 	failingSince, lastTried, lastFailure time.Time
 	// unansweredSince is like failingSince, but only an answer ends it: no renewal, and no pause in probing.
 	unansweredSince time.Time
+	// wentSilent is when a run of failures last had lasted for resetSilence.
+	wentSilent time.Time
 }
 
 func (p *portHistory) failing(now time.Time) bool {
@@ -103,7 +107,7 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 	if t.disconnected(now) {
 		return nil
 	}
-	wanted := t.lostWithFence(cfg, now)
+	wanted := t.withFence(cfg, now)
 	if cfg.Trigger == settings.HeartbeatLost {
 		t.findSuspects(cfg, now)
 		suspect, routine := t.queues(cfg, now)
@@ -126,20 +130,32 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 	return probes
 }
 
-// lostWithFence returns, under any trigger, the nodes whose machines may have to be stopped. One that still answers is given time.
-func (t *Tracker) lostWithFence(cfg settings.Settings, now time.Time) (lost []*history) {
-	for name, h := range t.unready {
-		if !h.mayProbe(now) || !CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg)) {
+// withFence returns, under any trigger, the nodes whose machines may have to be stopped. One that has stopped renewing is watched,
+// since it is given time while it answers. The others are tried until they have been reached, which gives their silence a meaning.
+func (t *Tracker) withFence(cfg settings.Settings, now time.Time) []*history {
+	var lost, unreached []*history
+	for name, h := range t.nodes {
+		if !h.mayProbe(now) {
 			continue
 		}
-		if t.factsOf(name, h).mayBeStopped() {
+		isLost := CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg))
+		worthTrying := !h.port.reached && h.renewedAt.After(h.port.lastProbe)
+		switch {
+		case !isLost && !worthTrying || !t.factsOf(name, h).mayBeStopped():
+		case isLost:
 			lost = append(lost, h)
+		default:
+			unreached = append(unreached, h)
 		}
 	}
-	slices.SortFunc(lost, func(a, b *history) int {
+	return append(longestUnprobed(lost, suspectPerTick), longestUnprobed(unreached, routinePerTick)...)
+}
+
+func longestUnprobed(nodes []*history, most int) []*history {
+	slices.SortFunc(nodes, func(a, b *history) int {
 		return cmp.Or(a.port.lastProbe.Compare(b.port.lastProbe), cmp.Compare(a.node.Name, b.node.Name))
 	})
-	return lost[:min(len(lost), suspectPerTick)]
+	return nodes[:min(len(nodes), most)]
 }
 
 // findSuspects leaves out the nodes that are down anyway, so that one that stays dead does
@@ -165,9 +181,7 @@ func (t *Tracker) queues(cfg settings.Settings, now time.Time) (suspect, routine
 		case h.port.reached && t.suspects[name] != nil:
 			suspect = append(suspect, h)
 		default:
-			routine = append(routine, h)
-			slices.SortFunc(routine, func(a, b *history) int { return a.port.lastProbe.Compare(b.port.lastProbe) })
-			routine = routine[:min(len(routine), routinePerTick)]
+			routine = longestUnprobed(append(routine, h), routinePerTick)
 		}
 	}
 	// Those that fail already go first, since a pause would undo what they have shown.
@@ -263,6 +277,9 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 			port.failingSince = probe.Started
 		}
 		port.lastTried, port.lastFailure = latest(port.lastTried, probe.Started), now
+		if now.Sub(port.failingSince) >= resetSilence {
+			port.wentSilent = now
+		}
 		if port.reached && (first || now.Sub(port.failingSince) >= PortSilence || t.factsOf(probe.Node, h).HasDevice) {
 			affected = append(affected, probe.Node)
 		}

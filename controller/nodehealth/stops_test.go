@@ -32,6 +32,12 @@ func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
 	same(t, "the probes of the others", 0, len(unfenced.probed)+len(healthy.probed))
 
 	fenced.die()
+	f.run(time.Second)
+	fenced.answer = nodehealth.Refused
+	f.run(time.Minute)
+	same(t, "it went silent, by a lost packet", false, f.Observation(fenced.node.Name, f.now).PortWentSilent)
+
+	fenced.die()
 	f.run(3 * time.Second)
 	fenced.answer = nodehealth.Refused
 	f.run(time.Minute)
@@ -52,16 +58,45 @@ func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
 	same(t, "it may answer after a few lost packets, or after the manager was cut off itself", true, mayAnswer())
 }
 
+// withWatchdogs also puts the manager on the second node.
+func withWatchdogs(f *fleet) {
+	f.cfg.Trigger = settings.PodTerminating
+	f.load = func(name string) nodehealth.DownNodeFacts {
+		return nodehealth.DownNodeFacts{HasWatchdog: true, RunsManager: name == "node-1"}
+	}
+}
+
+func TestANodeWithAFenceIsReachedWhileItIsHealthy(t *testing.T) {
+	t.Run("so its refusal shows that it was not reset", func(t *testing.T) {
+		f := newFleet(t, 3, stockLease, withWatchdogs)
+		same(t, "it is alive", true, f.SeeOffProbe(f.machines[0].node.Name, nodehealth.Refused, f.now))
+	})
+	t.Run("so its silence counts in a cluster of two", func(t *testing.T) {
+		f := newFleet(t, 2, stockLease, withWatchdogs)
+		f.machines[0].die()
+		f.setReady(f.machines[0], corev1.ConditionUnknown)
+		f.run(time.Minute)
+		same(t, "it may answer", false, f.Observation(f.machines[0].node.Name, f.now).MayAnswer)
+	})
+}
+
+func TestAResetIsSeenEvenIfItIsOverBeforeTheNodeIsMarked(t *testing.T) {
+	f := newFleet(t, 3, stockLease, withWatchdogs)
+	reset := f.machines[0]
+	reset.die()
+	f.run(25 * time.Second)
+	reset.answer = nodehealth.Connected
+	f.setReady(reset, corev1.ConditionUnknown)
+	f.run(time.Minute)
+	same(t, "it went silent", true, f.Observation(reset.node.Name, f.now).PortWentSilent)
+}
+
 func TestTheManagersOwnNodeDoesNotShowThatAFirewalledNodeIsSilent(t *testing.T) {
-	f := newFleet(t, 3, stockLease, func(f *fleet) {
-		f.cfg.Trigger = settings.PodTerminating
-		f.load = func(name string) nodehealth.DownNodeFacts {
-			return nodehealth.DownNodeFacts{HasDevice: true, RunsManager: name == "node-1"}
-		}
+	f := newFleet(t, 3, stockLease, withWatchdogs, func(f *fleet) {
+		f.machines[0].answer, f.machines[2].answer = nodehealth.NoAnswer, nodehealth.NoAnswer
 	})
 	lost, other := f.machines[0], f.machines[2]
 	lost.die()
-	other.answer = nodehealth.NoAnswer
 	f.setReady(lost, corev1.ConditionUnknown)
 	f.run(time.Minute)
 	same(t, "it may answer behind the firewall", true, f.Observation(lost.node.Name, f.now).MayAnswer)

@@ -281,7 +281,7 @@ func (t *Tracker) Observation(name string, now time.Time) cluster.Observation {
 	}
 	seen.RenewedWhileNotReady = h.renewed && h.heard.After(t.restarted)
 	seen.Port, seen.PortAnswers = t.portObservation(h, now), h.port.failingSince.IsZero() && now.Sub(h.port.lastAnswer) < PortEvidenceAge
-	seen.PortWentSilent = h.port.lastFailure.After(h.heard)
+	seen.PortWentSilent = h.port.wentSilent.After(h.heard)
 	seen.MayAnswer = t.disconnected(now) || !h.port.silent(now) || !t.othersAnswer(&h.port)
 	seen.ShutdownAnnounced, seen.StoppedNodes = h.shuttingDown, t.stoppedNodes(name)
 	seen.OutOfService, seen.Suspects = h.outOfService, slices.Collect(maps.Keys(t.suspects))

@@ -611,8 +611,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               portWentSilent:
-                description: PortWentSilent is true if the kubelet's port has failed
-                  to answer in this outage. It is kept only beside a revocation.
+                description: PortWentSilent is true if the kubelet's port has been
+                  silent in this outage. It is kept only for a node with a watchdog.
                 type: boolean
               powerFences:
                 description: PowerFences lists the attempts to power the machine off,

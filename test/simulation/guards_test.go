@@ -134,11 +134,11 @@ var removals = []removal{
 	},
 	{
 		"the wait for planned work", "controller/fencing/brakes.go",
-		"\t(*Outage).underPlannedWork,\n", "", needed,
+		"o.underPlannedWork(by), ", "", needed,
 	},
 	{
 		"the wait for a machine that answers", "controller/fencing/brakes.go",
-		"\t(*Outage).stillAnswering,\n", "", needed,
+		", o.stillAnswering()", "", needed,
 	},
 	{
 		"the time to boot", "controller/fencing/power/brakes.go",

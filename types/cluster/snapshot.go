@@ -126,7 +126,7 @@ type Observation struct {
 	Port         PortObservation
 	// PortAnswers is true if a routine probe of the kubelet's port has just been answered.
 	PortAnswers bool
-	// PortWentSilent is true if a probe has gone unanswered since the last renewal.
+	// PortWentSilent is true if the port has been silent since the last renewal, for as long as a reset takes at least.
 	PortWentSilent bool
 	// MayAnswer is true unless the port has been silent for a while, and another node has answered meanwhile.
 	MayAnswer bool

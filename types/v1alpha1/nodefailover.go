@@ -154,7 +154,7 @@ type NodeFailoverStatus struct {
 	// ShutdownAnnounced is true if the node had said that it was shutting down.
 	// +optional
 	ShutdownAnnounced bool `json:"shutdownAnnounced,omitempty"`
-	// PortWentSilent is true if the kubelet's port has failed to answer in this outage. It is kept only beside a revocation.
+	// PortWentSilent is true if the kubelet's port has been silent in this outage. It is kept only for a node with a watchdog.
 	// +optional
 	PortWentSilent bool `json:"portWentSilent,omitempty"`
 	// BootReported is true if the node's FenceDevice has reported the machine booting in this outage.

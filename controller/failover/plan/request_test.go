@@ -188,6 +188,16 @@ func TestATestOfADevice(t *testing.T) {
 		runOn(w)
 		same(t, "it switches another", false, w.Devices[0].SwitchesAnother())
 	})
+	t.Run("blames the address that reported Off, if the first did nothing", func(t *testing.T) {
+		w := begin(t)
+		w.device.slow = true
+		w.expectWrites("power off")
+		w.Devices[0].Spec.Address = "ipmi://another"
+		w.device.slow, w.device.accepted = false, ""
+		w.expectWrites("power off", "power on")
+		runOn(w)
+		same(t, "it switches another", true, w.Devices[0].SwitchesAnother())
+	})
 	t.Run("that fails does not clear a device that has switched another machine", func(t *testing.T) {
 		w := begin(t)
 		w.expectWrites("power off", "power on")

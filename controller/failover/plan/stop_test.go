@@ -68,6 +68,13 @@ func TestAMachineIsLeftAloneForAWhile(t *testing.T) {
 		w.wait(rebootGrace)
 		w.expectStop()
 	})
+	t.Run("but the lease of the boot that has ended is revoked", func(t *testing.T) {
+		w := armedWorld(t).addDevice()
+		w.device.booting = true
+		if writes := w.settle(); !slices.Contains(writes, "revoke") || slices.Contains(writes, "power off") {
+			t.Errorf("the writes are %v", writes)
+		}
+	})
 	t.Run("by a manager that did not hear it announce its shutdown", func(t *testing.T) {
 		w := fenceableWorld(t)
 		w.Seen.ShutdownAnnounced = true

@@ -13,7 +13,7 @@ const bootTime = 10 * time.Minute
 // withheld blocks while the machine must not be powered off.
 func (f *fence) withheld() types.Verdict {
 	const refusal = "unmoor does not power the machine off"
-	switch v := f.MayStopMachine(reason.PowerOffWithheld, refusal); {
+	switch v := f.MayStopMachine(f.Kind(), reason.PowerOffWithheld, refusal); {
 	case v.Blocks():
 		return v
 	case f.Seen.RunsManager:

@@ -77,6 +77,10 @@ func (f *fence) Track() {
 	stillRuns := back || fresh && r.Power == v1alpha1.PowerStateOn
 	switch {
 	case fresh && r.Power == v1alpha1.PowerStateOff:
+		if !wasOff {
+			// The address may have been changed since the first command.
+			current.Of = deviceOf(&f.Snapshot).Pairing()
+		}
 		f.Clock.Stamp(&current.OffAt)
 	case wasOff && (reportedOn || bootedSince):
 		f.Clock.Stamp(&current.OnAt)

@@ -66,7 +66,8 @@ func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
 	if v := f.unusable(); v.Blocks() {
 		return fencing.Assessment{Verdict: v}
 	}
-	if v := f.MayStopMachine(reason.ResetWithheld, "unmoor does not have the watchdog reset the machine"); v.Blocks() {
+	const refusal = "unmoor does not have the watchdog reset the machine"
+	if v := f.MayStopMachine(f.Kind(), reason.ResetWithheld, refusal); v.Blocks() {
 		return fencing.Assessment{Verdict: v}
 	}
 	a := fencing.Assessment{Request: f.request, Verdict: types.NewVerdict(reason.AwaitingReset, "Waiting for the node's watchdog to reset the machine.")}
