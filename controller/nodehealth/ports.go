@@ -23,6 +23,8 @@ const (
 	// size of the cluster can crowd them out, nor a mass outage raise the rate without bound.
 	routinePerTick = 5
 	suspectPerTick = 20
+	// reachedFor is how long a healthy node with a fence is left unprobed, in which a firewall may have been put up.
+	reachedFor = time.Minute
 	// resetSilence is less than any machine takes to boot, and more than a lost packet or two.
 	resetSilence = 2 * time.Second
 )
@@ -131,24 +133,25 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 }
 
 // withFence returns, under any trigger, the nodes whose machines may have to be stopped. One that has stopped renewing is watched,
-// since it is given time while it answers. The others are tried until they have been reached, which gives their silence a meaning.
+// since it is given time while it answers. The others are tried now and then, since only a port that is reached can fall silent.
 func (t *Tracker) withFence(cfg settings.Settings, now time.Time) []*history {
-	var lost, unreached []*history
+	var lost, healthy []*history
 	for name, h := range t.nodes {
 		if !h.mayProbe(now) {
 			continue
 		}
 		isLost := CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg))
-		worthTrying := !h.port.reached && h.renewedAt.After(h.port.lastProbe)
+		inDoubt := !h.port.reached || now.Sub(h.port.lastProbe) >= reachedFor
+		worthTrying := inDoubt && h.renewedAt.After(h.port.lastProbe)
 		switch {
 		case !isLost && !worthTrying || !t.factsOf(name, h).mayBeStopped():
 		case isLost:
 			lost = append(lost, h)
 		default:
-			unreached = append(unreached, h)
+			healthy = append(healthy, h)
 		}
 	}
-	return append(longestUnprobed(lost, suspectPerTick), longestUnprobed(unreached, routinePerTick)...)
+	return append(longestUnprobed(lost, suspectPerTick), longestUnprobed(healthy, routinePerTick)...)
 }
 
 func longestUnprobed(nodes []*history, most int) []*history {

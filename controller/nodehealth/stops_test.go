@@ -29,7 +29,8 @@ func TestALostNodeWithAFenceIsProbedUnderAnyTrigger(t *testing.T) {
 	f.run(time.Hour)
 	same(t, "a host that refuses may answer", true, mayAnswer())
 	same(t, "it went silent", false, f.Observation(fenced.node.Name, f.now).PortWentSilent)
-	same(t, "the probes of the others", 0, len(unfenced.probed)+len(healthy.probed))
+	same(t, "the probes of a node with no fence", 0, len(unfenced.probed))
+	same(t, "a healthy node is probed at most once a minute", true, len(healthy.probed) <= 60)
 
 	fenced.die()
 	f.run(time.Second)
@@ -92,10 +93,10 @@ func TestAResetIsSeenEvenIfItIsOverBeforeTheNodeIsMarked(t *testing.T) {
 }
 
 func TestTheManagersOwnNodeDoesNotShowThatAFirewalledNodeIsSilent(t *testing.T) {
-	f := newFleet(t, 3, stockLease, withWatchdogs, func(f *fleet) {
-		f.machines[0].answer, f.machines[2].answer = nodehealth.NoAnswer, nodehealth.NoAnswer
-	})
+	f := newFleet(t, 3, stockLease, withWatchdogs)
 	lost, other := f.machines[0], f.machines[2]
+	lost.answer, other.answer = nodehealth.NoAnswer, nodehealth.NoAnswer
+	f.run(2 * time.Minute)
 	lost.die()
 	f.setReady(lost, corev1.ConditionUnknown)
 	f.run(time.Minute)

@@ -27,8 +27,6 @@ type countdown struct {
 	// fedUntil is never earlier than the feeder's deadline.
 	fedUntil time.Duration
 	overdue  bool
-	// revoked is true once the agent has read that the manager wants this boot to end.
-	revoked bool
 }
 
 // extend ignores a grant that comes after the feeder's death, and so does not put the reset off. The caller holds the lock.
@@ -46,25 +44,6 @@ func (a *Agent) inherit(lease *v1alpha1.WatchdogLease) {
 		if running && a.countdown == nil {
 			a.countdown = &countdown{lease: lease, fedUntil: a.started}
 		}
-	})
-}
-
-func (a *Agent) noteRevocation() {
-	a.locked(func(time.Duration) {
-		if a.countdown != nil {
-			a.countdown.revoked = true
-		}
-	})
-}
-
-// endCountdown comes before the device is stopped, which may ping it and so put the reset off. A machine that was only cut off is
-// then spared its restart. One whose lease was revoked is not, since that restart may be all that brings its kubelet back.
-func (a *Agent) endCountdown() {
-	a.locked(func(time.Duration) {
-		if a.countdown != nil && !a.countdown.revoked {
-			a.restartAt = 0
-		}
-		a.countdown = nil
 	})
 }
 

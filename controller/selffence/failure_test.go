@@ -55,20 +55,6 @@ func TestAMachineThatMayDisarmAfterAllIsNotRestarted(t *testing.T) {
 	}
 }
 
-func TestARevokedMachineIsRestartedEvenIfItMayDisarm(t *testing.T) {
-	w, n := armedWorld(t)
-	n.dud = true
-	n.revoke()
-	for end := w.now + time.Minute; n.kept == nil && w.now < end; {
-		w.run(selffence.TickInterval)
-	}
-	n.change(func(s *v1alpha1.NodeWatchdogSpec) { s.Revocation.Withdrawn = true })
-	w.run(time.Minute)
-	if !n.restarted {
-		t.Error("the machine runs on, with its kubelet dead")
-	}
-}
-
 func TestVotersThatHearAnOverdueAgentNeverListItsLease(t *testing.T) {
 	w, n := armedWorld(t)
 	n.dud, n.noRestart, n.apiDown = true, true, true

@@ -81,7 +81,6 @@ func (a *Agent) Reconcile(ctx context.Context) (time.Duration, error) {
 	leaseServes := a.feeder != nil && holding && a.leaseFits(w) && w.LeaseRevocation() == nil
 	switch {
 	case mayRun && showsOurLease && w.Revoked():
-		a.noteRevocation()
 		return 0, a.report(ctx, w, a.status(w, w.Status.Lease, ""))
 	case wanted && leaseServes && a.inspect() == nil:
 		return checkInterval, a.report(ctx, w, a.status(w, a.device.lease, ""))
@@ -189,7 +188,8 @@ func (a *Agent) arm(deadline time.Duration) error {
 
 // disarm stops the device, whichever agent of this boot has started it.
 func (a *Agent) disarm() error {
-	a.endCountdown()
+	// Stopping may ping it, which puts the reset off. No proof can come of its lease any more, so no restart is owed either.
+	a.locked(func(time.Duration) { a.countdown, a.restartAt = nil, 0 })
 	switch {
 	case a.feeder != nil:
 		err := a.feeder.Disarm()

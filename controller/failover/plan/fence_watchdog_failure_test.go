@@ -35,6 +35,17 @@ func TestAnySignOfTheAgentsLifeVoidsAWatchdogsProof(t *testing.T) {
 	}
 }
 
+func TestAMachineThatOutlivesItsResetStaysRevokedUntilItsKubeletIsBack(t *testing.T) {
+	w := revokedWorld(t)
+	w.Watchdog.Status.Failure = &v1alpha1.WatchdogFailure{Lease: "first"}
+	w.Seen.PortAnswers = true
+	w.settle()
+	same(t, "it is revoked while the node is lost", true, w.Watchdog.Revoked())
+	w.renew()
+	w.settle()
+	same(t, "it is revoked after a renewal", false, w.Watchdog.Revoked())
+}
+
 func TestALeaseForATestGivesNoProof(t *testing.T) {
 	w := revokedWorld(t)
 	w.Watchdog.Status.Lease.ForTest = true

@@ -152,7 +152,10 @@ func (f *fence) Restore() ([]fencing.Write, []fencing.Reminder) {
 	}
 	// A manager that has not judged the node down itself leaves another's work alone, unless it reaches the
 	// node. After a partition, a kubelet can take longer to renew its Lease than the watchdog to fire.
-	calledOff := f.Config.DryRun || f.Config.Paused || f.Health.Down || f.Seen.PortAnswers
+	needless := f.Health.Down || f.Seen.PortAnswers
+	// An agent that may disarm does not restart its machine, and that restart may be all that brings a dead kubelet back.
+	awaitsRestart := outlived(&f.Snapshot, f.Watchdog.Spec.Revocation.Lease)
+	calledOff := f.Config.DryRun || f.Config.Paused || needless && !awaitsRestart
 	if f.Status.NodeLost() && (f.Health.Off || !calledOff) {
 		return nil, nil
 	}
