@@ -303,7 +303,7 @@ func TestRemovingAGuardBreaksItsInvariant(t *testing.T) {
 			}
 
 			test := "TestSchedules"
-			if strings.Contains(r.file, "/power/") || r.breaks == switched {
+			if strings.Contains(r.file, "/power/") || r.breaks == switched || r.breaks == needed {
 				test = "TestPowerFences"
 			} else if slices.Contains(watchdogRemovals, r) {
 				test = "TestWatchdogs"
