@@ -19,6 +19,7 @@ var (
 	traceLines = flag.Int("lines", 40, "how many lines of a failure's trace to print")
 	failures   = flag.Int("failures", 1, "how many failed schedules to stop after")
 	only       = flag.String("only", "", "pass over schedules that break another invariant than this one")
+	traceAll   = flag.Bool("traces", false, "print every schedule's trace, to compare two builds")
 )
 
 // countsNeed is the number of schedules below which the counts are too much a matter of chance.
@@ -51,7 +52,10 @@ func runSchedules(t *testing.T, equipment equipment, first, end tally) {
 	var counts [tallies]int
 	var failed []string
 	for seed := *firstSeed; seed < *firstSeed+*schedules && len(failed) < *failures; seed++ {
-		result := run(seed, false)
+		result := run(seed, *traceAll)
+		if *traceAll {
+			fmt.Printf("%s, seed %d\n%s\n", t.Name(), seed, strings.Join(result.trace, "\n"))
+		}
 		for kind, n := range result.counts {
 			counts[kind] += n
 		}
