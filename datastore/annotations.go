@@ -5,24 +5,24 @@ import (
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-func consentOf(annotations map[string]string) cluster.Consent {
-	consent := cluster.ConsentUnset
+func allowDeletionOf(annotations map[string]string) cluster.AllowDeletion {
+	allow := cluster.AllowDeletionUnset
 	for _, key := range types.AllowDeletionAnnotations {
 		text, present := annotations[key]
 		if !present {
 			continue
 		}
-		said := cluster.ConsentRefused
+		said := cluster.AllowDeletionFalse
 		allowed, ok := types.ParseBool(text)
 		if allowed {
-			said = cluster.ConsentGiven
+			said = cluster.AllowDeletionTrue
 		}
-		if !ok || consent != cluster.ConsentUnset && consent != said {
-			return cluster.ConsentUnclear
+		if !ok || allow != cluster.AllowDeletionUnset && allow != said {
+			return cluster.AllowDeletionUnclear
 		}
-		consent = said
+		allow = said
 	}
-	return consent
+	return allow
 }
 
 func triggerOf(annotations map[string]string) cluster.TriggerChoice {

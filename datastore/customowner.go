@@ -235,7 +235,7 @@ func (s *Store) CachedUnreadableVetoes() map[string][]string {
 	defer s.customOwners.mu.Unlock()
 	unreadable := map[string][]string{}
 	for key, read := range s.customOwners.reads {
-		if read.forbidden != "" && read.object != nil && read.object.Consent.Vetoes() {
+		if read.forbidden != "" && read.object != nil && read.object.AllowDeletion.Vetoes() {
 			unreadable[read.forbidden] = append(unreadable[read.forbidden], key.Kind+" "+types.Key(read.object.Namespace, key.Name))
 		}
 	}

@@ -44,8 +44,8 @@ type Question struct {
 	Nodes []string
 	// Placed are the same, but their snapshots also have the Peers that are found only by reading whole namespaces.
 	Placed []string
-	// Weighed are the nodes whose usage is wanted.
-	Weighed []string
+	// UsageOf are the nodes whose usage is wanted.
+	UsageOf []string
 	// Pods are wanted with their references followed, and all the pods in Namespaces with their owners.
 	Pods       []cluster.PodName
 	Namespaces []string

@@ -28,7 +28,7 @@ func (e *Excerpt) needsOf(q Question) *needs {
 		return n
 	}
 	// A deleted node counts as down while it has pods.
-	for _, node := range slices.Concat(q.Weighed, e.deletedNodes()) {
+	for _, node := range slices.Concat(q.UsageOf, e.deletedNodes()) {
 		n.have(part{of: e.pods.Feed, node: node})
 	}
 	for _, name := range q.Pods {
@@ -41,7 +41,7 @@ func (e *Excerpt) needsOf(q Question) *needs {
 		}
 	}
 	if len(q.Nodes)+len(q.Placed) > 0 {
-		n.waiters()
+		n.waitingElsewhere()
 	}
 	for _, node := range q.Nodes {
 		n.snapshot(node, false)
@@ -85,8 +85,8 @@ func (n *needs) snapshot(node string, placed bool) {
 	}
 }
 
-// waiters starts from the pods, since nothing selects those that use a volume, nor the other PersistentVolumes for the same storage.
-func (n *needs) waiters() {
+// waitingElsewhere starts from the pods, since nothing selects those that use a volume, nor the other PersistentVolumes for the same storage.
+func (n *needs) waitingElsewhere() {
 	n.have(part{of: n.pods.Feed, phase: corev1.PodPending})
 	for _, pod := range n.pods.All() {
 		if pod.Phase == corev1.PodPending {
@@ -99,7 +99,7 @@ func (n *needs) replacement(entry v1alpha1.PodRecord) {
 	switch pod := n.pods.Get(types.Key(entry.Namespace, entry.Name)); {
 	case pod != nil && pod.UID == entry.UID && pod.Live():
 		// None is looked for until this one has gone.
-	case entry.Waiter || entry.Owner == nil || entry.Owner.Kind == cluster.KindStatefulSet:
+	case entry.WaitsElsewhere || entry.Owner == nil || entry.Owner.Kind == cluster.KindStatefulSet:
 		n.have(part{of: n.pods.Feed, namespace: entry.Namespace, name: entry.Name})
 	default:
 		n.have(part{of: n.pods.Feed, namespace: entry.Namespace})

@@ -77,12 +77,12 @@ func (s *Store) CachedDevicesOf(node string) []*v1alpha1.FenceDevice {
 	return devicesByName(s.devices.By(cache.ByNode, node))
 }
 
-// CachedTwins returns the other FenceDevices that have this one's node or machine.
-func (s *Store) CachedTwins(device *v1alpha1.FenceDevice) (twins []*v1alpha1.FenceDevice) {
+// CachedDuplicateDevices returns the other FenceDevices that have this one's node or machine.
+func (s *Store) CachedDuplicateDevices(device *v1alpha1.FenceDevice) (duplicates []*v1alpha1.FenceDevice) {
 	for _, key := range machineKeys(device) {
-		twins = append(twins, s.devices.By(byMachine, key)...)
+		duplicates = append(duplicates, s.devices.By(byMachine, key)...)
 	}
-	return devicesByName(slices.DeleteFunc(twins, func(twin *v1alpha1.FenceDevice) bool { return twin.Name == device.Name }))
+	return devicesByName(slices.DeleteFunc(duplicates, func(other *v1alpha1.FenceDevice) bool { return other.Name == device.Name }))
 }
 
 // CachedNodeAndLease returns a Node and its Lease. Either may be nil.

@@ -25,7 +25,7 @@ func (s *Store) CachedMembers(namespace string, matches func(*v1alpha1.Owner) bo
 	}
 	for _, record := range s.CachedOpenRecords() {
 		for _, entry := range unreplaced(record) {
-			if entry.Namespace == namespace && !entry.Waiter {
+			if entry.Namespace == namespace && !entry.WaitsElsewhere {
 				consider(entry.Name, entry.Owner)
 			}
 		}

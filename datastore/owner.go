@@ -64,7 +64,7 @@ func (s *Store) CachedEarlyNamespaces() []string { return s.namespaces.Keys(byEa
 func trimAncestor(object *metav1.PartialObjectMetadata) *cluster.Ancestor {
 	a := &cluster.Ancestor{
 		Meta: cache.MetaOf(object), Above: controllerOf(object), Deleting: object.DeletionTimestamp != nil,
-		Consent: consentOf(object.Annotations), Trigger: triggerOf(object.Annotations),
+		AllowDeletion: allowDeletionOf(object.Annotations), Trigger: triggerOf(object.Annotations),
 	}
 	// Some operators, such as Strimzi, do not mark their resources as controllers.
 	if a.Controlled = a.Above != nil; !a.Controlled && len(object.OwnerReferences) > 0 {
@@ -130,8 +130,8 @@ func (s *Store) ownersOf(pod *cluster.Pod) iter.Seq[link] {
 func (s *Store) addAncestors(w *cluster.Workload) {
 	w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(s.namespaces.Feed))
 	if namespace := s.namespaces.Get(w.Namespace); namespace != nil {
-		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "Namespace"}, Name: w.Namespace, Consent: namespace.Consent})
-		w.OptedIn, w.NamespaceTrigger, w.NamespaceDeleted = namespace.Consent == cluster.ConsentGiven, namespace.Trigger, namespace.Deleting
+		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "Namespace"}, Name: w.Namespace, AllowDeletion: namespace.AllowDeletion})
+		w.OptedIn, w.NamespaceTrigger, w.NamespaceDeleted = namespace.AllowDeletion == cluster.AllowDeletionTrue, namespace.Trigger, namespace.Deleting
 	}
 	for owner := range s.ownersOf(w.Pod) {
 		if owner.watch != nil {
@@ -164,19 +164,19 @@ func addController(w *cluster.Workload, controller link) {
 func addOwner(w *cluster.Workload, owner link) {
 	object := owner.object
 	addVeto(w, cluster.Veto{
-		Kind: kindOf(owner.Owner), Namespace: object.Namespace, Name: object.Name, Consent: object.Consent, Unwatched: owner.watch == nil,
+		Kind: kindOf(owner.Owner), Namespace: object.Namespace, Name: object.Name, AllowDeletion: object.AllowDeletion, Unwatched: owner.watch == nil,
 	})
 	// Kubernetes copies a Deployment's annotations to its ReplicaSet, and leaves them there when they are removed.
 	// So a copy can only restrict.
 	copied := owner.Kind == cluster.KindReplicaSet && object.Controlled && object.Above.Kind == "Deployment"
-	if object.Consent == cluster.ConsentGiven && !copied {
+	if object.AllowDeletion == cluster.AllowDeletionTrue && !copied {
 		w.OptedIn, w.OwnerOptedIn = true, true
 	}
 	w.OwnersTrigger = max(w.OwnersTrigger, object.Trigger)
 }
 
 func addVeto(w *cluster.Workload, veto cluster.Veto) {
-	if veto.Consent.Vetoes() {
+	if veto.AllowDeletion.Vetoes() {
 		w.Vetoes = append(w.Vetoes, veto)
 	}
 }
@@ -187,7 +187,7 @@ func (s *Store) onAncestorChange(fn func([]*cluster.Pod)) {
 	afterStart(s.namespaces, func(namespace *cluster.Ancestor) { fn(s.pods.In(namespace.Name)) })
 	for _, owners := range s.owners {
 		afterStart(owners, func(owner *cluster.Ancestor) {
-			if owner.Consent == cluster.ConsentUnset && owner.Trigger == cluster.TriggerUnset {
+			if owner.AllowDeletion == cluster.AllowDeletionUnset && owner.Trigger == cluster.TriggerUnset {
 				fn(s.pods.By(byController, string(owner.UID)))
 			} else {
 				// Its pods may be further down the chain.

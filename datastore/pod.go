@@ -61,7 +61,7 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	p := &cluster.Pod{
 		Meta: cache.MetaOf(pod), Node: cache.Intern(pod.Spec.NodeName), Created: pod.CreationTimestamp.Time, Phase: cache.Intern(pod.Status.Phase),
-		Controller: controllerOf(pod), Mirror: mirror, Consent: consentOf(pod.Annotations), Trigger: triggerOf(pod.Annotations),
+		Controller: controllerOf(pod), Mirror: mirror, AllowDeletion: allowDeletionOf(pod.Annotations), Trigger: triggerOf(pod.Annotations),
 		Started:      pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
 		WantsVolumes: WantsVolumes(pod), ContainerDigest: containerDigest(pod), Gate: gateOf(pod),
 	}

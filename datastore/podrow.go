@@ -38,7 +38,7 @@ type podTraits struct {
 	run                                   *cluster.Run
 	eviction                              cluster.Eviction
 	gate                                  cluster.Gate
-	consent                               cluster.Consent
+	allow                                 cluster.AllowDeletion
 	trigger                               cluster.TriggerChoice
 	mirror, started, wantsVolumes, exited bool
 	ready, attacher                       bool
@@ -52,7 +52,7 @@ var (
 func packPod(p *cluster.Pod) *podRow {
 	traits := &podTraits{
 		p.Namespace, p.Controller, p.Phase, p.Deletion, p.Claims, p.Labels, p.Requests, p.Placement, p.Inline, p.Run,
-		p.Eviction, p.Gate, p.Consent, p.Trigger, p.Mirror, p.Started, p.WantsVolumes, p.Exited, p.Ready, p.Attacher,
+		p.Eviction, p.Gate, p.AllowDeletion, p.Trigger, p.Mirror, p.Started, p.WantsVolumes, p.Exited, p.Ready, p.Attacher,
 	}
 	// Any other pod is unlikely to have a like, and would only push out traits that do.
 	if p.Controller != nil && p.Deletion == nil && len(p.Claims) == 0 {
@@ -69,7 +69,7 @@ func unpackPod(r *podRow) cluster.Pod {
 		Meta: cluster.Meta{Namespace: r.namespace, Name: r.ids[:r.uidAt], UID: k8stypes.UID(r.ids[r.uidAt:r.versionAt]), ResourceVersion: r.ids[r.versionAt:]},
 		Node: r.node, Created: time.Unix(r.created, 0), ContainerDigest: r.containerDigest,
 		Controller: r.controller, Phase: r.phase, Deletion: r.deletion, Claims: r.claims, Labels: r.labels, Requests: r.requests,
-		Placement: r.placement, Inline: r.inline, Run: r.run, Eviction: r.eviction, Gate: r.gate, Consent: r.consent, Trigger: r.trigger,
+		Placement: r.placement, Inline: r.inline, Run: r.run, Eviction: r.eviction, Gate: r.gate, AllowDeletion: r.allow, Trigger: r.trigger,
 		Mirror: r.mirror, Started: r.started, WantsVolumes: r.wantsVolumes, Exited: r.exited, Ready: r.ready, Attacher: r.attacher,
 	}
 }

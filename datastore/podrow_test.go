@@ -24,14 +24,14 @@ func TestARowLosesNoFieldOfAPod(t *testing.T) {
 }
 
 func TestSiblingsShareTraitsOnlyWhileTheyAreAlike(t *testing.T) {
-	sibling := func(name string, consent cluster.Consent) *podRow {
-		return packPod(&cluster.Pod{Meta: cluster.Meta{Name: name}, Node: name, Controller: &v1alpha1.Owner{UID: "web"}, Consent: consent})
+	sibling := func(name string, allow cluster.AllowDeletion) *podRow {
+		return packPod(&cluster.Pod{Meta: cluster.Meta{Name: name}, Node: name, Controller: &v1alpha1.Owner{UID: "web"}, AllowDeletion: allow})
 	}
-	a, b, c := sibling("a", cluster.ConsentUnset), sibling("b", cluster.ConsentUnset), sibling("c", cluster.ConsentRefused)
+	a, b, c := sibling("a", cluster.AllowDeletionUnset), sibling("b", cluster.AllowDeletionUnset), sibling("c", cluster.AllowDeletionFalse)
 	if a.podTraits != b.podTraits {
 		t.Error("two like pods have a copy each")
 	}
-	if unpackPod(b).Consent != cluster.ConsentUnset || unpackPod(c).Consent != cluster.ConsentRefused {
-		t.Error("one pod has taken on another's consent")
+	if unpackPod(b).AllowDeletion != cluster.AllowDeletionUnset || unpackPod(c).AllowDeletion != cluster.AllowDeletionFalse {
+		t.Error("one pod has taken on another's allow-deletion")
 	}
 }

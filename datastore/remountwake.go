@@ -33,8 +33,8 @@ func (s *Store) OnRemountSurroundingsChange(wake func(cluster.PodName)) {
 			onNode(a.Node)
 			return
 		}
-		for _, twin := range s.volumes.By(byVolume, string(pv.Volume.Name)) {
-			wakeRunning(s.cachedUsers(twin), wake)
+		for _, sameStorage := range s.volumes.By(byVolume, string(pv.Volume.Name)) {
+			wakeRunning(s.cachedUsers(sameStorage), wake)
 		}
 	})
 	s.onAncestorChange(func(pods []*cluster.Pod) { wakeRunning(pods, wake) })

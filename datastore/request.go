@@ -130,7 +130,7 @@ func (s *Store) LiveRequestSnapshot(ctx context.Context, pod cluster.PodName) (s
 	snapshot.NodeReady = node.IsReady()
 	for _, record := range s.records.By(byOpenNode, snapshot.Pod.Node) {
 		snapshot.FailingOver = snapshot.FailingOver || slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
-			return entry.UID == snapshot.Pod.UID && entry.StartedAt != nil && !entry.Waiter
+			return entry.UID == snapshot.Pod.UID && entry.StartedAt != nil && !entry.WaitsElsewhere
 		})
 	}
 	return snapshot, err

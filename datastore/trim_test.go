@@ -16,18 +16,18 @@ func TestAnnotationsThatDisagreeOrCannotBeReadAreUnclear(t *testing.T) {
 	const ours, old, older = types.AllowDeletionAnnotation, "longhorn.io/allow-pod-deletion-if-node-down", "longhorn.io/allow-deletion"
 	for _, c := range []struct {
 		annotations map[string]string
-		want        cluster.Consent
+		want        cluster.AllowDeletion
 	}{
-		{nil, cluster.ConsentUnset},
-		{map[string]string{ours: " True"}, cluster.ConsentGiven},
-		{map[string]string{old: "yes", older: "true"}, cluster.ConsentGiven},
-		{map[string]string{older: "false"}, cluster.ConsentRefused},
-		{map[string]string{ours: "true", older: "false"}, cluster.ConsentUnclear},
-		{map[string]string{ours: "false", old: "true"}, cluster.ConsentUnclear},
-		{map[string]string{ours: ""}, cluster.ConsentUnclear},
-		{map[string]string{ours: "true", old: "ture"}, cluster.ConsentUnclear},
+		{nil, cluster.AllowDeletionUnset},
+		{map[string]string{ours: " True"}, cluster.AllowDeletionTrue},
+		{map[string]string{old: "yes", older: "true"}, cluster.AllowDeletionTrue},
+		{map[string]string{older: "false"}, cluster.AllowDeletionFalse},
+		{map[string]string{ours: "true", older: "false"}, cluster.AllowDeletionUnclear},
+		{map[string]string{ours: "false", old: "true"}, cluster.AllowDeletionUnclear},
+		{map[string]string{ours: ""}, cluster.AllowDeletionUnclear},
+		{map[string]string{ours: "true", old: "ture"}, cluster.AllowDeletionUnclear},
 	} {
-		if got := consentOf(c.annotations); got != c.want {
+		if got := allowDeletionOf(c.annotations); got != c.want {
 			t.Errorf("%v gives %d, want %d", c.annotations, got, c.want)
 		}
 	}

@@ -30,7 +30,7 @@ var claimResource = cache.Resource[*corev1.PersistentVolumeClaim, cluster.Claim]
 func trimClaim(claim *corev1.PersistentVolumeClaim) *cluster.Claim {
 	c := &cluster.Claim{
 		Meta: cache.MetaOf(claim), PersistentVolume: claim.Spec.VolumeName, Deleting: claim.DeletionTimestamp != nil,
-		Consent: consentOf(claim.Annotations), Remount: remountRequestOf(claim),
+		AllowDeletion: allowDeletionOf(claim.Annotations), Remount: remountRequestOf(claim),
 	}
 	for _, owner := range claim.OwnerReferences {
 		if owner.Kind == "Pod" {

@@ -100,8 +100,8 @@ func (s *Store) nodesHolding(pv *cluster.PersistentVolume, wake func(node string
 		wake(node.Name)
 	}
 	// pv itself is no longer in the cache if it has just been deleted.
-	for _, twin := range append(s.volumes.By(byVolume, string(pv.Volume.Name)), pv) {
-		for _, a := range s.attachments.By(byPersistentVolume, twin.Name) {
+	for _, sameStorage := range append(s.volumes.By(byVolume, string(pv.Volume.Name)), pv) {
+		for _, a := range s.attachments.By(byPersistentVolume, sameStorage.Name) {
 			wake(a.Node)
 		}
 	}

@@ -60,7 +60,7 @@ func (s *Store) addClaims(w *cluster.Workload) {
 			w.Unresolved = fmt.Sprintf("claim %s is missing", use.Name)
 			continue
 		}
-		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "PersistentVolumeClaim"}, Namespace: w.Namespace, Name: claim.Name, Consent: claim.Consent})
+		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "PersistentVolumeClaim"}, Namespace: w.Namespace, Name: claim.Name, AllowDeletion: claim.AllowDeletion})
 		pv := s.volumes.Get(claim.PersistentVolume)
 		if !use.Ephemeral {
 			noteDeletions(w, claim, pv)
@@ -101,7 +101,7 @@ func noteDeletions(w *cluster.Workload, claim *cluster.Claim, pv *cluster.Persis
 
 func (s *Store) mountOf(pv *cluster.PersistentVolume, use cluster.ClaimUse) cluster.Mount {
 	mount := cluster.Mount{Volume: s.withClass(pv.Volume), SourceReadOnly: use.ReadOnly, Ephemeral: use.Ephemeral}
-	writable := func(twin *cluster.PersistentVolume) bool { return !twin.Volume.ReadOnly }
+	writable := func(sameStorage *cluster.PersistentVolume) bool { return !sameStorage.Volume.ReadOnly }
 	if mount.ReadOnly && slices.ContainsFunc(s.volumes.By(byVolume, string(mount.Name)), writable) {
 		// Another PersistentVolume lets pods write to the same storage, so this one speaks only for its own.
 		mount.ReadOnly, mount.SourceReadOnly = false, true

@@ -1008,7 +1008,7 @@ spec:
                             x-kubernetes-list-type: atomic
                           waiter:
                             description: |-
-                              Waiter is true for a pod elsewhere that waits for volumes left on the node by a pod
+                              This is true for a pod elsewhere that waits for volumes left on the node by a pod
                               that is already gone. Such a pod is never deleted.
                             type: boolean
                         required:
@@ -1212,7 +1212,7 @@ spec:
                       x-kubernetes-list-type: atomic
                     waiter:
                       description: |-
-                        Waiter is true for a pod elsewhere that waits for volumes left on the node by a pod
+                        This is true for a pod elsewhere that waits for volumes left on the node by a pod
                         that is already gone. Such a pod is never deleted.
                       type: boolean
                   required:

@@ -79,7 +79,7 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 			c.tracker.SeeNode(name, change.Old, time.Now())
 		}
 		c.tracker.SeeNode(name, change.New, time.Now())
-		c.wakeIfTroubled(name)
+		c.wakeIfUnhealthy(name)
 		// While the caches fill, nodes that have not been listed yet would count as gone.
 		if !change.Initial {
 			c.wakeIfLimitCrossed()
@@ -92,12 +92,12 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 		}
 		// A node that has not been listed yet would count as gone. Observe wakes all that are concerned.
 		if !change.Initial {
-			c.wakeIfTroubled(change.Either().Name)
+			c.wakeIfUnhealthy(change.Either().Name)
 		}
 	})
 	store.OnSnapshotChange(func(node string) {
 		c.tracker.PodsChanged(node)
-		c.wakeIfTroubled(node)
+		c.wakeIfUnhealthy(node)
 	})
 	devices.OnReading(c.Wake)
 	store.OnRecordChange(func(node string) {
@@ -132,20 +132,20 @@ func (c *Controller) trackerSettings() settings.Settings {
 	return cfg
 }
 
-// troubled is false for a node about which no decision can come to anything.
-func (c *Controller) troubled(node string, marks datastore.NodeMarks) bool {
+// unhealthyOrMarked is false for a node about which no decision can come to anything.
+func (c *Controller) unhealthyOrMarked(node string, marks datastore.NodeMarks) bool {
 	return !marks.Node.IsReady() || marks.Marked || c.tracker.Suspected(node)
 }
 
-func (c *Controller) wakeIfTroubled(node string) {
-	if c.troubled(node, c.store.CachedNodeMarks(node)) {
+func (c *Controller) wakeIfUnhealthy(node string) {
+	if c.unhealthyOrMarked(node, c.store.CachedNodeMarks(node)) {
 		c.Wake(node)
 	}
 }
 
 // wakeIfConcerned also wakes a healthy node that has a record to expire.
 func (c *Controller) wakeIfConcerned(node string) {
-	if marks := c.store.CachedNodeMarks(node); c.troubled(node, marks) || marks.AnyRecord {
+	if marks := c.store.CachedNodeMarks(node); c.unhealthyOrMarked(node, marks) || marks.AnyRecord {
 		c.Wake(node)
 	}
 }

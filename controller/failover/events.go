@@ -64,7 +64,7 @@ func nodeEvents(before, after *v1alpha1.NodeFailover) []datastore.Event {
 			events = append(events, event(node, why, is.Message))
 		}
 	}
-	if c := after.Spec.ConfirmedOff; c != nil && weighs(after, c) && !weighs(before, c) {
+	if c := after.Spec.ConfirmedOff; c != nil && hasEvidenceOf(after, c) && !hasEvidenceOf(before, c) {
 		message := fmt.Sprintf("%s has confirmed that the machine is off.", cmp.Or(c.By, "Someone"))
 		if c.Reason != "" {
 			message += " Reason: " + c.Reason
@@ -77,8 +77,8 @@ func nodeEvents(before, after *v1alpha1.NodeFailover) []datastore.Event {
 	return events
 }
 
-// weighs reports whether a manager has taken the confirmation into the record's evidence.
-func weighs(record *v1alpha1.NodeFailover, c *v1alpha1.Confirmation) bool {
+// hasEvidenceOf reports whether a manager has taken the confirmation into the record's evidence.
+func hasEvidenceOf(record *v1alpha1.NodeFailover, c *v1alpha1.Confirmation) bool {
 	return slices.ContainsFunc(record.Status.OffEvidence, func(e v1alpha1.OffEvidence) bool {
 		return e.Source == nodehealth.ConfirmOffSource && e.Since.Equal(&c.At)
 	})

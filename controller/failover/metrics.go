@@ -51,7 +51,7 @@ func resultOf(pod v1alpha1.PodRecord) reason.Reason {
 	switch {
 	case pod.FreedAt != nil && pod.RecoveredAt != nil:
 		return reason.Recovered
-	case pod.FreedAt != nil && pod.Owner == nil && !pod.Waiter:
+	case pod.FreedAt != nil && pod.Owner == nil && !pod.WaitsElsewhere:
 		return reason.Released
 	case pod.Reason.Outcome() == reason.Done:
 		return pod.Reason

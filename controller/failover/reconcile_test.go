@@ -221,7 +221,7 @@ func TestReconcilerActsOnTheLiveReadAlone(t *testing.T) {
 		"the Lease is renewed": {func(c *fakeCluster) { c.live.Lease = &cluster.Lease{Meta: c.meta("a"), Renewed: epoch} }, recording},
 		"the Node is another":  {func(c *fakeCluster) { c.live.Node.UID = "another" }, reads},
 		"the pod is gone":      {func(c *fakeCluster) { c.live.Pods = nil }, reads},
-		"the pod is vetoed":    {func(c *fakeCluster) { c.live.Pods[0].Consent = cluster.ConsentRefused }, recording},
+		"the pod is vetoed":    {func(c *fakeCluster) { c.live.Pods[0].AllowDeletion = cluster.AllowDeletionFalse }, recording},
 		"the policy is off":    {func(c *fakeCluster) { clear(c.liveSettings) }, reads},
 		"dry-run is on":        {func(c *fakeCluster) { c.liveSettings[settings.NameDryRun] = "true" }, recording},
 		"dry-run has a typo":   {func(c *fakeCluster) { c.liveSettings[settings.NameDryRun] = "ture" }, recording},

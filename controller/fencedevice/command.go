@@ -42,8 +42,8 @@ func (s sent) isDue(c command) bool {
 	return time.Now().Before(c.lapses) && (!s.repeats(c) || time.Since(s.at) > s.pause)
 }
 
-// obey sends the command that is due, if any. It follows a question, which has just checked the device's identity.
-func (c *Controller) obey(ctx context.Context, d *device, object *v1alpha1.FenceDevice) {
+// sendCommand sends the command that is due, if any. It follows a question, which has just checked the device's identity.
+func (c *Controller) sendCommand(ctx context.Context, d *device, object *v1alpha1.FenceDevice) {
 	var due command
 	c.withMailbox(object.Name, func(m *mailbox) { due = m.command })
 	from := map[v1alpha1.PowerState]v1alpha1.PowerState{v1alpha1.PowerStateOff: v1alpha1.PowerStateOn, v1alpha1.PowerStateOn: v1alpha1.PowerStateOff}[due.To]

@@ -65,7 +65,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	c.metrics.ExportDevices(c.counts)
 	store.OnDeviceChange(func(change cache.Change[v1alpha1.FenceDevice]) {
 		change.Each(func(d *v1alpha1.FenceDevice) {
-			for _, concerned := range append(store.CachedTwins(d), d) {
+			for _, concerned := range append(store.CachedDuplicateDevices(d), d) {
 				c.loop.Wake(concerned.Name)
 			}
 		})

@@ -48,8 +48,8 @@ type surroundings struct {
 	// node is nil if there is none.
 	node *cluster.Node
 	// sameUUID holds the Nodes that have the answer's UUID.
-	sameUUID []*cluster.Node
-	twins    []*v1alpha1.FenceDevice
+	sameUUID   []*cluster.Node
+	duplicates []*v1alpha1.FenceDevice
 	// heartbeating is true if the node is Ready and its Lease is not overdue.
 	heartbeating bool
 }
@@ -61,7 +61,7 @@ func statusOf(device *v1alpha1.FenceDevice, a answer, s surroundings, now time.T
 	if a.fault == (fault{}) {
 		status.UUID, status.Power = a.UUID, v1alpha1.PowerState(a.Power)
 		if !bmc.Identifies(a.UUID) {
-			// Many machines have this one, so it makes no two devices twins.
+			// Many machines have this one, so it does not show that two devices are for one machine.
 			status.UUID = ""
 		}
 	} else if device.Readiness().ObservedGeneration != device.Generation {
@@ -119,8 +119,8 @@ func identityFault(device *v1alpha1.FenceDevice, a answer, s surroundings) fault
 		return faultOf(string(bmc.DeviceError), "The device cannot tell how the machine is.")
 	case device.Spec.VerifiesIdentity() && !bmc.SameMachine(a.UUID, s.node.SystemUUID):
 		return faultOf(IdentityMismatch, "The device's UUID is %q, and the Node's systemUUID is %q. Check that the address is this node's.", a.UUID, s.node.SystemUUID)
-	case len(s.twins) > 0:
-		return faultOf(Duplicate, "FenceDevice %s is for the same node or machine.", s.twins[0].Name)
+	case len(s.duplicates) > 0:
+		return faultOf(Duplicate, "FenceDevice %s is for the same node or machine.", s.duplicates[0].Name)
 	}
 	// Machines that were cloned can share a UUID, and one that is not checked may be known to be another node's.
 	if slices.ContainsFunc(s.sameUUID, func(n *cluster.Node) bool { return n.Name != s.node.Name }) &&

@@ -59,7 +59,7 @@ func TestWhenADeviceIsReady(t *testing.T) {
 		"it would refuse the command":    {last: denied(on), want: "CannotPowerOff"},
 		"off, though it would refuse":    {earlier: []answer{denied(on)}, last: denied(off), want: Verified},
 		"there is no Node":               {then: func(c *check) { c.node = nil }, last: on, want: NodeNotFound},
-		"it has a twin":                  {then: func(c *check) { c.twins = []*v1alpha1.FenceDevice{{}} }, last: on, want: Duplicate},
+		"it has a duplicate":             {then: func(c *check) { c.duplicates = []*v1alpha1.FenceDevice{{}} }, last: on, want: Duplicate},
 		"a clone has its UUID": {then: func(c *check) {
 			c.sameUUID = append(c.sameUUID, &cluster.Node{Meta: cluster.Meta{Name: "clone"}, SystemUUID: machine})
 		}, last: on, want: IdentityMismatch},

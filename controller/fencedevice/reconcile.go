@@ -84,7 +84,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	updated := c.judge(d, object)
 	if asking {
-		c.obey(ctx, d, updated)
+		c.sendCommand(ctx, d, updated)
 	}
 
 	c.withMailbox(name, func(m *mailbox) { due, _ = d.nextQuestion(*m) })
@@ -163,7 +163,7 @@ func (c *Controller) judge(d *device, object *v1alpha1.FenceDevice) *v1alpha1.Fe
 	now := c.store.Now().Server
 	updated := object.DeepCopy()
 	updated.Status = statusOf(object, d.last, surroundings{
-		node: node, sameUUID: d.sameUUID, twins: c.store.CachedTwins(object),
+		node: node, sameUUID: d.sameUUID, duplicates: c.store.CachedDuplicateDevices(object),
 		// The Lease's time is cut to the second.
 		heartbeating: node.IsReady() && now.Sub(lease.LastHeard()) < nodehealth.HeartbeatTimeout(lease, settings.Settings{})+time.Second,
 	}, now)

@@ -12,11 +12,11 @@ import (
 
 // This file keeps in a volume's entry what the choice of its method needs once its pods are gone.
 
-// strictestTwin picks among the PersistentVolumes that share the mount's storage.
-func (o *Outage) strictestTwin(mount cluster.Mount) cluster.Mount {
-	for _, twin := range o.MountsOf(mount.Name) {
-		if method.For(mount, o.Config.Fencing).Method == settings.None || method.For(twin, o.Config.Fencing).Method == settings.NodeOff {
-			mount = twin
+// strictestMount picks among the PersistentVolumes that share the mount's storage.
+func (o *Outage) strictestMount(mount cluster.Mount) cluster.Mount {
+	for _, other := range o.MountsOf(mount.Name) {
+		if method.For(mount, o.Config.Fencing).Method == settings.None || method.For(other, o.Config.Fencing).Method == settings.NodeOff {
+			mount = other
 		}
 	}
 	return mount

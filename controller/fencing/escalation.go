@@ -61,7 +61,7 @@ func (p *Prover) unlessFutile(pod cluster.Workload, a Assessment) Assessment {
 	if !v.Blocks() {
 		return a
 	}
-	if a = *a.withoutStop; a.Hopeless() {
+	if a = *a.withoutStop; a.Unprovable() {
 		a.Verdict = v
 		a.Verdict.Message += " Until that changes, unmoor does not stop the machine for this pod."
 	}

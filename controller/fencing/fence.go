@@ -89,8 +89,8 @@ type Assessment struct {
 	withoutStop *Assessment
 }
 
-// Hopeless reports that there is no proof, and nothing that unmoor can do for one.
-func (a Assessment) Hopeless() bool { return a.Proof == "" && a.Request == nil }
+// Unprovable reports that there is no proof, and nothing that unmoor can do for one.
+func (a Assessment) Unprovable() bool { return a.Proof == "" && a.Request == nil }
 
 // State is how a NodeFence stands.
 type State struct {

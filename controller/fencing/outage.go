@@ -85,7 +85,7 @@ func (o *Outage) Describe(mount cluster.Mount) *v1alpha1.VolumeRecord {
 	// PersistentVolumes that share a handle can differ, and the wider access is the one to fear.
 	volume.MultiNode = volume.MultiNode || mount.MultiNode
 	volume.SharedFileSystem = volume.SharedFileSystem || mount.SharedFileSystem
-	strictest := o.strictestTwin(mount)
+	strictest := o.strictestMount(mount)
 	volume.Profile, volume.StorageClass = string(strictest.Profile), strictest.Class.Name
 	if !strictest.Class.Unknown {
 		volume.StorageClassFencing = method.Annotation(strictest.Class)

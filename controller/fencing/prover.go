@@ -46,7 +46,7 @@ func NewProver(o *Outage, methods []Method) *Prover {
 }
 
 // ForPod assesses a volume for one pod's failover. This is the proof on which a pod is released. It is
-// ForMount, except that not every pod is entitled to start a NodeFence.
+// ForMount, except that not every pod may start a NodeFence.
 func (p *Prover) ForPod(pod cluster.Workload, mount cluster.Mount) Assessment {
 	o := p.outage
 	if unmounted(o, pod, mount) {
@@ -55,10 +55,10 @@ func (p *Prover) ForPod(pod cluster.Workload, mount cluster.Mount) Assessment {
 	if detachedBefore(o, pod, mount) {
 		return Assessment{Proof: v1alpha1.ProofDetach}
 	}
-	entitled := func(pod cluster.Workload) bool { return selection.MayStartNodeFence(pod, o.Config) }
+	mayStart := func(pod cluster.Workload) bool { return selection.MayStartNodeFence(pod, o.Config) }
 	a := p.unlessFutile(pod, p.ForMount(mount))
-	if a.WholeNode && !p.begun(o.Describe(mount)) && !entitled(pod) && !slices.ContainsFunc(o.Users(mount.Name), entitled) {
-		return p.notEntitled(o.Describe(mount))
+	if a.WholeNode && !p.begun(o.Describe(mount)) && !mayStart(pod) && !slices.ContainsFunc(o.Users(mount.Name), mayStart) {
+		return p.fenceNotStarted(o.Describe(mount))
 	}
 	return a
 }
@@ -84,12 +84,12 @@ func (p *Prover) ForMount(mount cluster.Mount) Assessment {
 
 // ForEntry assesses a volume whose pods are gone, so that only the record is left of them.
 func (p *Prover) ForEntry(volume *v1alpha1.VolumeRecord) Assessment {
-	entitled := func(pod v1alpha1.PodRecord) bool {
+	mayStart := func(pod v1alpha1.PodRecord) bool {
 		return pod.StartedAt != nil && slices.Contains(pod.Volumes, volume.Name) && selection.OwnerMayStartNodeFence(pod.Owner, p.outage.Config)
 	}
 	a := p.byItsMethod(volume, p.outage.methodOfEntry(volume))
-	if a.WholeNode && !p.begun(volume) && !slices.ContainsFunc(p.outage.Status.Pods, entitled) {
-		return p.notEntitled(volume)
+	if a.WholeNode && !p.begun(volume) && !slices.ContainsFunc(p.outage.Status.Pods, mayStart) {
+		return p.fenceNotStarted(volume)
 	}
 	return a
 }
@@ -119,9 +119,9 @@ func (p *Prover) begun(volume *v1alpha1.VolumeRecord) bool {
 	return slices.ContainsFunc(p.NodeFences, func(f NodeFence) bool { return f.Begun(volume) })
 }
 
-// notEntitled refuses to start a NodeFence when every pod that needs it was selected only by its annotation.
+// fenceNotStarted refuses to start a NodeFence when every pod that needs it was selected only by its annotation.
 // Nor is the machine turned off instead, which would be harsher.
-func (p *Prover) notEntitled(volume *v1alpha1.VolumeRecord) Assessment {
+func (p *Prover) fenceNotStarted(volume *v1alpha1.VolumeRecord) Assessment {
 	if p.outage.Health.Off {
 		return Assessment{Proof: p.outage.Health.OffProof()}
 	}

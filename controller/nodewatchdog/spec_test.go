@@ -30,7 +30,7 @@ func TestTheTimeoutThatAutoStandsFor(t *testing.T) {
 		"one fast pod":   {func(w *world) { w.run("n00").NamespaceTrigger = cluster.TriggerHeartbeatLost }, time.Minute},
 		"a fast pod that needs no watchdog": {func(w *world) {
 			pod := w.run("n00")
-			pod.NamespaceTrigger, pod.Consent = cluster.TriggerHeartbeatLost, cluster.ConsentRefused
+			pod.NamespaceTrigger, pod.AllowDeletion = cluster.TriggerHeartbeatLost, cluster.AllowDeletionFalse
 		}, 5 * time.Minute},
 		"a short toleration":  {func(w *world) { w.run("n00").Eviction.ToleratedSeconds = 120 }, 2 * time.Minute},
 		"no toleration":       {func(w *world) { w.run("n00").Eviction = cluster.Eviction{} }, time.Minute},

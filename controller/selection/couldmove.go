@@ -15,14 +15,14 @@ import (
 // left to lose themselves, so unlike WillBeReplaced it gives them the benefit of the doubt.
 func (r *Review) CouldMove(g Group) (v types.Verdict) {
 	for _, m := range g {
-		if m.Waiter && m.Node == "" {
+		if m.WaitsElsewhere && m.Node == "" {
 			return types.NewVerdict(reason.NowhereToGo, "The pod has not been scheduled.")
 		}
-		if !m.Waiter {
+		if !m.WaitsElsewhere {
 			v = types.Worse(v, r.willAPIServerAllowRelease(m, g))
 		}
 	}
-	if v.Blocks() || g[0].Waiter || slices.ContainsFunc(g, r.wantedElsewhere) {
+	if v.Blocks() || g[0].WaitsElsewhere || slices.ContainsFunc(g, r.wantedElsewhere) {
 		return v
 	}
 	replaced := slices.DeleteFunc(slices.Clone(g), func(m Member) bool { return !m.NeedsOwnNode() || m.ControllerDeleted })

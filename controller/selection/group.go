@@ -15,20 +15,22 @@ import (
 // Member is a pod that depends on the node.
 type Member struct {
 	cluster.Workload
-	// Waiter is true for a Pending pod that is not bound to the node, and waits for volumes that a pod
+	// WaitsElsewhere is true for a Pending pod that is not bound to the node, and waits for volumes that a pod
 	// which is already gone left attached there. Its Mounts are only those. It is never deleted.
-	Waiter bool
+	WaitsElsewhere bool
 }
 
 // RecordKey identifies the member's entry in the record.
-func (m Member) RecordKey() v1alpha1.PodKey { return v1alpha1.PodKey{UID: m.UID, Waiter: m.Waiter} }
+func (m Member) RecordKey() v1alpha1.PodKey {
+	return v1alpha1.PodKey{UID: m.UID, WaitsElsewhere: m.WaitsElsewhere}
+}
 
 // NeedsOwnNode is false for a pod that gets no replacement, and for a helper, whose replacement follows its pod.
-func (m Member) NeedsOwnNode() bool { return m.Controller != nil && !m.IsHelper() && !m.Waiter }
+func (m Member) NeedsOwnNode() bool { return m.Controller != nil && !m.IsHelper() && !m.WaitsElsewhere }
 
 // Controls reports whether the other is this pod's helper.
 func (m Member) Controls(other Member) bool {
-	return other.IsHelper() && other.Controller.UID == m.UID && !m.Waiter && !other.Waiter
+	return other.IsHelper() && other.Controller.UID == m.UID && !m.WaitsElsewhere && !other.WaitsElsewhere
 }
 
 // LinkedTo reports whether either is the other's helper.
@@ -44,7 +46,7 @@ func Members(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg setti
 			members = append(members, Member{Workload: pod})
 		}
 	}
-	for _, m := range Waiters(node, status, cfg) {
+	for _, m := range WaitingElsewhere(node, status, cfg) {
 		// Once the node is back, what has begun for such a pod ends with the kubelet's unmount.
 		// Leaving it to the kubelet would mean deleting a pod on another node.
 		if status.NodeLost() || !status.PastPausing(m.RecordKey()) {
@@ -66,8 +68,8 @@ func stuckTerminating(pod cluster.Workload, status *v1alpha1.NodeFailoverStatus,
 // mostWaiting bounds the pods that are listed for one volume. One is enough to free it, and a shared volume may have thousands.
 const mostWaiting = 10
 
-// Waiters finds the Members that have Waiter set. status may be nil.
-func Waiters(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg settings.Settings) (members []Member) {
+// WaitingElsewhere finds the Members that have WaitsElsewhere set. status may be nil.
+func WaitingElsewhere(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg settings.Settings) (members []Member) {
 	leftBehind := func(m cluster.Mount) bool {
 		attached := node.AttachmentOf(m.Volume) != nil || node.Node != nil && slices.Contains(node.Node.VolumesAttached, m.Name)
 		return attached && node.Unused(m.Name) && !status.VolumeInProgress(m.Name)
@@ -89,7 +91,7 @@ func Waiters(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg setti
 			listed = listed || waiting[q] <= mostWaiting
 		}
 		if listed {
-			members = append(members, Member{Workload: pod, Waiter: true})
+			members = append(members, Member{Workload: pod, WaitsElsewhere: true})
 		}
 	}
 	return members
@@ -111,7 +113,7 @@ func Groups(members []Member, needNotJoin func(cluster.Mount) bool) []Group {
 	}
 	firstUser := map[cluster.VolumeName]int{}
 	for i, m := range members {
-		if m.Waiter {
+		if m.WaitsElsewhere {
 			continue
 		}
 		for _, mount := range m.Mounts {

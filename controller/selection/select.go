@@ -75,7 +75,7 @@ func selected(pod cluster.Workload, cfg settings.Settings) bool {
 
 // SelectedByOwnAnnotation reports whether the annotation on the pod itself selects it under the policy.
 func SelectedByOwnAnnotation(pod cluster.Workload, cfg settings.Settings) bool {
-	return pod.Consent == cluster.ConsentGiven && cfg.Policy.TakesAnnotated()
+	return pod.AllowDeletion == cluster.AllowDeletionTrue && cfg.Policy.TakesAnnotated()
 }
 
 // MayStartNodeFence reports whether the pod is selected, and may start a fence that affects its whole node.

@@ -36,7 +36,7 @@ func unreadableOwner(pod cluster.Workload, cfg settings.Settings) types.Verdict 
 		return types.NewVerdict(reason.WatchBroken, "The manager cannot watch %s, so it could miss a veto or misjudge a volume. Its log says why.", pod.BrokenWatch)
 	case pod.UnreadOwner != "" && pod.ForbiddenOwners == "":
 		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have the annotation, but %s.", pod.UnreadOwner)
-	case pod.UnreadOwner != "" && pod.Consent != cluster.ConsentGiven && !pod.OwnerOptedIn:
+	case pod.UnreadOwner != "" && pod.AllowDeletion != cluster.AllowDeletionTrue && !pod.OwnerOptedIn:
 		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have a veto, but %s. "+
 			"Add %s to the chart's value ownerKinds, or set %s to true on the pod or a nearer owner.",
 			pod.UnreadOwner, pod.ForbiddenOwners, types.AllowDeletionAnnotation)
@@ -62,18 +62,18 @@ func Veto(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 				owner.Kind, owner.Name, kind, settings.NameControllerBlacklist)
 		}
 	}
-	if v := annotationVeto(pod.Consent, ""); v.Blocks() || len(pod.Vetoes) == 0 {
+	if v := annotationVeto(pod.AllowDeletion, ""); v.Blocks() || len(pod.Vetoes) == 0 {
 		return v
 	}
 	first := pod.Vetoes[0]
-	return annotationVeto(first.Consent, fmt.Sprintf(" on %s %s", first.Kind.Kind, first.Name))
+	return annotationVeto(first.AllowDeletion, fmt.Sprintf(" on %s %s", first.Kind.Kind, first.Name))
 }
 
-func annotationVeto(consent cluster.Consent, where string) types.Verdict {
-	switch consent {
-	case cluster.ConsentRefused:
+func annotationVeto(allow cluster.AllowDeletion, where string) types.Verdict {
+	switch allow {
+	case cluster.AllowDeletionFalse:
 		return types.NewVerdict(reason.OptedOut, "The annotation %s, or its Longhorn name, is false%s. Remove it to let the pod move.", types.AllowDeletionAnnotation, where)
-	case cluster.ConsentUnclear:
+	case cluster.AllowDeletionUnclear:
 		return types.NewVerdict(reason.AnnotationUnclear, "The annotation %s and its Longhorn names%s disagree, or are neither true nor false. Correct or remove them.", types.AllowDeletionAnnotation, where)
 	default:
 		return types.Verdict{}

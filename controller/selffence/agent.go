@@ -142,8 +142,8 @@ func (a *Agent) Tick() {
 			return w.Name == a.Node && w.Revoked() && w.Status.Lease.Key == a.lease.Key
 		})
 		requests = a.lease.Ask(!revoked && a.wantsRelease(now), now)
-		troubled := len(requests) > 0 && a.feeder != nil && !a.holding(now)
-		wake = a.noteSilentVoters(now) || troubled || wake
+		losingLease := len(requests) > 0 && a.feeder != nil && !a.holding(now)
+		wake = a.noteSilentVoters(now) || losingLease || wake
 	}
 	a.mu.Unlock()
 	for _, request := range requests {

@@ -47,13 +47,13 @@ func (s sink[T]) Replace(objects []any, _ string) error {
 	s.mark(&s.listing, false)
 	for _, named := range before.objects {
 		for _, old := range named {
-			if next.namesake(old) == nil {
+			if next.withNameOf(old) == nil {
 				announce(s.handlers, Change[T]{Old: old})
 			}
 		}
 	}
 	for _, object := range objects {
-		announce(s.handlers, Change[T]{Old: before.namesake(object.(*T)), New: object.(*T), Initial: initial})
+		announce(s.handlers, Change[T]{Old: before.withNameOf(object.(*T)), New: object.(*T), Initial: initial})
 	}
 	s.announced.Store(true)
 	return nil

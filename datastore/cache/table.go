@@ -43,8 +43,8 @@ func namesOf(object any) (namespace, name string) {
 	return metadata.GetNamespace(), metadata.GetName()
 }
 
-// namesake returns the object that has the same namespace and name, or nil.
-func (c *content[T]) namesake(object *T) *T {
+// withNameOf returns the object that has the same namespace and name, or nil.
+func (c *content[T]) withNameOf(object *T) *T {
 	namespace, name := namesOf(object)
 	return c.objects[namespace][name]
 }
@@ -71,9 +71,9 @@ func (c *content[T]) put(object *T, indexes Indexes[T]) (old *T) {
 	return old
 }
 
-// remove takes out the object's namesake and returns it, or nil.
+// remove takes out the object of that name and returns it, or nil.
 func (c *content[T]) remove(object *T, indexes Indexes[T]) (old *T) {
-	if old = c.namesake(object); old == nil {
+	if old = c.withNameOf(object); old == nil {
 		return nil
 	}
 	namespace, name := namesOf(old)

@@ -26,7 +26,7 @@ func (f *fixture) cutOffAndStillOn() (*corev1.Pod, *device) {
 	return pod, d
 }
 
-func confirmationWeighed(node *kubelet.Node, void bool) await.Condition {
+func confirmationInRecord(node *kubelet.Node, void bool) await.Condition {
 	return recordMatches(node, func(s v1alpha1.NodeFailoverStatus) bool {
 		return slices.ContainsFunc(s.OffEvidence, func(e v1alpha1.OffEvidence) bool {
 			return e.Source == nodehealth.ConfirmOffSource && e.Void == void
@@ -70,7 +70,7 @@ func TestAManagerVoidsAConfirmationThatItsDeviceContradicts(t *testing.T) {
 	d.setPassword(right)
 	f.start()
 	f.Eventually("the confirmation to be void",
-		confirmationWeighed(f.dying, true), because(pod, reason.PoweringOff), f.untouched(pod, volume))
+		confirmationInRecord(f.dying, true), because(pod, reason.PoweringOff), f.untouched(pod, volume))
 
 	d.SetPower(bmc.Off)
 	f.Eventually("the recovery", because(pod, reason.Recovered))
@@ -85,5 +85,5 @@ func TestConfirmOffReturnsWhenTheManagerHasReadIt(t *testing.T) {
 		return nil
 	})
 	f.confirmOff(f.dying)
-	must(t, confirmationWeighed(f.dying, false)(t.Context()))
+	must(t, confirmationInRecord(f.dying, false)(t.Context()))
 }

@@ -283,7 +283,7 @@ func (f *fixture) endState(tr *trial, seen *witness) (end endState) {
 	status := f.record(tr.node).Status
 	end.Record = v1alpha1.NodeFailoverStatus{Phase: status.Phase, ReleasedPods: status.ReleasedPods, HeldPods: status.HeldPods}
 	for _, e := range status.Pods {
-		end.Record.Pods = append(end.Record.Pods, v1alpha1.PodRecord{Reason: e.Reason, Proofs: e.Proofs, Waiter: e.Waiter})
+		end.Record.Pods = append(end.Record.Pods, v1alpha1.PodRecord{Reason: e.Reason, Proofs: e.Proofs, WaitsElsewhere: e.WaitsElsewhere})
 	}
 	for _, v := range status.Volumes {
 		end.Record.Volumes = append(end.Record.Volumes, v1alpha1.VolumeRecord{Proof: v.Proof, Touched: v.Touched, Unlisted: v.Unlisted})

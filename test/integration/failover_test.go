@@ -179,7 +179,7 @@ func TestAVolumeLeftByAForceDeletedPodIsFreed(t *testing.T) {
 	f.deletePod(pod, 0)
 
 	f.Eventually("the waiting pod to run", f.Running("db", f.spare), f.Detached(volume, f.dying), recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
-		return len(s.Pods) == 1 && s.Pods[0].Waiter && s.Pods[0].Reason == reason.Recovered && s.Volumes[0].Proof == v1alpha1.ProofDetach
+		return len(s.Pods) == 1 && s.Pods[0].WaitsElsewhere && s.Pods[0].Reason == reason.Recovered && s.Volumes[0].Proof == v1alpha1.ProofDetach
 	}), f.untouched(pod))
 }
 

@@ -102,11 +102,11 @@ func (c *config) String() string {
 
 // vetoes and allows restate the documented rules, and share no code with the policy.
 func (c *config) vetoes(pod *cluster.Pod, owner *workload) bool {
-	return c.typo || pod.Consent == cluster.ConsentRefused || c.banNamespace && pod.Namespace == guardedNamespace || c.banDeployments && owner.kind == deployment
+	return c.typo || pod.AllowDeletion == cluster.AllowDeletionFalse || c.banNamespace && pod.Namespace == guardedNamespace || c.banDeployments && owner.kind == deployment
 }
 
 func (c *config) allows(pod *cluster.Pod, owner *workload) bool {
-	annotated := pod.Consent == cluster.ConsentGiven && c.policy == settings.DeleteBothAndAnnotated
+	annotated := pod.AllowDeletion == cluster.AllowDeletionTrue && c.policy == settings.DeleteBothAndAnnotated
 	return !c.vetoes(pod, owner) && (annotated || c.covers(owner.kind))
 }
 

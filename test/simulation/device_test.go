@@ -61,8 +61,8 @@ func (w *world) readDevice(d *device) (power v1alpha1.PowerState, failure string
 	}
 }
 
-// obey carries a command out, perhaps late and perhaps never.
-func (w *world) obey(d *device, to v1alpha1.PowerState) {
+// carryOut carries a command out, perhaps late and perhaps never.
+func (w *world) carryOut(d *device, to v1alpha1.PowerState) {
 	w.note("device %s accepts %s", d.machine.name, to)
 	lag := w.between(time.Millisecond, time.Second)
 	if to == v1alpha1.PowerStateOff && w.strikes(lyingDevice, 30) {
@@ -144,7 +144,7 @@ func (c store) sendCommand(l *line, d *device) {
 	if c.leading && c.wall().Before(l.lapses) && !repeated && c.now >= c.cutOffUntil && l.reading.Failure == "" && l.reading.Power != l.command.To &&
 		!c.leases.get(d.machine.name).RenewedSince(l.command.Heartbeat) {
 		l.sent, l.repeatAt = l.command, c.now+time.Minute
-		c.obey(d, l.command.To)
+		c.carryOut(d, l.command.To)
 		if c.strikes(crashAfterWrite, 15) {
 			c.crash()
 		}
@@ -193,7 +193,7 @@ func (c store) SetPowerOnFinalizer(ctx context.Context, read *v1alpha1.FenceDevi
 			d.object.Finalizers = []string{v1alpha1.PowerOnFinalizer}
 		}
 		for _, m := range c.managers {
-			m.later(time.Millisecond, func() { m.wakeIfTroubled(r.pass.node) })
+			m.later(time.Millisecond, func() { m.wakeIfUnhealthy(r.pass.node) })
 		}
 		return nil
 	})

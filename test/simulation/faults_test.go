@@ -192,9 +192,9 @@ func (w *world) disturbWorkloads(kind tally, node string) bool {
 		w.deletePod(pick(&w.clock, pods...), pick(&w.clock, 0, 30*time.Second))
 	case kind == podAnnotated && len(pods) > 0:
 		pod := w.pods.update(pick(&w.clock, pods...), func(p *cluster.Pod) {
-			p.Consent = pick(&w.clock, cluster.ConsentRefused, cluster.ConsentRefused, cluster.ConsentGiven, cluster.ConsentUnset)
+			p.AllowDeletion = pick(&w.clock, cluster.AllowDeletionFalse, cluster.AllowDeletionFalse, cluster.AllowDeletionTrue, cluster.AllowDeletionUnset)
 		})
-		w.note("pod %s%s has consent %d", pod.Name, pod.UID, pod.Consent)
+		w.note("pod %s%s has consent %d", pod.Name, pod.UID, pod.AllowDeletion)
 	case kind == settingsChanged:
 		w.configure(w.changeSetting)
 	case kind == hungStorage:

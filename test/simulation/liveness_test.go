@@ -81,13 +81,13 @@ func (w *world) noteDetachable(detachable map[placement]bool) {
 }
 
 func (w *world) duties(detachable map[placement]bool) (duties []duty) {
-	c, troubled := w.config(), 0
+	c, down := w.config(), 0
 	for _, name := range w.names {
 		if !w.nodes.get(name).IsReady() || w.now-w.renewedAt[name] > longestPause {
-			troubled++
+			down++
 		}
 	}
-	if c.dryRun || c.paused || c.typo || troubled > c.maxDown {
+	if c.dryRun || c.paused || c.typo || down > c.maxDown {
 		return nil
 	}
 	for _, name := range w.names {

@@ -20,7 +20,7 @@ func (m *manager) startWatches() {
 		nodes: newWatch(&m.process, m.nodes, m.nodeChanged),
 		leases: newWatch(&m.process, m.leases, func(before, after *cluster.Lease) {
 			m.tracker.SeeLease(after, m.wall())
-			m.wakeIfTroubled(cmp.Or(after, before).Name)
+			m.wakeIfUnhealthy(cmp.Or(after, before).Name)
 		}),
 		pods:        newWatch(&m.process, m.pods, func(before, after *cluster.Pod) { m.podChanged(before); m.podChanged(after) }),
 		attachments: newWatch(&m.process, m.attachments, func(before, after *cluster.Attachment) { m.snapshotChanged(cmp.Or(after, before).Node) }),
@@ -54,7 +54,7 @@ func (m *manager) nodeChanged(before, after *cluster.Node) {
 		m.tracker.SeeNode(name, before, m.wall())
 	}
 	m.tracker.SeeNode(name, after, m.wall())
-	m.wakeIfTroubled(name)
+	m.wakeIfUnhealthy(name)
 	m.wakeIfBrakeMoved()
 	m.wakeSpecsForNode(before, after)
 }
@@ -69,11 +69,11 @@ func (m *manager) podChanged(pod *cluster.Pod) {
 
 func (m *manager) snapshotChanged(node string) {
 	m.tracker.PodsChanged(node)
-	m.wakeIfTroubled(node)
+	m.wakeIfUnhealthy(node)
 	m.wakeSpec(node)
 }
 
-func (m *manager) troubled(name string) bool {
+func (m *manager) unhealthyOrMarked(name string) bool {
 	node := m.cache.nodes.get(name)
 	return !node.IsReady() || node.HasTaint(types.FailedOverTaint) || m.tracker.Suspected(name) || m.cachedWatchdog(name).Revoked() ||
 		m.deviceOf(name) != nil && m.deviceOf(name).object.OwesPowerOn() ||
@@ -82,15 +82,15 @@ func (m *manager) troubled(name string) bool {
 		slices.ContainsFunc(m.cache.records.all, func(r *v1alpha1.NodeFailover) bool { return r.Open() && r.Spec.NodeName == name })
 }
 
-func (m *manager) wakeIfTroubled(node string) {
-	if m.troubled(node) {
+func (m *manager) wakeIfUnhealthy(node string) {
+	if m.unhealthyOrMarked(node) {
 		m.wake(node)
 	}
 }
 
 func (m *manager) wakeAll() {
 	for _, node := range m.names {
-		m.wakeIfTroubled(node)
+		m.wakeIfUnhealthy(node)
 	}
 }
 

@@ -47,7 +47,7 @@ func (w *world) placementOf(t tie) *cluster.Placement {
 type workload struct {
 	name, namespace   string
 	kind              kind
-	consent           cluster.Consent
+	allow             cluster.AllowDeletion
 	volumes           []*volume
 	toleration, grace time.Duration
 	// finalizer stays on each deleted pod until finalizerLag after its deadline.
@@ -66,12 +66,12 @@ func (w *world) addWorkload() {
 	owner := &workload{
 		name: name, namespace: pick(c, "default", "default", "default", guardedNamespace),
 		kind:       pick(c, statefulSet, statefulSet, statefulSet, statefulSet, statefulSet, deployment, deployment, deployment, operator, bare),
-		consent:    pick(c, cluster.ConsentUnset, cluster.ConsentUnset, cluster.ConsentUnset, cluster.ConsentUnset, cluster.ConsentGiven, cluster.ConsentGiven),
+		allow:      pick(c, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionTrue, cluster.AllowDeletionTrue),
 		toleration: pick(c, 0, 10*time.Second, 30*time.Second, 300*time.Second), grace: pick(c, 5*time.Second, 30*time.Second),
 		finalizer: w.chance(20), finalizerLag: w.between(0, 90*time.Second),
 	}
 	if w.chance(8) {
-		owner.consent = cluster.ConsentRefused
+		owner.allow = cluster.AllowDeletionFalse
 	}
 	if len(w.volumes) > 0 && w.chance(25) {
 		v := pick(c, w.volumes...)
@@ -156,7 +156,7 @@ func controllerPod(pod *cluster.Pod, pods table[cluster.Pod]) *cluster.Pod {
 
 // createPod takes the pod that a helper is for.
 func (w *world) createPod(owner *workload, above *cluster.Pod) {
-	pod := cluster.Pod{Meta: w.newMeta(owner.name), Created: w.wall().Truncate(time.Second), Phase: corev1.PodPending, Consent: owner.consent, WantsVolumes: true}
+	pod := cluster.Pod{Meta: w.newMeta(owner.name), Created: w.wall().Truncate(time.Second), Phase: corev1.PodPending, AllowDeletion: owner.allow, WantsVolumes: true}
 	pod.Namespace, pod.Placement = owner.namespace, w.placementOf(owner.tie)
 	if owner.tie == byNodeName {
 		pod.Node = w.names[0]

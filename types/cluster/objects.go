@@ -76,19 +76,19 @@ func (l *Lease) RenewedSince(heartbeat *metav1.MicroTime) bool {
 	return current != nil && !current.Equal(heartbeat)
 }
 
-// Consent is what an object's annotations say about deleting pods.
-type Consent uint8
+// AllowDeletion is what an object's annotations say about deleting pods.
+type AllowDeletion uint8
 
-// The kinds of consent.
+// The values of AllowDeletion.
 const (
-	ConsentUnset Consent = iota
-	ConsentGiven
-	ConsentRefused
-	ConsentUnclear
+	AllowDeletionUnset AllowDeletion = iota
+	AllowDeletionTrue
+	AllowDeletionFalse
+	AllowDeletionUnclear
 )
 
 // Vetoes reports whether it protects a pod.
-func (c Consent) Vetoes() bool { return c == ConsentRefused || c == ConsentUnclear }
+func (c AllowDeletion) Vetoes() bool { return c == AllowDeletionFalse || c == AllowDeletionUnclear }
 
 // Pod is a trimmed Pod.
 type Pod struct {
@@ -111,7 +111,7 @@ type Pod struct {
 	// ContainerDigest changes with the containers' statuses. It and Gate matter only to requests.
 	ContainerDigest uint64
 	Gate            Gate
-	Consent         Consent
+	AllowDeletion   AllowDeletion
 	Trigger         TriggerChoice
 	Mirror          bool
 	// Started is false only if no container has ever been reported to run.
@@ -146,7 +146,7 @@ const (
 )
 
 // Stateful reports whether the pod has a claim, or asks by its own annotation to be failed over without one.
-func (p *Pod) Stateful() bool { return len(p.Claims) > 0 || p.Consent == ConsentGiven }
+func (p *Pod) Stateful() bool { return len(p.Claims) > 0 || p.AllowDeletion == AllowDeletionTrue }
 
 // NamesNode reports whether the pod was created with its nodeName.
 func (p *Pod) NamesNode() bool { return p.Demands().NamesNode }
@@ -182,7 +182,7 @@ type ClaimUse struct {
 type Claim struct {
 	Meta
 	PersistentVolume string
-	Consent          Consent
+	AllowDeletion    AllowDeletion
 	Deleting         bool
 	// OwnerPods holds the pods among its owners. The garbage collector deletes it after them.
 	OwnerPods []k8stypes.UID
@@ -229,6 +229,6 @@ type Ancestor struct {
 	// Labels is kept for a Namespace only.
 	Labels               map[string]string
 	Controlled, Deleting bool
-	Consent              Consent
+	AllowDeletion        AllowDeletion
 	Trigger              TriggerChoice
 }

@@ -101,7 +101,7 @@ type Veto struct {
 	Kind schema.GroupKind
 	// Namespace is empty for an object that has none.
 	Namespace, Name string
-	Consent         Consent
+	AllowDeletion   AllowDeletion
 	// Unwatched is true of an operator's kind, whose changes bring no event.
 	Unwatched bool
 }

@@ -60,10 +60,10 @@ type PodRecord struct {
 	// Owner is the pod's controller.
 	// +optional
 	Owner *Owner `json:"owner,omitempty"`
-	// Waiter is true for a pod elsewhere that waits for volumes left on the node by a pod
+	// This is true for a pod elsewhere that waits for volumes left on the node by a pod
 	// that is already gone. Such a pod is never deleted.
 	// +optional
-	Waiter bool `json:"waiter,omitempty"`
+	WaitsElsewhere bool `json:"waiter,omitempty"`
 	// Returns counts the pods before this one that were released in this outage, only for
 	// their replacement to land on the same node.
 	// +optional

@@ -32,12 +32,12 @@ func (s *NodeFailoverStatus) EvidenceFrom(source string) *OffEvidence {
 // PodKey identifies a pod's entry. A pod that waited for a volume of the node, and then landed on that node, has two.
 // +kubebuilder:object:generate=false
 type PodKey struct {
-	UID    types.UID
-	Waiter bool
+	UID            types.UID
+	WaitsElsewhere bool
 }
 
 // Key identifies the entry.
-func (p *PodRecord) Key() PodKey { return PodKey{p.UID, p.Waiter} }
+func (p *PodRecord) Key() PodKey { return PodKey{p.UID, p.WaitsElsewhere} }
 
 // FindPod returns a pod's entry, or nil. The pointer is good until an entry is added.
 func (s *NodeFailoverStatus) FindPod(key PodKey) *PodRecord {

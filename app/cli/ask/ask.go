@@ -64,7 +64,7 @@ func (r Reader) Plan(ctx context.Context, node string) (report.Plan, report.Clus
 	return plan, c, err
 }
 
-// read adds the troubled nodes to the question, since every report counts those.
+// read adds the unhealthy nodes to the question, since every report counts those.
 // The planned nodes get a forecast even in an outage.
 func (r Reader) read(ctx context.Context, ask func() datastore.Question, planned ...string) (report.Cluster, error) {
 	leader, err := r.LiveLeader(ctx)
@@ -79,7 +79,7 @@ func (r Reader) read(ctx context.Context, ask func() datastore.Question, planned
 		q = ask()
 		for _, node := range r.CachedNodeSummaries() {
 			switch {
-			case !diagnosis.Troubled(node, c.Settings, c.Now):
+			case !diagnosis.NeedsDiagnosis(node, c.Settings, c.Now):
 			case leader.Acting(c.Now) && diagnosis.HasPlaces(r.CachedOpenRecord(node.Name)):
 				q.Nodes = append(q.Nodes, node.Name)
 			default:
@@ -128,7 +128,7 @@ func (r Reader) readDestinations(ctx context.Context, c report.Cluster, nodes []
 		if rounds == mostRounds {
 			missed = r.CachedNodeNames()
 		}
-		if err := r.Read(ctx, func() datastore.Question { return datastore.Question{Weighed: missed} }); err != nil {
+		if err := r.Read(ctx, func() datastore.Question { return datastore.Question{UsageOf: missed} }); err != nil {
 			return err
 		}
 	}

@@ -52,8 +52,8 @@ func overdue(lease *cluster.Lease, cfg settings.Settings, now types.Now) bool {
 	return !lease.LastHeard().IsZero() && silence(lease, now) > nodehealth.HeartbeatTimeout(lease, cfg)+2*time.Second
 }
 
-// Troubled reports whether a node is worth a diagnosis.
-func Troubled(p cluster.NodeSummary, cfg settings.Settings, now types.Now) bool {
+// NeedsDiagnosis reports whether a node is worth a diagnosis.
+func NeedsDiagnosis(p cluster.NodeSummary, cfg settings.Settings, now types.Now) bool {
 	if p.Node == nil {
 		return p.Occupied || p.Marked
 	}

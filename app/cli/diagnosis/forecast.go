@@ -52,7 +52,7 @@ func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 	review := selection.NewReview(&d.snapshot, nil)
 	for _, g := range d.Groups {
 		for _, m := range g {
-			if entry := d.Record.Status.FindPod(m.RecordKey()); entry != nil && m.Live() && !m.Waiter {
+			if entry := d.Record.Status.FindPod(m.RecordKey()); entry != nil && m.Live() && !m.WaitsElsewhere {
 				pod := d.pod(*entry)
 				pod.PowersOff = len(d.Record.Status.PowerFences) > fencesBefore
 				pod.Resets = d.Record.Status.Watchdog != nil

@@ -99,7 +99,7 @@ func (d decided) commandsFor(pod cluster.Workload, why reason.Reason) []types.Co
 
 func liftVetoes(pod cluster.Workload) (commands []types.Command) {
 	vetoes := pod.Vetoes
-	if pod.Consent.Vetoes() {
+	if pod.AllowDeletion.Vetoes() {
 		vetoes = append([]cluster.Veto{{Kind: schema.GroupKind{Kind: "Pod"}, Namespace: pod.Namespace, Name: pod.Name}}, vetoes...)
 	}
 	// A Deployment would copy its annotation to its ReplicaSet again, so the outermost comes first.

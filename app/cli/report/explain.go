@@ -27,7 +27,7 @@ const (
 	WaitsFor Relation = "WaitsFor"
 	// Replaces means that it has taken the other's place.
 	Replaces Relation = "Replaces"
-	// Unaffected means that it depends on no troubled node. Any decision is a forecast.
+	// Unaffected means that it depends on no unhealthy node. Any decision is a forecast.
 	Unaffected Relation = "Unaffected"
 )
 
@@ -61,11 +61,11 @@ type Explanation struct {
 
 // NewExplanation fails if there is no such pod, and no open outage has one.
 func NewExplanation(c Cluster, name cluster.PodName) (Explanation, error) {
-	nodes, nodeCount := c.troubled()
+	nodes, nodeCount := c.diagnose()
 	return explain(c, nodes, nodeCount, name)
 }
 
-func explain(c Cluster, nodes []troubledNode, nodeCount nodehealth.NodeCount, name cluster.PodName) (Explanation, error) {
+func explain(c Cluster, nodes []diagnosedNode, nodeCount nodehealth.NodeCount, name cluster.PodName) (Explanation, error) {
 	pod, exists := c.CachedWorkload(name)
 	e := Explanation{Mode: c.mode(), Namespace: name.Namespace, Name: name.Name, pending: exists && pod.Phase == corev1.PodPending, now: c.Now.Server}
 	e.Volumes = volumesOf(pod, c.Settings)
@@ -81,7 +81,7 @@ func explain(c Cluster, nodes []troubledNode, nodeCount nodehealth.NodeCount, na
 				e.Relation, e.Decision = search.relation, new(verdictOf(node.Pods[i]))
 				e.Node, e.State, e.LastHeard, e.Failover = status.Name, status.State, status.LastHeard, status.Failover
 				e.Device, e.Watchdog = deviceOf(node.snapshot), watchdogOf(node.snapshot.Watchdog, node.snapshot.Node)
-				if e.Relation == Itself && !node.Pods[i].Waiter {
+				if e.Relation == Itself && !node.Pods[i].WaitsElsewhere {
 					// What a lost kubelet last said of the pod is of no use.
 					e.starting = pendingReplacement(node.snapshot, node.Pods[i])
 				}
@@ -121,7 +121,7 @@ func searchesFor(pod cluster.Workload) []search {
 			slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return slices.Contains(a.Volumes, m.Name) })
 		// A pod that was left alone keeps its reason in the record after it has gone.
 		over := a.Reason.Outcome() == reason.Done && a.Reason != reason.DryRun || a.Reason.Outcome() == reason.Ignored && a.Workload.Pod == nil
-		return pod.Phase == corev1.PodPending && linked && !a.Waiter && !over
+		return pod.Phase == corev1.PodPending && linked && !a.WaitsElsewhere && !over
 	}
 	return []search{
 		{Itself, func(a diagnosis.Pod) bool {

@@ -31,8 +31,8 @@ func NewNodeExplanation(c Cluster, name string) (NodeExplanation, error) {
 		return NodeExplanation{}, fmt.Errorf("there is no node %q, and no open outage has one; see: kubectl get nodes", name)
 	}
 	e := NodeExplanation{Mode: c.mode(), Device: deviceOf(snapshot), Watchdog: watchdogOf(snapshot.Watchdog, snapshot.Node), Forecast: []Verdict{}, now: c.Now.Server}
-	nodes, nodeCount := c.troubled()
-	if i := slices.IndexFunc(nodes, func(n troubledNode) bool { return n.snapshot.NodeName == name }); i >= 0 {
+	nodes, nodeCount := c.diagnose()
+	if i := slices.IndexFunc(nodes, func(n diagnosedNode) bool { return n.snapshot.NodeName == name }); i >= 0 {
 		e.NodeStatus = nodes[i].status()
 	} else {
 		state := diagnosis.Current(snapshot, nodeCount, false, c.Settings, c.Now).State

@@ -22,7 +22,7 @@ type WorkloadExplanation struct {
 // NewWorkloadExplanation takes at least one pod.
 func NewWorkloadExplanation(c Cluster, owner *v1alpha1.Owner, pods []cluster.PodName) WorkloadExplanation {
 	w := WorkloadExplanation{Kind: owner.Kind, Namespace: pods[0].Namespace, Name: owner.Name, Pods: []Explanation{}}
-	nodes, nodeCount := c.troubled()
+	nodes, nodeCount := c.diagnose()
 	for _, name := range pods {
 		// This fails only for a pod that has gone meanwhile.
 		if e, err := explain(c, nodes, nodeCount, name); err == nil {

@@ -92,19 +92,19 @@ func (m Mode) selecting() bool { return m.Policy != settings.DoNothing || m.Cont
 // selectsNothing does not take a policy that cannot be read for the default.
 func (m Mode) selectsNothing() bool { return !m.selecting() && len(m.InvalidSettings) == 0 }
 
-// troubledNode is a node that is not simply up.
-type troubledNode struct {
+// diagnosedNode is a node that is not simply up.
+type diagnosedNode struct {
 	diagnosis.Node
 	snapshot cluster.Snapshot
 }
 
-func (c Cluster) troubled() (nodes []troubledNode, nodeCount nodehealth.NodeCount) {
+func (c Cluster) diagnose() (nodes []diagnosedNode, nodeCount nodehealth.NodeCount) {
 	summaries := c.CachedNodeSummaries()
 	nodeCount = diagnosis.CountNodes(summaries, c.CachedSnapshot, c.Settings, c.Now)
 	for _, summary := range summaries {
-		if diagnosis.Troubled(summary, c.Settings, c.Now) {
+		if diagnosis.NeedsDiagnosis(summary, c.Settings, c.Now) {
 			snapshot := c.CachedSnapshot(summary.Name)
-			nodes = append(nodes, troubledNode{diagnosis.Current(snapshot, nodeCount, c.Leader.Acting(c.Now), c.Settings, c.Now), snapshot})
+			nodes = append(nodes, diagnosedNode{diagnosis.Current(snapshot, nodeCount, c.Leader.Acting(c.Now), c.Settings, c.Now), snapshot})
 		}
 	}
 	return nodes, nodeCount

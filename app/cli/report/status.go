@@ -52,13 +52,13 @@ type NodeStatus struct {
 
 // NewStatus looks at every node.
 func NewStatus(c Cluster) Status {
-	nodes, nodeCount := c.troubled()
+	nodes, nodeCount := c.diagnose()
 	status := Status{
 		Mode: c.mode(), AllNodes: nodeCount.All, DownNodes: nodeCount.Down, MaxDownNodes: c.Settings.MaxDownNodes.Of(nodeCount.All),
 		UncountedNodes: nodeCount.Uncounted, Nodes: []NodeStatus{}, now: c.Now.Server,
 	}
 	status.States, status.Maintenance = States{}, c.inMaintenance()
-	// The count has every Node, and those that are deleted but have pods. The troubled may include others that are deleted.
+	// The count has every Node, and those that are deleted but have pods. The diagnosed may include others that are deleted.
 	up := nodeCount.All + nodeCount.Uncounted
 	for _, node := range nodes {
 		status.Nodes = append(status.Nodes, node.status())
@@ -73,7 +73,7 @@ func NewStatus(c Cluster) Status {
 	return status
 }
 
-func (n troubledNode) status() NodeStatus {
+func (n diagnosedNode) status() NodeStatus {
 	status := NodeStatus{Name: n.snapshot.NodeName, State: n.State, Tainted: n.snapshot.Node.HasTaint(types.FailedOverTaint), Pods: []Verdict{}, Warnings: []string{}, reminders: n.Reminders}
 	if n.State != diagnosis.NodeBack && n.State != diagnosis.NodeNotReady {
 		status.LastHeard = n.snapshot.Lease.LastHeard().UTC().Truncate(time.Second)

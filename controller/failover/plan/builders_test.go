@@ -105,8 +105,8 @@ func ofDeployment(p *cluster.Workload) {
 
 func bare(p *cluster.Workload) { p.Controller = nil }
 
-func annotated(consent cluster.Consent) podOption {
-	return func(p *cluster.Workload) { p.Consent = consent }
+func annotated(allow cluster.AllowDeletion) podOption {
+	return func(p *cluster.Workload) { p.AllowDeletion = allow }
 }
 
 func pending(p *cluster.Workload) { p.Phase, p.Started = corev1.PodPending, false }

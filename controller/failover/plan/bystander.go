@@ -84,7 +84,7 @@ func (g *gate) judgeBystander(m selection.Member, group selection.Group, dryRun 
 // unprovable blocks if one of the member's volumes would have no way to a proof, whoever started the fence.
 func (g *gate) unprovable(m selection.Member) types.Verdict {
 	for _, mount := range m.Mounts {
-		if a := g.prover.ForMount(mount); a.Hopeless() {
+		if a := g.prover.ForMount(mount); a.Unprovable() {
 			return a.Verdict
 		}
 	}
@@ -93,7 +93,7 @@ func (g *gate) unprovable(m selection.Member) types.Verdict {
 
 // harmedByNodeFence leaves out the pods that serve only their node, which would hold the fence for good.
 func (g *gate) harmedByNodeFence(m selection.Member) bool {
-	if m.Waiter || m.Deletion != nil || m.Mirror || m.ControllerKind() == cluster.KindDaemonSet {
+	if m.WaitsElsewhere || m.Deletion != nil || m.Mirror || m.ControllerKind() == cluster.KindDaemonSet {
 		return false
 	}
 	return slices.ContainsFunc(m.Mounts, func(mount cluster.Mount) bool { return g.prover.NodeFenceOf(mount) != nil })

@@ -168,7 +168,7 @@ func TestAChangeOfMindAtAnyStepLeavesNoPodWithoutItsVolume(t *testing.T) {
 func TestADetachThatLandsAfterTheVetoIsStillFinished(t *testing.T) {
 	w := downWorld(t, pod("db", using(data)))
 	w.runUntil("hold data")
-	w.pod("db").Consent = cluster.ConsentRefused
+	w.pod("db").AllowDeletion = cluster.AllowDeletionFalse
 	w.runUntil(bookkeeping)
 	w.attachment(data).Deleting = true
 	w.expectWrites("fail db", "force-delete db", "unlist data", "let go data")

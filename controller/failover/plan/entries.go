@@ -23,7 +23,7 @@ type entries struct {
 func (e entries) of(m selection.Member) *v1alpha1.PodRecord {
 	entry := e.Status.FindPod(m.RecordKey())
 	if entry == nil {
-		e.Status.Pods = append(e.Status.Pods, v1alpha1.PodRecord{Namespace: m.Namespace, Name: m.Name, UID: m.UID, Waiter: m.Waiter, Returns: e.returns(m)})
+		e.Status.Pods = append(e.Status.Pods, v1alpha1.PodRecord{Namespace: m.Namespace, Name: m.Name, UID: m.UID, WaitsElsewhere: m.WaitsElsewhere, Returns: e.returns(m)})
 		entry = &e.Status.Pods[len(e.Status.Pods)-1]
 	}
 	entry.Owner = m.Controller.DeepCopy()
@@ -99,7 +99,7 @@ func (e entries) markFenced(entry *v1alpha1.PodRecord) {
 
 // returns counts the pods before this one that were released in this outage, only to be replaced on the same node.
 func (e entries) returns(m selection.Member) (returns int32) {
-	if m.Waiter || m.Controller == nil || !e.Status.NodeLost() {
+	if m.WaitsElsewhere || m.Controller == nil || !e.Status.NodeLost() {
 		return 0
 	}
 	if entry := e.Status.FindPod(m.RecordKey()); entry != nil {
@@ -116,7 +116,7 @@ func (e entries) returns(m selection.Member) (returns int32) {
 
 func (e entries) mayPrecede(entry *v1alpha1.PodRecord, m selection.Member) bool {
 	linked := entry.Namespace == m.Namespace && (entry.Name == m.Name || entry.Owner != nil && entry.Owner.UID == m.Controller.UID)
-	if !linked || entry.Waiter || entry.StartedAt == nil || entry.StartedAt.Before(e.Status.DownAt) || m.Created.Before(entry.StartedAt.Add(-creationSlack)) {
+	if !linked || entry.WaitsElsewhere || entry.StartedAt == nil || entry.StartedAt.Before(e.Status.DownAt) || m.Created.Before(entry.StartedAt.Add(-creationSlack)) {
 		return false
 	}
 	// A sibling that is still on the node has had no replacement.

@@ -59,7 +59,7 @@ func (w *world) failAgain() {
 }
 
 func byAnnotation(name string, mounts ...cluster.Mount) cluster.Workload {
-	return pod(name, using(mounts...), ownedBy("batch", "Job"), annotated(cluster.ConsentGiven))
+	return pod(name, using(mounts...), ownedBy("batch", "Job"), annotated(cluster.AllowDeletionTrue))
 }
 
 func (w *world) allowAnnotations() {
@@ -120,7 +120,7 @@ func TestNetworkFenceIsNotStarted(t *testing.T) {
 	beside := func(typed values, options ...podOption) func(*world) {
 		return func(w *world) { w.set(typed); w.schedule(pod("other", options...)) }
 	}
-	refused, jobs := annotated(cluster.ConsentRefused), values{settings.NameControllerBlacklist: "CronJob"}
+	refused, jobs := annotated(cluster.AllowDeletionFalse), values{settings.NameControllerBlacklist: "CronJob"}
 	for name, c := range map[string]struct {
 		prepare func(*world)
 		want    reason.Reason
@@ -158,7 +158,7 @@ func TestNetworkFenceIsNotStarted(t *testing.T) {
 }
 
 func TestNetworkFenceIsNotHeldBy(t *testing.T) {
-	refused := annotated(cluster.ConsentRefused)
+	refused := annotated(cluster.AllowDeletionFalse)
 	for name, other := range map[string]cluster.Workload{
 		"a vetoed pod on another driver": pod("other", using(data), refused),
 		"a vetoed pod that has ended":    pod("other", using(backup), refused, func(p *cluster.Workload) { p.Phase = corev1.PodSucceeded }),
@@ -185,7 +185,7 @@ func TestAnnotationAloneStartsNoNetworkFence(t *testing.T) {
 		w.expectReason("db", reason.FenceNotStarted)
 	})
 	t.Run("for a pod that waits", func(t *testing.T) {
-		w := leftoverWorld(t, image, bare, annotated(cluster.ConsentGiven))
+		w := leftoverWorld(t, image, bare, annotated(cluster.AllowDeletionTrue))
 		w.allowAnnotations()
 		w.expectWrites()
 		w.expectReason("db", reason.FenceNotStarted)

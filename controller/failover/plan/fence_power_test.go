@@ -40,7 +40,7 @@ func commandedWorld(t *testing.T) *world {
 }
 
 func TestAMachineIsPoweredOffAndOnAgainOnce(t *testing.T) {
-	w := fenceableWorld(t, pod("vault", using(volume("secrets", unlisted)), annotated(cluster.ConsentRefused)))
+	w := fenceableWorld(t, pod("vault", using(volume("secrets", unlisted)), annotated(cluster.AllowDeletionFalse)))
 	w.expectWrites(powerCycle...)
 	w.expectProofs("db", v1alpha1.ProofNodeOff)
 	w.expectReason("vault", reason.OptedOut)

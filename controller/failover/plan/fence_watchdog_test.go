@@ -162,7 +162,7 @@ func TestARevocationIsWithdrawnOnceNoPodWaitsForIt(t *testing.T) {
 		"its port answers again":     func(w *world) { w.restartWaits(); w.Seen.PortAnswers = true },
 		"unmoor is paused":           func(w *world) { w.set(values{settings.NamePaused: "true"}) },
 		"dry-run is on":              func(w *world) { w.set(values{settings.NameDryRun: "true"}) },
-		"the pod has been opted out": func(w *world) { w.pod("db").Consent = cluster.ConsentRefused },
+		"the pod has been opted out": func(w *world) { w.pod("db").AllowDeletion = cluster.AllowDeletionFalse },
 	} {
 		w := revokedWorld(t)
 		change(w)
@@ -225,7 +225,7 @@ func TestAWatchdogIsNeededOnlyForAPodThatHasNoOtherProof(t *testing.T) {
 		"paused":             func(w *world) { w.set(values{settings.NamePaused: "true"}) },
 		"an invalid setting": func(w *world) { w.cfg.Problems = []settings.Problem{{Name: settings.NameLogLevel}} },
 		"maintenance":        func(w *world) { w.Node.Maintenance = types.MaintenanceAnnotation },
-		"a veto":             func(w *world) { w.pod("db").Consent = cluster.ConsentRefused },
+		"a veto":             func(w *world) { w.pod("db").AllowDeletion = cluster.AllowDeletionFalse },
 		"a detach":           func(w *world) { w.set(values{settings.NameDriverFencing: unlisted + "=detach"}) },
 	} {
 		w := newWorld(t, pod("db", using(unfenced)))
@@ -267,7 +267,7 @@ func TestWhatIsKnownDisarmsAWatchdogWhateverElseIsUnknown(t *testing.T) {
 	unreadClaim := func(p *cluster.Workload) { p.Unresolved = "claim logs is missing" }
 	for name, p := range map[string]cluster.Workload{
 		"every volume has a fence": pod("db", using(data), unreadOwner),
-		"the pod is vetoed":        pod("db", using(unfenced), unreadClaim, annotated(cluster.ConsentRefused)),
+		"the pod is vetoed":        pod("db", using(unfenced), unreadClaim, annotated(cluster.AllowDeletionFalse)),
 		"the policy leaves it out": pod("db", using(unfenced), unreadOwner, ownedBy("batch", "Job")),
 	} {
 		w := newWorld(t, p)

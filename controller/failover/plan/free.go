@@ -82,7 +82,7 @@ func (f freer) finishRelease(entry *v1alpha1.PodRecord) {
 // remains returns the entry's pod if its object still exists, in a final phase, and otherwise nil.
 func (f freer) remains(entry *v1alpha1.PodRecord) *cluster.Workload {
 	i := slices.IndexFunc(f.Pods, func(pod cluster.Workload) bool { return pod.UID == entry.UID })
-	if i < 0 || entry.Waiter {
+	if i < 0 || entry.WaitsElsewhere {
 		return nil
 	}
 	return &f.Pods[i]

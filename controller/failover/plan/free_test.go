@@ -37,7 +37,7 @@ func TestLeftoverAttachment(t *testing.T) {
 		same(t, "records", 0, len(w.Records))
 	})
 	t.Run("stays if the pod that waits is vetoed", func(t *testing.T) {
-		w := leftoverWorld(t, data, annotated(cluster.ConsentRefused))
+		w := leftoverWorld(t, data, annotated(cluster.AllowDeletionFalse))
 		w.expectWrites()
 		w.expectReason("db", reason.OptedOut)
 	})
@@ -58,8 +58,8 @@ func TestLeftoverAttachment(t *testing.T) {
 	})
 }
 
-func TestWaiterIsNotDeletedWhenTheNodeReturns(t *testing.T) {
-	w := downWorld(t, pod("db", using(data)), pod("other", using(logs), annotated(cluster.ConsentRefused)))
+func TestAPodThatWaitsElsewhereIsNotDeletedWhenTheNodeReturns(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)), pod("other", using(logs), annotated(cluster.AllowDeletionFalse)))
 	w.removePod("db")
 	w.Elsewhere = []cluster.Workload{successor("db", using(data, logs), pending)}
 	w.hung = []string{"data"}

@@ -49,7 +49,7 @@ func (g *gate) selected(m selection.Member) types.Verdict {
 	if v := selection.Select(m.Workload, g.Config); v.Blocks() {
 		return v
 	}
-	if above := m.ControllerPod; above != nil && !m.Waiter && above.Live() && above.Node != m.Node {
+	if above := m.ControllerPod; above != nil && !m.WaitsElsewhere && above.Live() && above.Node != m.Node {
 		return types.NewVerdict(reason.HelperPod, "Pod %s controls this one, and is not on this node. A helper moves only with it.", above.Name)
 	}
 	return types.Verdict{}
@@ -93,7 +93,7 @@ func (g *gate) volumeHold(m selection.Member) types.Verdict {
 		}
 	}
 	for _, mount := range m.Mounts {
-		if a := g.prover.ForPod(m.Workload, mount); a.Hopeless() {
+		if a := g.prover.ForPod(m.Workload, mount); a.Unprovable() {
 			return a.Verdict
 		}
 	}
@@ -118,7 +118,7 @@ func (g *gate) due(m selection.Member) types.Verdict {
 		return types.NewVerdict(reason.NodeNotDown, "The pod's trigger is %s, for which the node counts as down once it has been silent and not Ready for %s (%s).",
 			trigger, settings.FormatDuration(g.Config.NodeDownDelay), settings.NameNodeDownDelay)
 	}
-	if m.Waiter || trigger != settings.PodTerminating {
+	if m.WaitsElsewhere || trigger != settings.PodTerminating {
 		return types.Verdict{}
 	}
 	if m.Deletion == nil {

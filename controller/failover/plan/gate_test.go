@@ -87,7 +87,7 @@ func TestNothingIsForcedOnALiveNode(t *testing.T) {
 }
 
 func TestDefaultsChangeNothing(t *testing.T) {
-	w := downWorld(t, pod("db", using(data), terminating(time.Second), annotated(cluster.ConsentGiven)))
+	w := downWorld(t, pod("db", using(data), terminating(time.Second), annotated(cluster.AllowDeletionTrue)))
 	w.cfg = settings.Defaults()
 	w.expectWrites()
 	same(t, "records", 0, len(w.Records))
@@ -116,7 +116,7 @@ func TestWhatKeepsAFailoverFromStarting(t *testing.T) {
 		"missing claim":       {func(w *world) { w.Pods[0].Unresolved = "claim x is missing" }, reason.VolumeUnreadable, "claim x"},
 		"no fencing":          {typed(settings.NameDriverFencing, ""), reason.NoFencing, "unmoor settings set driver-fencing " + revoking + "=METHOD"},
 		"not known off":       {typed(settings.NameDriverFencing, "*=node-off"), reason.NodeNotKnownOff, "unmoor confirm-off " + nodeName},
-		"vetoed":              {func(w *world) { w.pod("db").Consent = cluster.ConsentRefused }, reason.OptedOut, types.AllowDeletionAnnotation},
+		"vetoed":              {func(w *world) { w.pod("db").AllowDeletion = cluster.AllowDeletionFalse }, reason.OptedOut, types.AllowDeletionAnnotation},
 		"not selected":        {typed(settings.NamePolicy, deployments), reason.NotSelected, both},
 		"DaemonSet":           {func(w *world) { w.pod("db").Controller = owner("apps", "DaemonSet") }, reason.DaemonSetPod, "DaemonSet"},
 		"dry run":             {typed(settings.NameDryRun, "true"), reason.DryRun, "Dry run"},
@@ -170,7 +170,7 @@ func TestOperatorsPodsMoveByOwnershipAndABarePodByAnnotation(t *testing.T) {
 	w := downWorld(t,
 		pod("pg", using(data), ownedBy("postgresql.cnpg.io", "Cluster")),
 		pod("kafka", using(logs), ownedBy("core.strimzi.io", "StrimziPodSet")),
-		pod("bare", using(volume("own", revoking)), bare, annotated(cluster.ConsentGiven)))
+		pod("bare", using(volume("own", revoking)), bare, annotated(cluster.AllowDeletionTrue)))
 	w.expectWrites()
 	w.set(values{settings.NameControllerOwned: "true"})
 	w.expectWrites("taint", "hold data", "detach data", "hold logs", "detach logs", "fail pg", "force-delete pg", "fail kafka", "force-delete kafka",
@@ -193,14 +193,14 @@ func TestPinnedVolumeHoldsItsPodUnlessAnnotated(t *testing.T) {
 		w.set(values{settings.NamePolicy: andAnnotated})
 		w.expectWrites()
 		w.expectReason("primary", reason.VolumePinned, "annotate pod primary")
-		w.pod("primary").Consent = cluster.ConsentGiven
+		w.pod("primary").AllowDeletion = cluster.AllowDeletionTrue
 		w.expectWrites("taint", "fail primary", "force-delete primary")
 	}
 }
 
 func TestLabelThatSeveralNodesMayShareIsNoProof(t *testing.T) {
 	for key, value := range map[string]string{"node-role.kubernetes.io/node": "", "example.com/node": "storage", corev1.LabelTopologyZone: "a"} {
-		w := downWorld(t, pod("db", using(confined(unfenced, key, value)), annotated(cluster.ConsentGiven)))
+		w := downWorld(t, pod("db", using(confined(unfenced, key, value)), annotated(cluster.AllowDeletionTrue)))
 		w.set(values{settings.NamePolicy: andAnnotated})
 		w.expectWrites()
 		w.expectReason("db", reason.NoFencing)

@@ -20,7 +20,7 @@ func TestAHelperMovesOnlyWithItsPod(t *testing.T) {
 		vm   cluster.Workload
 		want reason.Reason
 	}{
-		"that is vetoed":         {pod("vm", helped, annotated(cluster.ConsentRefused)), reason.OptedOut},
+		"that is vetoed":         {pod("vm", helped, annotated(cluster.AllowDeletionFalse)), reason.OptedOut},
 		"that is not selected":   {pod("vm", helped, bare), reason.NotSelected},
 		"that lacks a proof":     {pod("vm", helped, using(unfenced)), reason.VolumeShared},
 		"that has nowhere to go": {pod("vm", helped, tiedToItsNode), reason.VolumeShared},
@@ -106,7 +106,7 @@ func TestAPodIsNotHandedBackBeforeItsHelpersVolumeIsFenced(t *testing.T) {
 }
 
 func TestAPodThatAnothersFenceCutsOffIsMovedThoughTheNodeReturns(t *testing.T) {
-	w := downWorld(t, pod("a", using(image)), pod("b", ownedBy("x.io", "Thing"), annotated(cluster.ConsentGiven), using(backup)))
+	w := downWorld(t, pod("a", using(image)), pod("b", ownedBy("x.io", "Thing"), annotated(cluster.AllowDeletionTrue), using(backup)))
 	w.set(values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)})
 	w.runUntil("fence " + w.FenceClasses[0].Name)
 	w.comeBack()

@@ -42,7 +42,7 @@ func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.V
 
 // harmHold blocks the stopping of a pod that has something to lose by it.
 func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict {
-	if m.Waiter {
+	if m.WaitsElsewhere {
 		// It is never stopped.
 		return types.Verdict{}
 	}
@@ -82,7 +82,7 @@ func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict
 func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
 	for _, group := range g.all {
 		i := slices.IndexFunc(group, func(m selection.Member) bool { return m.UID == pod.UID })
-		if i < 0 || !group[i].Waiter && pod.Deletion == nil && !g.Status.CutOff(group[i].RecordKey()) {
+		if i < 0 || !group[i].WaitsElsewhere && pod.Deletion == nil && !g.Status.CutOff(group[i].RecordKey()) {
 			continue
 		}
 		for _, m := range group {
@@ -131,7 +131,7 @@ func (o *outage) awaitingReplacement() iter.Seq[*v1alpha1.PodRecord] {
 	return func(yield func(*v1alpha1.PodRecord) bool) {
 		for i := range o.Status.Pods {
 			entry := &o.Status.Pods[i]
-			expectsOne := entry.StartedAt != nil && entry.RecoveredAt == nil && entry.Owner != nil && !entry.Waiter
+			expectsOne := entry.StartedAt != nil && entry.RecoveredAt == nil && entry.Owner != nil && !entry.WaitsElsewhere
 			if expectsOne && !o.runs(entry) && !yield(entry) {
 				return
 			}

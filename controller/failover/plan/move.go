@@ -76,7 +76,7 @@ func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 		if over && known == nil {
 			continue // The pod came after the outage.
 		}
-		if m.Waiter && known != nil && known.ReleasedAt != nil {
+		if m.WaitsElsewhere && known != nil && known.ReleasedAt != nil {
 			// It was served before, and keeps that history. A volume added to it now would count as taken care of.
 			mv.onNode.Delete(m.RecordKey())
 			continue
@@ -122,7 +122,7 @@ func (mv mover) move(g selection.Group) {
 	move := Move{Step: step}
 	for _, m := range g {
 		switch entry := mv.entries.of(m); {
-		case m.Waiter:
+		case m.WaitsElsewhere:
 			// The pod that had the volumes is gone, so what remains is to free them.
 			mv.onNode.Delete(m.RecordKey())
 		case missing.Blocks():
@@ -172,7 +172,7 @@ func (mv mover) fence(g selection.Group) (step fencing.Step, missing types.Verdi
 		switch {
 		case a.Request != nil:
 			a.Request(&step, volume)
-		case !missing.Blocks() && !g[0].Waiter && a.Proof != v1alpha1.ProofNodeLocal && !slices.ContainsFunc(mv.Users(name), outside):
+		case !missing.Blocks() && !g[0].WaitsElsewhere && a.Proof != v1alpha1.ProofNodeLocal && !slices.ContainsFunc(mv.Users(name), outside):
 			// Where the detach is not the fence, it must wait for the proof: once it finishes, a
 			// replacement that is already waiting can attach.
 			mv.Detach(&step, volume)

@@ -64,7 +64,7 @@ func TestPodsThatShareAVolumeMoveTogether(t *testing.T) {
 }
 
 func TestVetoedPodKeepsTheVolumeThatItShares(t *testing.T) {
-	w := downWorld(t, pod("db", using(data)), pod("backup", using(data), annotated(cluster.ConsentRefused)))
+	w := downWorld(t, pod("db", using(data)), pod("backup", using(data), annotated(cluster.AllowDeletionFalse)))
 	w.expectWrites()
 	w.expectReason("db", reason.VolumeShared, "shop/backup", string(reason.OptedOut))
 }
@@ -101,7 +101,7 @@ func TestVetoBetweenFailingAndDeletingKeepsAPodThatLostNoVolume(t *testing.T) {
 	w := downWorld(t, pod("db", using(share)))
 	w.confirmOff()
 	w.runUntil("fail db")
-	w.pod("db").Consent = cluster.ConsentRefused
+	w.pod("db").AllowDeletion = cluster.AllowDeletionFalse
 	w.expectWrites()
 }
 

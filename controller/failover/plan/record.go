@@ -62,7 +62,7 @@ func openRecord(o *outage) *v1alpha1.NodeFailover {
 
 // hasDependants reports whether a pod that unmoor might care about still depends on the node.
 func hasDependants(o *outage) bool {
-	return len(selection.Waiters(o.Index, o.Status, o.Config)) > 0 || slices.ContainsFunc(o.Pods, func(pod cluster.Workload) bool {
+	return len(selection.WaitingElsewhere(o.Index, o.Status, o.Config)) > 0 || slices.ContainsFunc(o.Pods, func(pod cluster.Workload) bool {
 		return pod.Live() && selection.InScope(pod) || pod.Lingering() && !selection.Select(pod, o.Config).Blocks()
 	})
 }

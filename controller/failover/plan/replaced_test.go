@@ -253,7 +253,7 @@ func TestAnAttacherThatWentDownWithTheNode(t *testing.T) {
 
 func TestThePreflightIsReadWhileTheNodeIsWaitedFor(t *testing.T) {
 	pending := withPreflight(cluster.Preflight{Pending: true})
-	w := newWorld(t, pod("db", using(data), pending), pod("protected", using(logs), pending, annotated(cluster.ConsentRefused)))
+	w := newWorld(t, pod("db", using(data), pending), pod("protected", using(logs), pending, annotated(cluster.AllowDeletionFalse)))
 	expectAsked := func(when string, want ...string) {
 		t.Helper()
 		var asked []string

@@ -32,7 +32,7 @@ func (f freer) findReplacement(entry *v1alpha1.PodRecord) {
 }
 
 func (o *outage) replaces(pod cluster.Workload, entry *v1alpha1.PodRecord) bool {
-	if entry.Waiter {
+	if entry.WaitsElsewhere {
 		return pod.UID == entry.UID
 	}
 	if pod.UID == entry.UID || pod.Namespace != entry.Namespace {
@@ -74,7 +74,7 @@ func (f freer) awaitReplacement(entry *v1alpha1.PodRecord) types.Verdict {
 			strings.Join(pod.Deletion.Finalizers, ", "))
 	case entry.Replacement != nil:
 		return types.NewVerdict(reason.Recovered, "Pod %s runs on node %s.", entry.Replacement.Name, entry.Replacement.NodeName)
-	case entry.Owner == nil && !entry.Waiter:
+	case entry.Owner == nil && !entry.WaitsElsewhere:
 		return types.NewVerdict(reason.Released, "The pod is gone and its volumes are free. It had no controller to create it again.")
 	case f.Clock.ServerElapsed(entry.FreedAt, replacementPatience):
 		return types.NewVerdict(reason.Released, "The volumes are free, but no replacement was seen running within %s.", replacementPatience)

@@ -45,8 +45,8 @@ func TestSelectOverEveryCombination(t *testing.T) {
 	for _, kind := range []string{"StatefulSet", "apps/StatefulSet", "ReplicaSet", "Deployment", "CronJob", "clusters.postgresql.cnpg.io"} {
 		blacklists = append(blacklists, values{settings.NameControllerBlacklist: kind})
 	}
-	consents := map[cluster.Consent]reason.Reason{
-		cluster.ConsentUnset: selected, cluster.ConsentGiven: selected, cluster.ConsentRefused: reason.OptedOut, cluster.ConsentUnclear: reason.AnnotationUnclear,
+	answers := map[cluster.AllowDeletion]reason.Reason{
+		cluster.AllowDeletionUnset: selected, cluster.AllowDeletionTrue: selected, cluster.AllowDeletionFalse: reason.OptedOut, cluster.AllowDeletionUnclear: reason.AnnotationUnclear,
 	}
 
 	for _, o := range owners {
@@ -57,18 +57,18 @@ func TestSelectOverEveryCombination(t *testing.T) {
 						cfg := settings.Defaults()
 						set(t, &cfg, values{settings.NamePolicy: name, settings.NameControllerOwned: ownership})
 						set(t, &cfg, blacklist)
-						for consent, want := range consents {
+						for allow, want := range answers {
 							switch {
 							case strings.Contains(blacklist[settings.NameNamespaceBlacklist], "sh*"):
 								want = reason.NamespaceBlacklisted
 							case slices.Contains(o.blacklistedBy, blacklist[settings.NameControllerBlacklist]):
 								want = reason.ControllerBlacklisted
-							case want == selected && rows[consent == cluster.ConsentGiven][i] != 'S':
+							case want == selected && rows[allow == cluster.AllowDeletionTrue][i] != 'S':
 								want = reason.NotSelected
 							}
-							got := selection.Select(pod("db", using(data), o.option, annotated(consent)), cfg)
+							got := selection.Select(pod("db", using(data), o.option, annotated(allow)), cfg)
 							if got.Reason != want || (got.Message != "") != got.Blocks() {
-								t.Errorf("%s, ownership %s, consent %d, %v: got %+v, want %q", name, ownership, consent, blacklist, got, want)
+								t.Errorf("%s, ownership %s, allow-deletion %d, %v: got %+v, want %q", name, ownership, allow, blacklist, got, want)
 							}
 						}
 					}
@@ -79,19 +79,19 @@ func TestSelectOverEveryCombination(t *testing.T) {
 }
 
 func TestSelectScope(t *testing.T) {
-	consenting := annotated(cluster.ConsentGiven)
+	allowing := annotated(cluster.AllowDeletionTrue)
 	orphaned := func(p *cluster.Workload) { p.Controller, p.ParentUnknown = owner("apps", "ReplicaSet"), true }
 	for name, c := range map[string]struct {
 		pod      cluster.Workload
 		settings values
 		want     reason.Reason
 	}{
-		"DaemonSet":                       {pod("p", using(data), consenting, ownedBy("apps", "DaemonSet")), nil, reason.DaemonSetPod},
-		"mirror pod":                      {pod("p", using(data), consenting, func(p *cluster.Workload) { p.Mirror = true }), nil, reason.MirrorPod},
+		"DaemonSet":                       {pod("p", using(data), allowing, ownedBy("apps", "DaemonSet")), nil, reason.DaemonSetPod},
+		"mirror pod":                      {pod("p", using(data), allowing, func(p *cluster.Workload) { p.Mirror = true }), nil, reason.MirrorPod},
 		"no claim":                        {pod("p"), nil, reason.NoPersistentVolume},
-		"no claim, annotated":             {pod("p", consenting), nil, selected},
-		"no claim, annotation not in use": {pod("p", consenting), values{settings.NamePolicy: both}, reason.NoPersistentVolume},
-		"no claim, annotated, vetoed":     {pod("p", consenting), values{settings.NameNamespaceBlacklist: "shop"}, reason.NamespaceBlacklisted},
+		"no claim, annotated":             {pod("p", allowing), nil, selected},
+		"no claim, annotation not in use": {pod("p", allowing), values{settings.NamePolicy: both}, reason.NoPersistentVolume},
+		"no claim, annotated, vetoed":     {pod("p", allowing), values{settings.NameNamespaceBlacklist: "shop"}, reason.NamespaceBlacklisted},
 		"unreadable owner":                {pod("p", using(data), orphaned), values{settings.NameControllerBlacklist: "Deployment"}, reason.OwnerUnreadable},
 		"unreadable owner, no blacklist":  {pod("p", using(data), orphaned), nil, selected},
 	} {

@@ -191,7 +191,7 @@ func TestAMachineIsNotStoppedForAPodThatCouldNotMove(t *testing.T) {
 		"whose volume is deleted": {func(w *world) { w.Pods[0].DeletedVolume = "data" }, reason.DependencyMissing},
 		"with no controller": {func(w *world) {
 			w.set(values{settings.NamePolicy: string(settings.DeleteAnnotated)})
-			w.pod("db").Controller, w.pod("db").Consent = nil, cluster.ConsentGiven
+			w.pod("db").Controller, w.pod("db").AllowDeletion = nil, cluster.AllowDeletionTrue
 		}, reason.NoReplacement},
 	} {
 		byEachFence(t, name, func(w *world, _ reason.Reason) {

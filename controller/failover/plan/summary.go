@@ -33,7 +33,7 @@ func count(pods []v1alpha1.PodRecord) tally {
 		if pod.StartedAt != nil {
 			t.started++
 		}
-		if pod.ReleasedAt != nil && !pod.Waiter {
+		if pod.ReleasedAt != nil && !pod.WaitsElsewhere {
 			t.released++
 		}
 		if pod.RecoveredAt != nil {

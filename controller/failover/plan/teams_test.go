@@ -27,15 +27,15 @@ func TestWhatATeamCanOptIn(t *testing.T) {
 		want reason.Reason
 	}{
 		"nothing is annotated":    {pod("db", disk), onlyAnnotated, reason.NotSelected},
-		"the pod is":              {pod("db", disk, annotated(cluster.ConsentGiven)), onlyAnnotated, ""},
+		"the pod is":              {pod("db", disk, annotated(cluster.AllowDeletionTrue)), onlyAnnotated, ""},
 		"something above it is":   {pod("db", disk, optedIn), onlyAnnotated, ""},
 		"an operator's pod":       {pod("db", disk, optedIn, ownedBy("x.io", "Thing")), values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)}, ""},
 		"the policy takes none":   {pod("db", disk, optedIn), values{settings.NamePolicy: "delete-deployment-pod"}, reason.NotSelected},
-		"the pod says no":         {pod("db", disk, optedIn, annotated(cluster.ConsentRefused)), onlyAnnotated, reason.OptedOut},
+		"the pod says no":         {pod("db", disk, optedIn, annotated(cluster.AllowDeletionFalse)), onlyAnnotated, reason.OptedOut},
 		"it has no controller":    {pod("db", disk, optedIn, bare), onlyAnnotated, reason.NotSelected},
 		"it has no claim":         {pod("db", optedIn), onlyAnnotated, reason.NoPersistentVolume},
 		"it is on the allowlist":  {pod("db", disk), values{settings.NameNamespaceAllowlist: "other, *"}, ""},
-		"it is not":               {pod("db", disk, annotated(cluster.ConsentGiven)), values{settings.NameNamespaceAllowlist: "other"}, reason.NamespaceNotAllowed},
+		"it is not":               {pod("db", disk, annotated(cluster.AllowDeletionTrue)), values{settings.NameNamespaceAllowlist: "other"}, reason.NamespaceNotAllowed},
 		"it is on both the lists": {pod("db", disk), values{settings.NameNamespaceAllowlist: "*", settings.NameNamespaceBlacklist: "*"}, reason.NamespaceBlacklisted},
 	} {
 		w := newWorld(t)
@@ -56,7 +56,7 @@ func TestAStatefulSetThatIsOptedInStartsANetworkFence(t *testing.T) {
 	w.set(values{settings.NamePolicy: "delete-annotated-pods"})
 	w.runUntil("force-delete db")
 
-	w = downWorld(t, pod("db", using(image), bare, annotated(cluster.ConsentGiven)))
+	w = downWorld(t, pod("db", using(image), bare, annotated(cluster.AllowDeletionTrue)))
 	w.set(values{settings.NamePolicy: "delete-annotated-pods"})
 	w.expectWrites()
 	w.expectReason("db", reason.FenceNotStarted)

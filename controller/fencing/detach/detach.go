@@ -50,7 +50,7 @@ func (f fence) Track() {
 // Assess accepts one sequence on one attachment: attached with the attacher's
 // finalizer, then held and deleted, then without that finalizer and no longer attached.
 func (f fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
-	hopeless := func(r reason.Reason, format string, args ...any) fencing.Assessment {
+	unprovable := func(r reason.Reason, format string, args ...any) fencing.Assessment {
 		return fencing.Assessment{Verdict: f.Unproven(r, format, args...)}
 	}
 	stuck := func(r reason.Reason, format string, args ...any) fencing.Assessment {
@@ -60,15 +60,15 @@ func (f fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 	seen := a != nil && volume.AttacherSeen && volume.AttachmentUID == a.UID
 	switch {
 	case f.mayMissTheNode(volume):
-		return hopeless(reason.DetachNeedsNode, "The Node is gone, and %s reports a detach as done when it cannot find a node or its machine. So a detach of volume %s proves nothing. To go on,",
+		return unprovable(reason.DetachNeedsNode, "The Node is gone, and %s reports a detach as done when it cannot find a node or its machine. So a detach of volume %s proves nothing. To go on,",
 			volume.Driver, volume.Label())
 	case a == nil && volume.AttachmentUID != "":
-		return hopeless(reason.AttachmentVanished, "%s disappeared. Wait for Kubernetes to attach it there again, or", subject)
+		return unprovable(reason.AttachmentVanished, "%s disappeared. Wait for Kubernetes to attach it there again, or", subject)
 	case a == nil:
-		return hopeless(reason.NoAttachment, "Volume %s has no attachment on the node, so no detach can cut it off. Choose another method for %s in %s, or",
+		return unprovable(reason.NoAttachment, "Volume %s has no attachment on the node, so no detach can cut it off. Choose another method for %s in %s, or",
 			volume.Label(), volume.Driver, settings.NameDriverFencing)
 	case a.Deleting && !a.Held:
-		return hopeless(reason.AttachmentNotHeld, "%s was deleted before unmoor held it, so its detach cannot be confirmed. Wait for Kubernetes to attach it there again, or", subject)
+		return unprovable(reason.AttachmentNotHeld, "%s was deleted before unmoor held it, so its detach cannot be confirmed. Wait for Kubernetes to attach it there again, or", subject)
 	case seen && Confirmed(a):
 		return fencing.Assessment{Proof: v1alpha1.ProofDetach}
 	case a.Deleting && seen && !a.AttacherFinalizer:
@@ -77,10 +77,10 @@ func (f fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 		}
 		return stuck(reason.DetachUnconfirmed, "%s lost its attacher's finalizer but still says attached, and the attacher does not try again. To go on,", subject)
 	case !a.AttacherFinalizer:
-		return hopeless(reason.NoAttacherFinalizer, "%s has no attacher's finalizer, so deleting it would call no driver. Choose another method for %s in %s, or",
+		return unprovable(reason.NoAttacherFinalizer, "%s has no attacher's finalizer, so deleting it would call no driver. Choose another method for %s in %s, or",
 			subject, volume.Driver, settings.NameDriverFencing)
 	case !a.Attached && !seen:
-		return hopeless(reason.AttachIncomplete, "%s is not marked attached, so a detach could not be confirmed. Repair the driver's attacher, or", subject)
+		return unprovable(reason.AttachIncomplete, "%s is not marked attached, so a detach could not be confirmed. Repair the driver's attacher, or", subject)
 	case a.Deleting && a.DetachError != "":
 		return stuck(reason.DetachStuck, "%s fails to detach: %q. Repair %s and leave its finalizer alone, or", subject, a.DetachError, volume.Driver)
 	case a.Deleting && f.Clock.ServerElapsed(volume.DetachRequestedAt, fencing.StuckAfter):

@@ -31,28 +31,28 @@ func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
 	switch record := s.OpenRecord(); {
 	case len(s.Devices) == 0 || s.Node == nil:
 		return 0
-	case record == nil && s.Node.IsReady() && troubled(s):
+	case record == nil && s.Node.IsReady() && seemsDown(s):
 		return quickPoll
-	case record == nil && troubled(s) && now.Server.Sub(s.Node.ReadyChanged) < quickFor:
+	case record == nil && seemsDown(s) && now.Server.Sub(s.Node.ReadyChanged) < quickFor:
 		return slowPoll
 	case record == nil:
 		return 0
 	case record.PendingRequest() != nil:
 		return quickPoll
-	case record.Status.Phase == v1alpha1.PhaseMoving || troubled(s) && (record.Status.DownAt == nil || now.Server.Sub(record.Status.DownAt.Time) < quickFor):
+	case record.Status.Phase == v1alpha1.PhaseMoving || seemsDown(s) && (record.Status.DownAt == nil || now.Server.Sub(record.Status.DownAt.Time) < quickFor):
 		return quickPoll
 	default:
 		return slowPoll
 	}
 }
 
-// troubled reports whether anything other than its device suggests that the node is not running.
-func troubled(s *cluster.Snapshot) bool {
+// seemsDown reports whether anything other than its device suggests that the node is not running.
+func seemsDown(s *cluster.Snapshot) bool {
 	record := s.OpenRecord()
 	return !s.Node.IsReady() || !s.Seen.Port.FailingSince.IsZero() || record != nil && record.Status.NodeLost()
 }
 
-// offOnRequest stands in for troubled after `unmoor fence`, when Kubernetes has yet to notice.
+// offOnRequest stands in for seemsDown after `unmoor fence`, when Kubernetes has yet to notice.
 func offOnRequest(s *cluster.Snapshot) bool {
 	record := s.OpenRecord()
 	return record != nil && record.Spec.Request != nil && record.Status.PoweredOff()
@@ -80,7 +80,7 @@ func Report(s *cluster.Snapshot, clock *types.Clock) *v1alpha1.OffEvidence {
 	if !saysOff || deviceOf(s).SwitchesAnother() {
 		return nil
 	}
-	if expected := troubled(s) || offOnRequest(s); !expected {
+	if expected := seemsDown(s) || offOnRequest(s); !expected {
 		return nil
 	}
 	evidence := &v1alpha1.OffEvidence{Source: Source, LeaseRenewTime: s.Lease.Heartbeat()}
