@@ -121,8 +121,8 @@ var removals = []removal{
 		"if len(actions.Relist) > 0 {", "if false {", unmarked,
 	},
 	{
-		"the retry of a failed detach", "controller/failover/plan/plan.go",
-		"o.actions.RetryDetach = detach.DueRetries(", "_ = detach.DueRetries(", finishes,
+		"the retry of a failed detach", "controller/failover/plan/steps.go",
+		"d.actions.RetryDetach = detach.DueRetries(", "_ = detach.DueRetries(", finishes,
 	},
 	{
 		"waiting for the device to report Off", "controller/fencing/power/reading.go",

@@ -39,7 +39,9 @@ func bound(s *v1alpha1.NodeFailoverStatus) {
 	for _, outcome := range []reason.Outcome{reason.Ignored, reason.Done, reason.Waiting, reason.Held} {
 		for i := len(s.Pods) - 1; excess > 0 && i >= 0; i-- {
 			entry := s.Pods[i]
-			if entry.Reason.Outcome() != outcome || entry.StartedAt != nil && (entry.FreedAt == nil || !entry.FreedAt.Before(s.DownAt)) {
+			freedEarlier := entry.FreedAt != nil && entry.FreedAt.Before(s.DownAt)
+			inThisOutage := entry.StartedAt != nil && !freedEarlier
+			if entry.Reason.Outcome() != outcome || inThisOutage {
 				continue
 			}
 			excess, s.Pods = excess-sizeOf(entry), slices.Delete(s.Pods, i, i+1)

@@ -23,7 +23,8 @@ type Cleanup struct {
 func NewCleanup(snapshot cluster.Snapshot, now types.Now) (c Cleanup) {
 	o := newOutage(snapshot, settings.Defaults(), now)
 	// With the record gone, it is unknown what was moved.
-	mayHaveVolumes := !o.Node.IsReady() || o.Node.HasTaint(types.FailedOverTaint) && o.ListsUnusedVolume()
+	awaitsUnmount := o.Node.HasTaint(types.FailedOverTaint) && o.ListsUnusedVolume()
+	mayHaveVolumes := !o.Node.IsReady() || awaitsUnmount
 	if stored := o.OpenRecord(); stored != nil {
 		o.track(stored.DeepCopy())
 		mayHaveVolumes = len(o.Status.Volumes) > 0 && !marks{o}.backClean()
@@ -37,7 +38,8 @@ func NewCleanup(snapshot cluster.Snapshot, now types.Now) (c Cleanup) {
 	}
 	if o.Node.Marked() && !o.Health.Off && mayHaveVolumes {
 		c.Unsafe = append(c.Unsafe, o.Unproven(reason.NodeNotKnownOff,
-			"the taint on node %s: the node may still have moved volumes mounted, and a pod scheduled there could use such a mount. Wait until it is back and clean, delete the Node, or", o.NodeName).Text())
+			"the taint on node %s: the node may still have moved volumes mounted, and a pod scheduled there could use such a mount. "+
+				"Wait until it is back and clean, delete the Node, or", o.NodeName).Text())
 	}
 	for _, fence := range o.prover.NodeFences {
 		writes, risks := fence.Remove(mayHaveVolumes)
@@ -59,9 +61,11 @@ func holdRisk(o *outage, a *cluster.Attachment) string {
 	if !a.Deleting {
 		return ""
 	}
+	attached := func(m cluster.Mount) bool { return o.AttachmentName(m.Volume) == a.Name }
 	for _, pod := range o.Pods {
-		if pod.WantsVolumes && slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return o.AttachmentName(m.Volume) == a.Name }) {
-			return fmt.Sprintf("pod %s is in the middle of its failover, and Kubernetes would attach the volume to %s again. Let the manager finish", pod.Key(), o.NodeName)
+		if pod.WantsVolumes && slices.ContainsFunc(pod.Mounts, attached) {
+			return fmt.Sprintf("pod %s is in the middle of its failover, and Kubernetes would attach the volume to %s again. "+
+				"Let the manager finish", pod.Key(), o.NodeName)
 		}
 	}
 	if (a.AttacherFinalizer || a.Attached) && !o.Health.Off {

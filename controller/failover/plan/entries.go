@@ -23,7 +23,9 @@ type entries struct {
 func (e entries) of(m selection.Member) *v1alpha1.PodRecord {
 	entry := e.Status.FindPod(m.RecordKey())
 	if entry == nil {
-		e.Status.Pods = append(e.Status.Pods, v1alpha1.PodRecord{Namespace: m.Namespace, Name: m.Name, UID: m.UID, WaitsElsewhere: m.WaitsElsewhere, Returns: e.returns(m)})
+		e.Status.Pods = append(e.Status.Pods, v1alpha1.PodRecord{
+			Namespace: m.Namespace, Name: m.Name, UID: m.UID, WaitsElsewhere: m.WaitsElsewhere, Returns: e.returns(m),
+		})
 		entry = &e.Status.Pods[len(e.Status.Pods)-1]
 	}
 	entry.Owner = m.Controller.DeepCopy()
@@ -115,8 +117,10 @@ func (e entries) returns(m selection.Member) (returns int32) {
 }
 
 func (e entries) mayPrecede(entry *v1alpha1.PodRecord, m selection.Member) bool {
-	linked := entry.Namespace == m.Namespace && (entry.Name == m.Name || entry.Owner != nil && entry.Owner.UID == m.Controller.UID)
-	if !linked || entry.WaitsElsewhere || entry.StartedAt == nil || entry.StartedAt.Before(e.Status.DownAt) || m.Created.Before(entry.StartedAt.Add(-creationSlack)) {
+	sameOwner := entry.Owner != nil && entry.Owner.UID == m.Controller.UID
+	linked := entry.Namespace == m.Namespace && (entry.Name == m.Name || sameOwner)
+	movedInThisOutage := !entry.WaitsElsewhere && entry.StartedAt != nil && !entry.StartedAt.Before(e.Status.DownAt)
+	if !linked || !movedInThisOutage || m.Created.Before(entry.StartedAt.Add(-creationSlack)) {
 		return false
 	}
 	// A sibling that is still on the node has had no replacement.

@@ -63,14 +63,23 @@ func (f freer) followGonePods() {
 func (f freer) finishRelease(entry *v1alpha1.PodRecord) {
 	f.Clock.Stamp(&entry.ReleasedAt)
 	pod := f.remains(entry)
-	if pod == nil || pod.Phase != corev1.PodFailed && !pod.Lingering() || entry.FencedAt == nil || pod.Deletion.Forced() {
+	if pod == nil || entry.FencedAt == nil || pod.Deletion.Forced() {
 		return
 	}
-	allowed := f.Status.FenceBegun(entry) && !f.Config.GuardsUnknown() || !f.Config.DryRun && !selection.Select(*pod, f.Config).Blocks()
+	if finished := pod.Phase == corev1.PodFailed || pod.Lingering(); !finished {
+		return
+	}
+	committed := f.Status.FenceBegun(entry) && !f.Config.GuardsUnknown()
+	stillSelected := !f.Config.DryRun && !selection.Select(*pod, f.Config).Blocks()
+	allowed := committed || stillSelected
 	// The evidence that the machine is off may have become void since.
 	proven := !slices.ContainsFunc(entry.Volumes, func(name cluster.VolumeName) bool {
 		volume := f.Status.FindVolume(name)
-		return volume != nil && (volume.Proof == "" || volume.Proof.RestsOnOff() && !f.Health.Off)
+		if volume == nil {
+			return false
+		}
+		void := volume.Proof.RestsOnOff() && !f.Health.Off
+		return volume.Proof == "" || void
 	})
 	if allowed && proven && f.Status.NodeLost() {
 		f.take(Move{Release: []*cluster.Pod{pod.Pod}})
@@ -118,11 +127,13 @@ func (f freer) free(volume *v1alpha1.VolumeRecord, entry *v1alpha1.PodRecord) ty
 		if volume.Proof != "" && f.prover.NeedsNoDetach(f.MountsOf(volume.Name)[0]) {
 			return types.Verdict{}
 		}
-		return types.NewVerdict(reason.VolumeShared, "Volume %s stays on the node while %s wants it there. See that pod's reason.", volume.Label(), users[0].Key())
+		return types.NewVerdict(reason.VolumeShared, "Volume %s stays on the node while %s wants it there. See that pod's reason.",
+			volume.Label(), users[0].Key())
 	}
 
 	a, inUse := f.Attachment(volume.Attachment), f.Node.Uses(volume.Name)
-	if volume.Proof == v1alpha1.ProofNodeLocal || a == nil && !inUse || f.freedByKubernetes(volume, entry) {
+	offTheNode := a == nil && !inUse
+	if volume.Proof == v1alpha1.ProofNodeLocal || offTheNode || f.freedByKubernetes(volume, entry) {
 		f.Clock.Stamp(&volume.FreedAt)
 		return types.Verdict{}
 	}
@@ -158,8 +169,12 @@ func (f freer) free(volume *v1alpha1.VolumeRecord, entry *v1alpha1.PodRecord) ty
 // another node within minutes all the same, and from then on our finalizer guards nothing.
 func (f freer) freedByKubernetes(volume *v1alpha1.VolumeRecord, entry *v1alpha1.PodRecord) bool {
 	a := f.Attachment(volume.Attachment)
-	return f.Node == nil && a != nil && detach.Confirmed(a) && volume.Proof == "" &&
-		(entry.RecoveredAt != nil && !volume.MultiNode || f.Clock.ServerElapsed(entry.ReleasedAt, replacementPatience))
+	endedUnproven := a != nil && detach.Confirmed(a) && volume.Proof == ""
+	if f.Node != nil || !endedUnproven {
+		return false
+	}
+	attachedElsewhere := entry.RecoveredAt != nil && !volume.MultiNode
+	return attachedElsewhere || f.Clock.ServerElapsed(entry.ReleasedAt, replacementPatience)
 }
 
 // mayBeAttachingAgain reports that Kubernetes has noticed the detach, and so kept trying to
@@ -167,13 +182,16 @@ func (f freer) freedByKubernetes(volume *v1alpha1.VolumeRecord, entry *v1alpha1.
 // finds the held attachment. If it finds none it waits two minutes, and so does the replacement.
 func (f freer) mayBeAttachingAgain(volume *v1alpha1.VolumeRecord) bool {
 	a := f.Attachment(volume.Attachment)
-	return a != nil && a.Held && a.Deleting && !a.Attached && !volume.Unlisted && f.Node != nil && !slices.Contains(f.Node.VolumesAttached, volume.Name)
+	detachedAndHeld := a != nil && a.Held && a.Deleting && !a.Attached
+	noticed := f.Node != nil && !slices.Contains(f.Node.VolumesAttached, volume.Name)
+	return detachedAndHeld && noticed && !volume.Unlisted
 }
 
 // unwantedFor reports whether every pod that had the volume has been gone so long.
 func (f freer) unwantedFor(volume cluster.VolumeName, wait time.Duration) bool {
 	return !slices.ContainsFunc(f.Status.Pods, func(entry v1alpha1.PodRecord) bool {
-		return entry.StartedAt != nil && !f.onNode.Has(entry.Key()) && slices.Contains(entry.Volumes, volume) && !f.Clock.ServerElapsed(entry.ReleasedAt, wait)
+		gone := entry.StartedAt != nil && !f.onNode.Has(entry.Key())
+		return gone && slices.Contains(entry.Volumes, volume) && !f.Clock.ServerElapsed(entry.ReleasedAt, wait)
 	})
 }
 

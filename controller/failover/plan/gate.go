@@ -50,7 +50,8 @@ func (g *gate) selected(m selection.Member) types.Verdict {
 		return v
 	}
 	if above := m.ControllerPod; above != nil && !m.WaitsElsewhere && above.Live() && above.Node != m.Node {
-		return types.NewVerdict(reason.HelperPod, "Pod %s controls this one, and is not on this node. A helper moves only with it.", above.Name)
+		return types.NewVerdict(reason.HelperPod,
+			"Pod %s controls this one, and is not on this node. A helper moves only with it.", above.Name)
 	}
 	return types.Verdict{}
 }
@@ -88,7 +89,8 @@ func (g *gate) volumeHold(m selection.Member) types.Verdict {
 	for _, mount := range m.Mounts {
 		// A replacement gets an ephemeral volume of its own.
 		if selection.Pinned(mount.Volume) && !mount.Ephemeral && !selection.SelectedByOwnAnnotation(m.Workload, g.Config) {
-			return types.NewVerdict(reason.VolumePinned, "Volume %s can only be used on this node, so a replacement could not start. If the workload can do without it,", mount).
+			return types.NewVerdict(reason.VolumePinned,
+				"Volume %s can only be used on this node, so a replacement could not start. If the workload can do without it,", mount).
 				Suggest(selection.Annotate(m.Workload, g.Config))
 		}
 	}
@@ -115,23 +117,15 @@ func (g *gate) due(m selection.Member) types.Verdict {
 	}
 	trigger := selection.TriggerOf(m.Workload, g.Config)
 	if trigger != settings.HeartbeatLost && g.Health.Early {
-		return types.NewVerdict(reason.NodeNotDown, "The pod's trigger is %s, for which the node counts as down once it has been silent and not Ready for %s (%s).",
+		return types.NewVerdict(reason.NodeNotDown,
+			"The pod's trigger is %s, for which the node counts as down once it has been silent and not Ready for %s (%s).",
 			trigger, settings.FormatDuration(g.Config.NodeDownDelay), settings.NameNodeDownDelay)
 	}
 	if m.WaitsElsewhere || trigger != settings.PodTerminating {
 		return types.Verdict{}
 	}
 	if m.Deletion == nil {
-		why := "The pod is not Terminating yet."
-		if m.Eviction.Never {
-			why = "The pod tolerates an unreachable node for good, so Kubernetes will never evict it."
-		}
-		if selection.AnnotatedTrigger(m.Workload) >= cluster.TriggerPodTerminating {
-			return types.NewVerdict(reason.WaitingForEviction, "%s The annotation %s, on it, an owner or its Namespace, has it wait for that.", why, types.TriggerAnnotation)
-		}
-		return types.Verdict{Reason: reason.WaitingForEviction, Message: why, Remedy: types.Remedy{
-			Text: "To move pods without waiting for their eviction:", Command: g.Config.SetCommand(settings.NameTrigger, string(settings.NodeNotReady)),
-		}}
+		return g.awaitEviction(m)
 	}
 	deadline := DueAt(*m.Deletion, g.Config)
 	if g.Clock.ServerReached(deadline) {
@@ -139,6 +133,21 @@ func (g *gate) due(m selection.Member) types.Verdict {
 	}
 	return types.NewVerdict(reason.WaitingForDeadline, "The pod is due at %s, when its grace period ends or %s cuts it short.",
 		deadline.UTC().Format(time.RFC3339), settings.NameMaxTerminationWait)
+}
+
+func (g *gate) awaitEviction(m selection.Member) types.Verdict {
+	why := "The pod is not Terminating yet."
+	if m.Eviction.Never {
+		why = "The pod tolerates an unreachable node for good, so Kubernetes will never evict it."
+	}
+	if selection.AnnotatedTrigger(m.Workload) >= cluster.TriggerPodTerminating {
+		return types.NewVerdict(reason.WaitingForEviction, "%s The annotation %s, on it, an owner or its Namespace, has it wait for that.",
+			why, types.TriggerAnnotation)
+	}
+	return types.Verdict{Reason: reason.WaitingForEviction, Message: why, Remedy: types.Remedy{
+		Text:    "To move pods without waiting for their eviction:",
+		Command: g.Config.SetCommand(settings.NameTrigger, string(settings.NodeNotReady)),
+	}}
 }
 
 // DueAt returns when a Terminating pod is due under the trigger pod-terminating.

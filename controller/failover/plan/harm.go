@@ -50,7 +50,9 @@ func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict
 		return v
 	}
 	if m.NeedsOwnNode() && g.entries.returns(m) >= mostReturns {
-		return types.NewVerdict(reason.ReplacedOnSameNode, "%s %s has put a replacement on this node %d times, so releasing the pod again would only loop. Remove nodeName, or the toleration of every taint, from its template.",
+		return types.NewVerdict(reason.ReplacedOnSameNode,
+			"%s %s has put a replacement on this node %d times, so releasing the pod again would only loop. "+
+				"Remove nodeName, or the toleration of every taint, from its template.",
 			m.Controller.Kind, m.Controller.Name, mostReturns)
 	}
 	// A pod that is Terminating, or whose machine is off, may go even if its replacement stays Pending: an autoscaler adds
@@ -82,7 +84,11 @@ func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict
 func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
 	for _, group := range g.all {
 		i := slices.IndexFunc(group, func(m selection.Member) bool { return m.UID == pod.UID })
-		if i < 0 || !group[i].WaitsElsewhere && pod.Deletion == nil && !g.Status.CutOff(group[i].RecordKey()) {
+		if i < 0 {
+			continue
+		}
+		mayBeRunning := !group[i].WaitsElsewhere && pod.Deletion == nil && !g.Status.CutOff(group[i].RecordKey())
+		if mayBeRunning {
 			continue
 		}
 		for _, m := range group {

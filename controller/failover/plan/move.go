@@ -83,7 +83,8 @@ func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 		}
 		phase := phaseOnNode(mv.Status, m, g)
 		entry := mv.entries.of(m)
-		if phase == phaseWaiting || phase == phaseProven && vetoed {
+		vetoedInTime := phase == phaseProven && vetoed
+		if phase == phaseWaiting || vetoedInTime {
 			mv.callOff(entry)
 		}
 		if v := cmp.Or(verdicts[i], m.WaitsFor(g[blocker], verdicts[blocker].Reason)); v.Reason.Outcome() == reason.Done {
@@ -104,8 +105,11 @@ func (mv mover) callOff(entry *v1alpha1.PodRecord) {
 				mv.unneeded.Insert(name)
 				pending = true
 			}
-			// This manager has not judged the node down itself, so another may be at work on it.
-			pending = pending || mv.Status.NodeLost() && !mv.Health.Down && volume.DetachRequestedAt != nil && !mv.Clock.ServerElapsed(volume.DetachRequestedAt, detachInFlight)
+			// If this manager has not judged the node down itself, another may be at work on it.
+			anothersDetach := mv.Status.NodeLost() && !mv.Health.Down && volume.DetachRequestedAt != nil
+			if !pending && anothersDetach {
+				pending = !mv.Clock.ServerElapsed(volume.DetachRequestedAt, detachInFlight)
+			}
 		}
 	}
 	if !pending {
@@ -169,10 +173,11 @@ func (mv mover) fence(g selection.Group) (step fencing.Step, missing types.Verdi
 	for _, name := range volumes {
 		volume, a := mv.Status.FindVolume(name), assessments[name]
 		mv.SetProof(volume, a.Proof)
+		needsDetach := !g[0].WaitsElsewhere && a.Proof != v1alpha1.ProofNodeLocal
 		switch {
 		case a.Request != nil:
 			a.Request(&step, volume)
-		case !missing.Blocks() && !g[0].WaitsElsewhere && a.Proof != v1alpha1.ProofNodeLocal && !slices.ContainsFunc(mv.Users(name), outside):
+		case !missing.Blocks() && needsDetach && !slices.ContainsFunc(mv.Users(name), outside):
 			// Where the detach is not the fence, it must wait for the proof: once it finishes, a
 			// replacement that is already waiting can attach.
 			mv.Detach(&step, volume)

@@ -76,7 +76,8 @@ func (o *outage) groups() []selection.Group {
 
 // runs reports whether the entry's own pod is live on the node.
 func (o *outage) runs(entry *v1alpha1.PodRecord) bool {
-	return !entry.WaitsElsewhere && slices.ContainsFunc(o.Pods, func(pod cluster.Workload) bool { return pod.UID == entry.UID && pod.Live() })
+	isEntry := func(pod cluster.Workload) bool { return pod.UID == entry.UID && pod.Live() }
+	return !entry.WaitsElsewhere && slices.ContainsFunc(o.Pods, isEntry)
 }
 
 // take adds a move to the decision, behind the taint that keeps replacements off the node.

@@ -1,5 +1,5 @@
 // Package plan is the one pure function from a snapshot of a node to the next writes. The manager,
-// the dry run and the commands all get their answers from Decide.
+// the dry run and the commands all get their answers from Decide, whose steps are listed in steps.go.
 //
 // Time decides when to try. Only proof decides that it is safe.
 package plan
@@ -8,10 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/unmoor-io/unmoor/controller/fencing"
-	"github.com/unmoor-io/unmoor/controller/fencing/detach"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/settings"
@@ -46,43 +43,15 @@ type Decision struct {
 // Decide returns the next steps for one node. Progress is always worked out from the
 // snapshot, never assumed from an earlier Decision, so any step may be repeated or lost.
 func Decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) Decision {
-	o := newOutage(snapshot, cfg, now)
-	d := Decision{Stored: snapshot.OpenRecord(), Record: openRecord(o), Health: o.Health, Verdicts: o.entries.verdicts}
-	if d.Record == nil {
-		marks{o}.clearStray()
-	} else {
-		o.track(d.Record)
-		o.serveRequest(d.Record.PendingRequest())
-		d.Groups = o.groups()
-		gate := newGate(o, d.Groups)
-		pods := mover{outage: o, gate: gate, onNode: sets.New[v1alpha1.PodKey]()}
-		for _, group := range d.Groups {
-			pods.advance(group)
-		}
-		freer{outage: o, gate: gate, onNode: pods.onNode}.followGonePods()
-		pods.includeBystanders()
-		marks{o}.clear()
-		o.actions.RetryDetach = detach.DueRetries(o.Outage, o.actions.RemoveHold)
+	d := &decider{outage: newOutage(snapshot, cfg, now)}
+	for _, run := range steps {
+		run(d)
 	}
-	for _, fence := range o.prover.OffFences {
-		writes, reminders := fence.Restore()
-		o.actions.Lift, d.Reminders = append(o.actions.Lift, writes...), append(d.Reminders, reminders...)
+	return Decision{
+		Record: d.record, Stored: snapshot.OpenRecord(), Actions: d.actions,
+		Expired: d.expired, Reminders: d.reminders, Preflights: d.preflights, NextCheck: time.Duration(d.Clock.NextCheck),
+		Health: d.Health, Groups: d.podGroups, Verdicts: d.entries.verdicts,
 	}
-	if d.Record != nil {
-		summarise(o, d.Record)
-		bound(o.Status)
-	}
-	for _, fence := range o.prover.NodeFences {
-		writes, reminders := fence.Lift()
-		o.actions.Lift, d.Reminders = append(o.actions.Lift, writes...), append(d.Reminders, reminders...)
-	}
-	o.prefetch()
-	d.Expired, d.Preflights = expired(o), o.preflights
-	if !o.Health.LeaseJustDeleted() {
-		d.Actions = o.actions
-	}
-	d.NextCheck = time.Duration(o.Clock.NextCheck)
-	return d
 }
 
 // FactsOf reads the facts about a node that is down from its pods and its open record, which may be nil.

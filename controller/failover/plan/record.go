@@ -41,44 +41,46 @@ func hasRecord(snapshot cluster.Snapshot, name string) bool {
 	return slices.ContainsFunc(snapshot.Records, func(r *v1alpha1.NodeFailover) bool { return r.Name == name })
 }
 
-// openRecord returns a copy of the open record, or a new one, or nil if the node needs none.
-func openRecord(o *outage) *v1alpha1.NodeFailover {
-	// unmoor is silent until it is turned on, and about nodes that have nothing for it, such as those that an autoscaler removes.
-	switch stored := o.OpenRecord() != nil; {
-	case o.Node != nil && slices.ContainsFunc(o.Devices, (*v1alpha1.FenceDevice).OwesPowerOn):
-		// Its record may have been deleted.
-		return RecordFor(o.Snapshot)
-	case !stored && (!o.Config.Selecting() && len(o.Config.Problems) == 0 || !hasDependants(o)):
-		return nil
-	case stored || o.Health.Down || o.Health.Off:
-		return RecordFor(o.Snapshot)
-	case o.Health.StillRenewing() && o.Health.NotReadyFor(o.Config.NodeDownDelay):
+func (d *decider) openRecord() {
+	stored := d.OpenRecord() != nil
+	// The record of such a machine may have been deleted.
+	owesPowerOn := d.Node != nil && slices.ContainsFunc(d.Devices, (*v1alpha1.FenceDevice).OwesPowerOn)
+	turnedOn := d.Config.Selecting() || len(d.Config.Problems) > 0
+	switch {
+	case stored || owesPowerOn:
+		d.record = RecordFor(d.Snapshot)
+	case !turnedOn || !hasDependants(d.outage):
+		// unmoor is silent until it is turned on, and about nodes that have nothing for it, such as those that an autoscaler removes.
+	case d.Health.Down || d.Health.Off:
+		d.record = RecordFor(d.Snapshot)
+	case d.Health.StillRenewing() && d.Health.NotReadyFor(d.Config.NodeDownDelay):
 		// This outage has no last heartbeat to be named after.
-		return recordFor(o.Snapshot, o.Node.ReadyChanged)
-	default:
-		return nil
+		d.record = recordFor(d.Snapshot, d.Node.ReadyChanged)
 	}
 }
 
 // hasDependants reports whether a pod that unmoor might care about still depends on the node.
 func hasDependants(o *outage) bool {
-	return len(selection.WaitingElsewhere(o.Index, o.Status, o.Config)) > 0 || slices.ContainsFunc(o.Pods, func(pod cluster.Workload) bool {
-		return pod.Live() && selection.InScope(pod) || pod.Lingering() && !selection.Select(pod, o.Config).Blocks()
-	})
+	depends := func(pod cluster.Workload) bool {
+		if pod.Live() && selection.InScope(pod) {
+			return true
+		}
+		return pod.Lingering() && !selection.Select(pod, o.Config).Blocks()
+	}
+	return len(selection.WaitingElsewhere(o.Index, o.Status, o.Config)) > 0 || slices.ContainsFunc(o.Pods, depends)
 }
 
-// expired lists the finished records that have had their time.
-func expired(o *outage) []*v1alpha1.NodeFailover {
-	if len(o.Config.Problems) > 0 {
+func (d *decider) expireRecords() {
+	if len(d.Config.Problems) > 0 {
 		// The retention that was meant may be longer than the one in force.
-		return nil
+		return
 	}
-	return slices.DeleteFunc(slices.Clone(o.Records), func(record *v1alpha1.NodeFailover) bool {
-		retention := o.Config.HistoryRetention
+	d.expired = slices.DeleteFunc(slices.Clone(d.Records), func(record *v1alpha1.NodeFailover) bool {
+		retention := d.Config.HistoryRetention
 		if len(record.Status.PowerFences) > 0 {
 			// The records are all that counts a node's power fences.
 			retention = max(retention, power.RepeatWindow)
 		}
-		return !o.Clock.ServerElapsed(record.Status.FinishedAt, retention)
+		return !d.Clock.ServerElapsed(record.Status.FinishedAt, retention)
 	})
 }

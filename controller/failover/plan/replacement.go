@@ -68,9 +68,12 @@ func givenUpAt(entry *v1alpha1.PodRecord) time.Time {
 
 // awaitReplacement is the verdict for a pod whose volumes are free.
 func (f freer) awaitReplacement(entry *v1alpha1.PodRecord) types.Verdict {
-	switch pod := f.remains(entry); {
-	case pod != nil && pod.Deletion != nil && len(pod.Deletion.Finalizers) > 0 && f.Clock.ServerElapsed(entry.ReleasedAt, finalizerPatience):
-		return types.NewVerdict(reason.BlockedByFinalizer, "The pod's volumes are free, but the object stays because of the finalizer %s, which may keep its replacement from being created. unmoor never removes another's finalizer.",
+	pod := f.remains(entry)
+	hasFinalizers := pod != nil && pod.Deletion != nil && len(pod.Deletion.Finalizers) > 0
+	switch {
+	case hasFinalizers && f.Clock.ServerElapsed(entry.ReleasedAt, finalizerPatience):
+		return types.NewVerdict(reason.BlockedByFinalizer, "The pod's volumes are free, but the object stays because of the finalizer %s, "+
+			"which may keep its replacement from being created. unmoor never removes another's finalizer.",
 			strings.Join(pod.Deletion.Finalizers, ", "))
 	case entry.Replacement != nil:
 		return types.NewVerdict(reason.Recovered, "Pod %s runs on node %s.", entry.Replacement.Name, entry.Replacement.NodeName)

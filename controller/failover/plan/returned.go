@@ -18,14 +18,16 @@ func (g *gate) leaveToKubelet(m selection.Member, group selection.Group) types.V
 	}
 	for _, other := range group {
 		// A replacement brings helpers of its own, so their volumes count as well.
-		if m.Deletion != nil || other.UID != m.UID && !m.LinkedTo(other) {
+		replacedWithIt := other.UID == m.UID || m.LinkedTo(other)
+		if m.Deletion != nil || !replacedWithIt {
 			continue
 		}
 		if v := g.overlapHold(other); v.Blocks() {
 			return v
 		}
 	}
-	return types.NewVerdict(reason.DeletingGracefully, "The node came back after a fence had begun, so its kubelet stops the pod and unmounts the volumes.")
+	return types.NewVerdict(reason.DeletingGracefully,
+		"The node came back after a fence had begun, so its kubelet stops the pod and unmounts the volumes.")
 }
 
 // oldMachineHold blocks on a replaced node until every volume has proof, since the new kubelet would confirm the
@@ -41,8 +43,12 @@ func (g *gate) oldMachineHold(m selection.Member) types.Verdict {
 		case g.fenceUnderWay(mount, a):
 			return a.Verdict
 		default:
-			return types.NewVerdict(reason.NodeNotKnownOff, "A new Node has taken the name, and nothing shows that the old machine has stopped writing to volume %s.", mount).
-				Suggest(types.Remedy{Text: "Make sure that it is off or was rebooted, and run:", Command: types.NewCommand("kubectl", "-n", m.Namespace, "delete", "pod", m.Name)})
+			return types.NewVerdict(reason.NodeNotKnownOff,
+				"A new Node has taken the name, and nothing shows that the old machine has stopped writing to volume %s.", mount).
+				Suggest(types.Remedy{
+					Text:    "Make sure that it is off or was rebooted, and run:",
+					Command: types.NewCommand("kubectl", "-n", m.Namespace, "delete", "pod", m.Name),
+				})
 		}
 	}
 	return types.Verdict{}
@@ -60,7 +66,9 @@ func (g *gate) overlapHold(m selection.Member) types.Verdict {
 		case g.fenceUnderWay(mount, a):
 			return a.Verdict
 		default:
-			return types.NewVerdict(reason.ReplacementWouldOverlap, "The node came back after a fence had begun, but can still write to volume %s (%s), and so could a replacement. Repair that fence, or scale %s %s to zero and back.",
+			return types.NewVerdict(reason.ReplacementWouldOverlap,
+				"The node came back after a fence had begun, but can still write to volume %s (%s), and so could a replacement. "+
+					"Repair that fence, or scale %s %s to zero and back.",
 				mount, a.Verdict.Reason, m.Controller.Kind, m.Controller.Name)
 		}
 	}
@@ -68,7 +76,10 @@ func (g *gate) overlapHold(m selection.Member) types.Verdict {
 }
 
 func (g *gate) fenceUnderWay(mount cluster.Mount, a fencing.Assessment) bool {
-	return a.Verdict.Reason == reason.Detaching && g.AttachmentOf(mount.Volume).Deleting || a.Verdict.Reason == reason.Fencing && !a.WholeNode
+	detaching := a.Verdict.Reason == reason.Detaching && g.AttachmentOf(mount.Volume).Deleting
+	// WholeNode would mean that the fence has yet to start.
+	networkFenceStarted := a.Verdict.Reason == reason.Fencing && !a.WholeNode
+	return detaching || networkFenceStarted
 }
 
 // cannotHaveRestarted reports a pod that went down with its machine, and lacks a volume to start again.

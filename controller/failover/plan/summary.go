@@ -43,68 +43,78 @@ func count(pods []v1alpha1.PodRecord) tally {
 	return t
 }
 
-// summarise sets the record's phase, counts and conditions, and closes it when it is over.
-func summarise(o *outage, record *v1alpha1.NodeFailover) {
-	setCondition := func(kind string, holds bool, v types.Verdict) {
-		status := metav1.ConditionFalse
-		if holds {
-			status = metav1.ConditionTrue
-		}
-		meta.SetStatusCondition(&o.Status.Conditions, metav1.Condition{
-			Type: kind, Status: status, Reason: string(v.Reason), Message: v.Text(),
-			ObservedGeneration: max(1, record.Generation), LastTransitionTime: metav1.NewTime(o.Clock.Server.Truncate(time.Second)),
-		})
+func (d *decider) summariseRecord() {
+	s, t := d.Status, count(d.Status.Pods)
+	s.DryRun, s.ReleasedPods, s.HeldPods = d.Config.DryRun && t.started == 0, t.released, t.outcomes[reason.Held]
+	if d.record.PendingRequest() == nil && over(d.outage, t) {
+		d.Clock.Stamp(&s.FinishedAt)
 	}
-	s, t := o.Status, count(o.Status.Pods)
-	s.DryRun, s.ReleasedPods, s.HeldPods = o.Config.DryRun && t.started == 0, t.released, t.outcomes[reason.Held]
-	if record.PendingRequest() == nil && over(o, t) {
-		o.Clock.Stamp(&s.FinishedAt)
-	}
+	s.Phase = recordPhase(s, t)
+	d.setConditions(t)
+}
+
+func recordPhase(s *v1alpha1.NodeFailoverStatus, t tally) v1alpha1.FailoverPhase {
 	switch {
 	case s.FinishedAt != nil:
-		s.Phase = v1alpha1.PhaseCompleted
+		return v1alpha1.PhaseCompleted
 	case s.HeldPods > 0:
-		s.Phase = v1alpha1.PhaseHeld
+		return v1alpha1.PhaseHeld
 	case t.outcomes[reason.Moving] > 0:
-		s.Phase = v1alpha1.PhaseMoving
+		return v1alpha1.PhaseMoving
 	case t.outcomes[reason.Waiting] == 0 && t.recovered > 0:
-		s.Phase = v1alpha1.PhaseRecovered
+		return v1alpha1.PhaseRecovered
 	default:
-		s.Phase = v1alpha1.PhaseWaiting
+		return v1alpha1.PhaseWaiting
 	}
+}
 
-	node := nodeSummary(o)
-	if record.Spec.Request != nil {
-		setCondition(v1alpha1.FailoverRequested, record.RequestResult() == nil, requestSummary(record))
+func (d *decider) setConditions(t tally) {
+	s, node := d.Status, nodeSummary(d.outage)
+	if d.record.Spec.Request != nil {
+		d.setCondition(v1alpha1.FailoverRequested, d.record.RequestResult() == nil, requestSummary(d.record))
 		if s.DownAt == nil && node.Reason == reason.NodeReturned {
 			node = types.NewVerdict("None", "The node has not counted as down.")
 		}
 	}
-	setCondition(v1alpha1.FailoverNodeDown, o.Status.NodeLost(), node)
-	if held := t.firstHeld; held != nil {
-		setCondition(v1alpha1.FailoverHeld, true, types.NewVerdict(held.Reason, "%s: %s", types.Key(held.Namespace, held.Name), held.Message))
-	} else {
-		setCondition(v1alpha1.FailoverHeld, false, types.NewVerdict("None", "No pod is held."))
+	d.setCondition(v1alpha1.FailoverNodeDown, s.NodeLost(), node)
+
+	held := types.NewVerdict("None", "No pod is held.")
+	if pod := t.firstHeld; pod != nil {
+		held = types.NewVerdict(pod.Reason, "%s: %s", types.Key(pod.Namespace, pod.Name), pod.Message)
 	}
+	d.setCondition(v1alpha1.FailoverHeld, t.firstHeld != nil, held)
+
 	phase := reason.Reason(s.Phase)
-	setCondition(v1alpha1.FailoverRecovered, t.started > 0 && t.recovered == t.started,
+	d.setCondition(v1alpha1.FailoverRecovered, t.started > 0 && t.recovered == t.started,
 		types.NewVerdict(phase, "%d of the %d pods whose failover started run again.", t.recovered, t.started))
+
+	complete := types.NewVerdict(phase, "The record closes when the node is back and clean, or is deleted and its pods are gone.")
 	if s.FinishedAt != nil {
-		setCondition(v1alpha1.FailoverComplete, true, types.NewVerdict(phase, "The outage is over."))
-	} else {
-		setCondition(v1alpha1.FailoverComplete, false, types.NewVerdict(phase, "The record closes when the node is back and clean, or is deleted and its pods are gone."))
+		complete = types.NewVerdict(phase, "The outage is over.")
 	}
+	d.setCondition(v1alpha1.FailoverComplete, s.FinishedAt != nil, complete)
+}
+
+func (d *decider) setCondition(kind string, holds bool, v types.Verdict) {
+	status := metav1.ConditionFalse
+	if holds {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&d.Status.Conditions, metav1.Condition{
+		Type: kind, Status: status, Reason: string(v.Reason), Message: v.Text(),
+		ObservedGeneration: max(1, d.record.Generation), LastTransitionTime: metav1.NewTime(d.Clock.Server.Truncate(time.Second)),
+	})
 }
 
 func nodeSummary(o *outage) types.Verdict {
-	switch {
-	case !o.Status.NodeLost():
+	if !o.Status.NodeLost() {
 		return o.Health.Verdict()
-	case o.Node == nil:
-		return cmp.Or(nodehealth.MaxDownVerdict(o.Seen, o.Config), types.NewVerdict(reason.NodeDeleted, "The Node is deleted. That does not show that the machine is off."))
-	default:
-		return cmp.Or(nodehealth.MaxDownVerdict(o.Seen, o.Config), types.NewVerdict(reason.NodeDown, "The node has stopped renewing its Lease."))
 	}
+	lost := types.NewVerdict(reason.NodeDown, "The node has stopped renewing its Lease.")
+	if o.Node == nil {
+		lost = types.NewVerdict(reason.NodeDeleted, "The Node is deleted. That does not show that the machine is off.")
+	}
+	return cmp.Or(nodehealth.MaxDownVerdict(o.Seen, o.Config), lost)
 }
 
 // over reports whether the record has nothing left to say or do.

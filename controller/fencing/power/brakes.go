@@ -17,9 +17,11 @@ func (f *fence) withheld() types.Verdict {
 	case v.Blocks():
 		return v
 	case f.Seen.RunsManager:
-		return f.Unproven(reason.PowerOffWithheld, "%s, because the acting manager runs on it. Wait for a standby to take over, or", refusal)
-	case f.poweringOn() || f.booting():
-		return f.Unproven(reason.PowerOffWithheld, "%s, because it has just been started, and has %s to bring its node back. Wait, or", refusal, bootTime)
+		return f.Unproven(reason.PowerOffWithheld,
+			"%s, because the acting manager runs on it. Wait for a standby to take over, or", refusal)
+	case f.state() == poweringOn || f.booting():
+		return f.Unproven(reason.PowerOffWithheld,
+			"%s, because it has just been started, and has %s to bring its node back. Wait, or", refusal, bootTime)
 	default:
 		return types.Verdict{}
 	}
@@ -28,9 +30,4 @@ func (f *fence) withheld() types.Verdict {
 func (f *fence) booting() bool {
 	report := f.Status.Device
 	return report != nil && report.BootingSince != nil && !f.Clock.ServerElapsed(report.BootingSince, bootTime)
-}
-
-func (f *fence) poweringOn() bool {
-	current := f.current()
-	return current != nil && current.PowerOnRequestedAt != nil
 }

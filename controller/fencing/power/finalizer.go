@@ -21,8 +21,8 @@ func (w Finalize) Apply(ctx context.Context, c fencing.Client) error {
 }
 
 func (f *fence) finalizerWrites() (writes []fencing.Write) {
-	current := f.current()
-	owed := current != nil && !leftOffForGood(current) && f.sameMachine()
+	current, state := f.current()
+	owed := state != idle && !leftOffForGood(current) && f.sameMachine()
 	for _, device := range f.Devices {
 		// One that is being replaced hands the duty to its successor. Neither could be used beside the other.
 		wanted := owed && (device.DeletionTimestamp == nil || len(f.Devices) == 1)

@@ -55,52 +55,54 @@ func (f *fence) command(to v1alpha1.PowerState) Command {
 func (f *fence) Track() {
 	f.adopt()
 	r, fresh := freshReading(&f.Snapshot, f.Clock)
-	// Another leader may have stored a later answer.
-	if report := f.Status.Device; report != nil && report.Power != r.Power && f.Clock.OnServer(r.Asked).Before(report.Since.Time) {
+	if f.outdated(r) {
 		fresh = false
 	}
 	// A device that refuses us is up, and says nothing of the machine.
 	if fresh && (r.Failure == "" || r.Silent) {
 		f.trackReport(r)
 	}
-	back := !f.Status.NodeLost() && f.Health.PostedStatus()
-	if report := f.Status.Device; report != nil && f.heardSince(report.Since) && (back || !f.Status.NodeLost() && running(report.Power)) {
-		report.MayHaveStopped, report.BootingSince = false, nil
+	f.trackBoot()
+	reported := v1alpha1.PowerStateUnknown
+	if fresh {
+		reported = r.Power
 	}
-	current := f.current()
-	if current == nil {
-		return
+	switch current, state := f.current(); state {
+	case poweringOff:
+		f.trackPowerOff(current, reported)
+	case off, poweringOn:
+		f.trackPowerOn(current, reported)
+	case idle:
 	}
-	wasOff := current.OffAt != nil
-	reportedOn := fresh && running(r.Power)
-	bootedSince := wasOff && back && f.Health.Rebooted() && f.heardSince(*current.OffAt)
-	stillRuns := back || fresh && r.Power == v1alpha1.PowerStateOn
+}
+
+// trackPowerOff takes a fence from poweringOff to off, or gives it up.
+func (f *fence) trackPowerOff(current *v1alpha1.PowerFence, reported v1alpha1.PowerState) {
+	stillRuns := f.nodeIsBack() || reported == v1alpha1.PowerStateOn
 	switch {
-	case fresh && r.Power == v1alpha1.PowerStateOff:
-		if !wasOff {
-			// The address may have been changed since the first command.
-			current.Of = deviceOf(&f.Snapshot).Pairing()
-		}
+	case reported == v1alpha1.PowerStateOff:
 		f.Clock.Stamp(&current.OffAt)
-	case wasOff && (reportedOn || bootedSince):
-		f.Clock.Stamp(&current.OnAt)
-		if current.LeftOff == v1alpha1.LeftOffByFailure {
-			current.LeftOff = ""
-		}
-	case !wasOff && stillRuns && f.Clock.ServerElapsed(&current.LastRequestedAt, commandLag):
+		// The address may have been changed since the first command.
+		current.Of = deviceOf(&f.Snapshot).Pairing()
+	case stillRuns && f.Clock.ServerElapsed(&current.LastRequestedAt, commandLag):
 		// If the machine goes off now, that is not our doing. Time alone could not show this, since the device may not have been heard.
 		f.Clock.Stamp(&current.DroppedAt)
 	}
 }
 
-// current returns the power fence that is under way, or nil.
-func (f *fence) current() *v1alpha1.PowerFence {
-	last := f.Status.LastPowerFence()
-	if last == nil || last.OnAt != nil || last.DroppedAt != nil {
-		return nil
+// trackPowerOn ends a fence whose machine is on again, whoever did that.
+func (f *fence) trackPowerOn(current *v1alpha1.PowerFence, reported v1alpha1.PowerState) {
+	bootedSince := f.nodeIsBack() && f.Health.Rebooted() && f.heardSince(*current.OffAt)
+	if isOn := running(reported) || bootedSince; !isOn || reported == v1alpha1.PowerStateOff {
+		return
 	}
-	return last
+	f.Clock.Stamp(&current.OnAt)
+	if current.LeftOff == v1alpha1.LeftOffByFailure {
+		current.LeftOff = ""
+	}
 }
+
+func (f *fence) nodeIsBack() bool { return !f.Status.NodeLost() && f.Health.PostedStatus() }
 
 // Busy keeps the record for a command that may still take effect, so that the machine would be powered on again,
 // for the boot that follows, so that it is not powered off in the middle of that, and for what is yet to be noted on the device.
@@ -108,7 +110,11 @@ func (f *fence) Busy() bool {
 	if !f.sameMachine() {
 		return false
 	}
-	return f.current() != nil || len(f.Status.PowerFences) > 0 && f.booting() || len(f.finalizerWrites())+len(f.testWrites()) > 0
+	if f.state() != idle {
+		return true
+	}
+	bootingAfterFence := len(f.Status.PowerFences) > 0 && f.booting()
+	return bootingAfterFence || len(f.finalizerWrites())+len(f.testWrites()) > 0
 }
 
 func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
@@ -124,16 +130,18 @@ func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
 	}
 	if r.Power == v1alpha1.PowerStateOff && f.Seen.KubeletAnswered {
 		return fencing.Assessment{Verdict: types.NewVerdict(reason.PowerOffStuck,
-			"FenceDevice %s reports the machine off, but something answers at the node's address. Find out what, since the device may be another machine's.", device.Name)}
+			"FenceDevice %s reports the machine off, but something answers at the node's address. "+
+				"Find out what, since the device may be another machine's.", device.Name)}
 	}
 	if v := f.withheld(); v.Blocks() {
 		return fencing.Assessment{Verdict: v}
 	}
-	a := fencing.Assessment{Request: f.request, Verdict: types.NewVerdict(reason.PoweringOff, "Waiting for FenceDevice %s to report the machine off.", device.Name)}
-	if current := f.current(); current != nil && current.OffAt == nil && f.Clock.ServerElapsed(&current.RequestedAt, stuckAfter) {
-		a.Verdict = f.Unproven(reason.PowerOffStuck, "FenceDevice %s has not powered the machine off within %s, and reports %s. See its Events, or", device.Name, stuckAfter, r.Power)
+	v := types.NewVerdict(reason.PoweringOff, "Waiting for FenceDevice %s to report the machine off.", device.Name)
+	if current, state := f.current(); state == poweringOff && f.Clock.ServerElapsed(&current.RequestedAt, stuckAfter) {
+		v = f.Unproven(reason.PowerOffStuck, "FenceDevice %s has not powered the machine off within %s, and reports %s. See its Events, or",
+			device.Name, stuckAfter, r.Power)
 	}
-	return a
+	return fencing.Assessment{Request: f.request, Verdict: v}
 }
 
 func (f *fence) unready(device *v1alpha1.FenceDevice, r cluster.DeviceReading) types.Verdict {
@@ -143,7 +151,7 @@ func (f *fence) unready(device *v1alpha1.FenceDevice, r cluster.DeviceReading) t
 	switch {
 	case len(f.Devices) > 1:
 		return notReady("FenceDevice " + f.Devices[1].Name + " names the same node.")
-	case device.DeletionTimestamp != nil && f.current() == nil:
+	case device.DeletionTimestamp != nil && f.state() == idle:
 		return notReady("It is being deleted.")
 	case r.Device != cluster.VersionOf(device):
 		return types.NewVerdict(reason.WaitingForDevice, "Waiting for FenceDevice %s to answer.", device.Name)
@@ -161,14 +169,16 @@ func (f *fence) request(step *fencing.Step, _ *v1alpha1.VolumeRecord) {
 	if f.commanded || f.Config.DryRun || f.Seen.Device.Power == v1alpha1.PowerStateOff {
 		return
 	}
-	switch current := f.current(); {
-	case current == nil:
+	switch current, state := f.current(); state {
+	case idle:
 		earlier := f.Status.PowerFences[max(0, len(f.Status.PowerFences)-mostFences+1):]
 		f.Status.PowerFences = append(slices.Clip(earlier), f.newFence(f.Devices[0]))
-	case current.OffAt != nil:
+	case poweringOff:
+		if f.Clock.ServerElapsed(&current.LastRequestedAt, renewIntent) {
+			current.LastRequestedAt = f.Clock.MicroTime()
+		}
+	case off, poweringOn:
 		return
-	case f.Clock.ServerElapsed(&current.LastRequestedAt, renewIntent):
-		current.LastRequestedAt = f.Clock.MicroTime()
 	}
 	f.commanded = true
 	// Restore adds the finalizer. Without it, deleting the device would leave the machine off.

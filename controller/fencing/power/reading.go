@@ -28,28 +28,33 @@ const (
 
 // PollInterval is how often the node's device is to be asked, or 0 if its routine check will do.
 func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
-	switch record := s.OpenRecord(); {
-	case len(s.Devices) == 0 || s.Node == nil:
+	if len(s.Devices) == 0 || s.Node == nil {
 		return 0
-	case record == nil && s.Node.IsReady() && seemsDown(s):
+	}
+	record := s.OpenRecord()
+	switch {
+	case record == nil && !seemsDown(s):
+		return 0
+	case record == nil && s.Node.IsReady():
 		return quickPoll
-	case record == nil && seemsDown(s) && now.Server.Sub(s.Node.ReadyChanged) < quickFor:
+	case record == nil && now.Server.Sub(s.Node.ReadyChanged) < quickFor:
 		return slowPoll
 	case record == nil:
 		return 0
-	case record.PendingRequest() != nil:
-		return quickPoll
-	case record.Status.Phase == v1alpha1.PhaseMoving || seemsDown(s) && (record.Status.DownAt == nil || now.Server.Sub(record.Status.DownAt.Time) < quickFor):
-		return quickPoll
-	default:
-		return slowPoll
 	}
+	atWork := record.PendingRequest() != nil || record.Status.Phase == v1alpha1.PhaseMoving
+	recent := record.Status.DownAt == nil || now.Server.Sub(record.Status.DownAt.Time) < quickFor
+	if justWentDown := seemsDown(s) && recent; atWork || justWentDown {
+		return quickPoll
+	}
+	return slowPoll
 }
 
 // seemsDown reports whether anything other than its device suggests that the node is not running.
 func seemsDown(s *cluster.Snapshot) bool {
 	record := s.OpenRecord()
-	return !s.Node.IsReady() || !s.Seen.Port.FailingSince.IsZero() || record != nil && record.Status.NodeLost()
+	lost := record != nil && record.Status.NodeLost()
+	return lost || !s.Node.IsReady() || !s.Seen.Port.FailingSince.IsZero()
 }
 
 // offOnRequest stands in for seemsDown after `unmoor fence`, when Kubernetes has yet to notice.
@@ -85,7 +90,7 @@ func Report(s *cluster.Snapshot, clock *types.Clock) *v1alpha1.OffEvidence {
 	}
 	evidence := &v1alpha1.OffEvidence{Source: Source, LeaseRenewTime: s.Lease.Heartbeat()}
 	if record := s.OpenRecord(); record != nil {
-		if last := record.Status.LastPowerFence(); last != nil && last.OnAt == nil && last.PowerOnRequestedAt != nil {
+		if stateOf(record.Status.LastPowerFence()) == poweringOn {
 			// Our own command to power on may take effect at any moment.
 			return nil
 		}
@@ -107,14 +112,33 @@ func (f *fence) trackReport(r cluster.DeviceReading) {
 		report = &v1alpha1.DeviceReport{Name: r.Device.Name}
 		f.Status.Device = report
 	}
-	if report.Power == v1alpha1.PowerStateUnknown && f.Clock.ServerElapsed(&report.Since, longSilence) || r.Power == v1alpha1.PowerStateOff {
+	longUnknown := report.Power == v1alpha1.PowerStateUnknown && f.Clock.ServerElapsed(&report.Since, longSilence)
+	if longUnknown || r.Power == v1alpha1.PowerStateOff {
 		report.MayHaveStopped = true
 	}
 	if report.Power != r.Power {
 		report.Power, report.Since = r.Power, f.Clock.MicroTime()
 	}
-	if running(r.Power) && (report.MayHaveStopped || r.Power == v1alpha1.PowerStatePoweringOn && report.BootingSince == nil) {
+	startsNow := r.Power == v1alpha1.PowerStatePoweringOn && report.BootingSince == nil
+	if running(r.Power) && (report.MayHaveStopped || startsNow) {
 		report.MayHaveStopped, report.BootingSince = false, new(f.Clock.MicroTime())
+	}
+}
+
+// outdated reports that another leader has stored a different answer, which came later.
+func (f *fence) outdated(r cluster.DeviceReading) bool {
+	report := f.Status.Device
+	return report != nil && report.Power != r.Power && f.Clock.OnServer(r.Asked).Before(report.Since.Time)
+}
+
+// trackBoot forgets that the machine may be booting, once its node has been heard.
+func (f *fence) trackBoot() {
+	report := f.Status.Device
+	if report == nil || !f.heardSince(report.Since) || f.Status.NodeLost() {
+		return
+	}
+	if f.Health.PostedStatus() || running(report.Power) {
+		report.MayHaveStopped, report.BootingSince = false, nil
 	}
 }
 

@@ -36,7 +36,7 @@ func (f *fence) Obstacle(request *v1alpha1.FenceRequest) string {
 func (f *fence) Stop(request *v1alpha1.FenceRequest) []fencing.Write {
 	var step fencing.Step
 	f.request(&step, nil)
-	if current := f.current(); current != nil && current.LastRequestedAt.Before(&request.At) {
+	if current, state := f.current(); state != idle && current.LastRequestedAt.Before(&request.At) {
 		// A fence that was under way is the request's from now on.
 		current.LastRequestedAt = f.Clock.MicroTime()
 	}
@@ -55,19 +55,20 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 		}
 		return fencing.Progress{Stage: fencing.Stopping}
 	}
-	off, rebooted := fencing.Since(request, last.OffAt.Time), f.Node.BootID != request.BootID
+	took, rebooted := fencing.Since(request, last.OffAt.Time), f.Node.BootID != request.BootID
+	provenOff := f.Health.Off && f.Health.Down
 	switch {
-	case !request.Test && (f.Health.Off && f.Health.Down || rebooted):
-		return fencing.Ended(fencing.Succeeded, "The machine was off after %s.", off)
+	case !request.Test && (provenOff || rebooted):
+		return fencing.Ended(fencing.Succeeded, "The machine was off after %s.", took)
 	case rebooted && f.Node.IsReady():
 		return fencing.Ended(fencing.Succeeded, "The machine was off after %s, and its node was Ready again after %s.",
-			off, fencing.Since(request, f.Clock.Server))
+			took, fencing.Since(request, f.Clock.Server))
 	case f.RunsOn(request, last.OffAt.Time):
 		return fencing.Ended(fencing.RanOn, "FenceDevice %s has reported a machine off, but the node runs on. "+
 			"Its address may be another machine's, so make sure that that one is on again.", last.Device)
 	case f.Clock.ServerElapsed(last.OffAt, fencing.ReturnPatience):
 		return fencing.Ended(fencing.Failed, "The machine was off after %s, but its node is not back after %s.",
-			off, fencing.ReturnPatience)
+			took, fencing.ReturnPatience)
 	default:
 		return fencing.Progress{Stage: fencing.Verifying}
 	}
@@ -107,7 +108,8 @@ func (f *fence) testWrites() []fencing.Write {
 			return nil
 		}
 		// Only a success clears a device that has switched another machine.
-		test.RanOn = test.RanOn || noted.RanOn && noted.Of == test.Of && !test.Succeeded
+		stillSuspect := noted.RanOn && noted.Of == test.Of && !test.Succeeded
+		test.RanOn = test.RanOn || stillSuspect
 	}
 	device = device.DeepCopy()
 	device.Status.Test = &test

@@ -28,23 +28,19 @@ const (
 )
 
 func (f *fence) Restore() (writes []fencing.Write, reminders []fencing.Reminder) {
-	if f.Status.PoweredOff() && f.sameMachine() {
-		last := f.Status.LastPowerFence()
-		if !leftOffForGood(last) && (last.PowerOnRequestedAt != nil || !f.proofNeeded(last)) {
-			if last.LeftOff = f.causeToLeaveOff(last); !leftOffForGood(last) {
-				writes = f.powerOn(last)
-			}
+	if last, state := f.current(); (state == off || state == poweringOn) && f.sameMachine() {
+		mayPowerOn := !leftOffForGood(last) && (state == poweringOn || !f.proofNeeded(last))
+		if mayPowerOn {
+			last.LeftOff = f.causeToLeaveOff(last)
+		}
+		if mayPowerOn && !leftOffForGood(last) {
+			writes = f.powerOn(last)
 		}
 		if last.LeftOff != "" {
 			reminders = append(reminders, f.reminder(last))
 		}
 	}
 	return slices.Concat(writes, f.finalizerWrites(), f.testWrites()), reminders
-}
-
-// leftOffForGood is false after a failure, which is reported while the attempts go on.
-func leftOffForGood(fence *v1alpha1.PowerFence) bool {
-	return fence.LeftOff != "" && fence.LeftOff != v1alpha1.LeftOffByFailure
 }
 
 // proofNeeded reports whether a pod still needs the machine to be off, and may have it so.
@@ -58,18 +54,22 @@ func (f *fence) proofNeeded(last *v1alpha1.PowerFence) bool {
 		if !f.Status.NodeLost() {
 			// Its pods have no entries until this manager has seen it miss a renewal.
 			missed := f.Clock.LocalElapsed(f.Seen.SilentSince, nodehealth.HeartbeatTimeout(f.Lease, f.Config)+podPatience)
-			return recent || !f.heardSince(*last.OffAt) && !missed
+			awaitsVerdict := !f.heardSince(*last.OffAt) && !missed
+			return recent || awaitsVerdict
 		}
 		recent = recent || !f.Clock.ServerElapsed(f.Status.DownAt, podPatience)
 	}
 	return slices.ContainsFunc(f.Status.Pods, func(pod v1alpha1.PodRecord) bool {
 		aboutToMove := pod.Reason.Outcome() == reason.Waiting || pod.Reason == reason.TooManyNodesDown
-		return pod.StartedAt != nil && pod.FreedAt == nil || aboutToMove && recent
+		moving := pod.StartedAt != nil && pod.FreedAt == nil
+		return moving || aboutToMove && recent
 	})
 }
 
 func (f *fence) causeToLeaveOff(last *v1alpha1.PowerFence) v1alpha1.LeftOff {
-	confirmed := slices.ContainsFunc(f.Status.OffEvidence, func(e v1alpha1.OffEvidence) bool { return e.Source == nodehealth.ConfirmOffSource && !e.Void })
+	confirmed := slices.ContainsFunc(f.Status.OffEvidence, func(e v1alpha1.OffEvidence) bool {
+		return e.Source == nodehealth.ConfirmOffSource && !e.Void
+	})
 	request := f.requestOf(last)
 	tested := request != nil && request.Test
 	switch device := deviceOf(&f.Snapshot); {
@@ -134,7 +134,9 @@ func (f *fence) reminder(last *v1alpha1.PowerFence) fencing.Reminder {
 	return fencing.Reminder{
 		Verdict: types.NewVerdict(reason.LeftOff, "unmoor has powered node %s off, and %s", f.NodeName, leftOffTexts[last.LeftOff]),
 		Node:    corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: f.NodeName, UID: f.NodeUID},
-		Fence:   corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "FenceDevice", Namespace: f.Config.Namespace, Name: last.Device},
-		Every:   fencing.ReminderInterval,
+		Fence: corev1.ObjectReference{
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: "FenceDevice", Namespace: f.Config.Namespace, Name: last.Device,
+		},
+		Every: fencing.ReminderInterval,
 	}
 }
