@@ -17,7 +17,8 @@ func allowDeletionOf(annotations map[string]string) cluster.AllowDeletion {
 		if allowed {
 			said = cluster.AllowDeletionTrue
 		}
-		if !ok || allow != cluster.AllowDeletionUnset && allow != said {
+		contradicts := allow != cluster.AllowDeletionUnset && allow != said
+		if !ok || contradicts {
 			return cluster.AllowDeletionUnclear
 		}
 		allow = said

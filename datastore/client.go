@@ -45,7 +45,7 @@ type Client struct {
 	kube kubernetes.Interface
 	// urgent has a rate limit of its own, so that a mass failover cannot cost the leader its Lease.
 	urgent kubernetes.Interface
-	// sparse is for the caches.
+	// sparse is for the caches. Its lists and watches leave out the unreadFields.
 	sparse        corev1client.CoreV1Interface
 	metadata      metadata.Interface
 	dynamic       dynamic.Interface
@@ -104,12 +104,17 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 		return nil, err
 	}
 	codec := runtime.NewParameterCodec(scheme)
-	c.settings = gentype.NewClientWithList(v1alpha1.SettingsResource, own, codec, namespace, empty[v1alpha1.Setting], empty[v1alpha1.SettingList])
-	c.failovers = gentype.NewClientWithList(v1alpha1.NodeFailoversResource, own, codec, "", empty[v1alpha1.NodeFailover], empty[v1alpha1.NodeFailoverList])
-	c.fenceDevices = gentype.NewClientWithList(v1alpha1.DevicesResource, own, codec, namespace, empty[v1alpha1.FenceDevice], empty[v1alpha1.FenceDeviceList])
-	c.nodeWatchdogs = gentype.NewClientWithList(v1alpha1.WatchdogsResource, own, codec, "", empty[nodeWatchdog], empty[v1alpha1.NodeWatchdogList])
+	c.settings = gentype.NewClientWithList(v1alpha1.SettingsResource, own, codec, namespace,
+		empty[v1alpha1.Setting], empty[v1alpha1.SettingList])
+	c.failovers = gentype.NewClientWithList(v1alpha1.NodeFailoversResource, own, codec, "",
+		empty[v1alpha1.NodeFailover], empty[v1alpha1.NodeFailoverList])
+	c.fenceDevices = gentype.NewClientWithList(v1alpha1.DevicesResource, own, codec, namespace,
+		empty[v1alpha1.FenceDevice], empty[v1alpha1.FenceDeviceList])
+	c.nodeWatchdogs = gentype.NewClientWithList(v1alpha1.WatchdogsResource, own, codec, "",
+		empty[nodeWatchdog], empty[v1alpha1.NodeWatchdogList])
 	c.requestsIn = func(namespace string) *gentype.ClientWithList[*request, *v1alpha1.ContainerRecreateRequestList] {
-		return gentype.NewClientWithList(v1alpha1.RequestsResource, own, codec, namespace, empty[request], empty[v1alpha1.ContainerRecreateRequestList])
+		return gentype.NewClientWithList(v1alpha1.RequestsResource, own, codec, namespace,
+			empty[request], empty[v1alpha1.ContainerRecreateRequestList])
 	}
 	return c, nil
 }

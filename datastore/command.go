@@ -19,7 +19,8 @@ import (
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-// command is what a command's Store needs to give the manager's answers, although its caller has other rights.
+// command is the state that a Store has only in a CLI command. It lets the command predict what the
+// manager would find, although the user who runs it has other permissions.
 type command struct {
 	findAccount sync.Once
 	// account is the manager's service account, or empty if the caller cannot find that out.
@@ -41,7 +42,7 @@ func (s *Store) managerAccount(ctx context.Context) string {
 		if managers, err := s.kube.AppsV1().Deployments(s.namespace).Get(ctx, types.ManagerDeployment, metav1.GetOptions{}); err == nil {
 			account = accountOf(managers)
 		}
-		// An account that may not even do this is not a manager's.
+		// An account that may not delete pods cannot be the manager's.
 		if allowed, _ := s.mayAccount(account)(ctx, &authorizationv1.ResourceAttributes{Verb: "delete", Resource: "pods"}); allowed {
 			s.command.account = account
 		}

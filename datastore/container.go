@@ -85,12 +85,18 @@ func (c *Client) LiveDetailedPod(ctx context.Context, name cluster.PodName) (*cl
 
 // SetGate opens or closes the readiness gate of this very pod.
 func (c *Client) SetGate(ctx context.Context, pod *cluster.Pod, gate cluster.Gate) error {
-	condition := corev1.PodCondition{Type: cluster.ContainerReadyGate, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(c.Now().Server)}
+	condition := corev1.PodCondition{
+		Type:               cluster.ContainerReadyGate,
+		Status:             corev1.ConditionTrue,
+		LastTransitionTime: metav1.NewTime(c.Now().Server),
+	}
 	if gate == cluster.GateClosed {
 		condition.Status = corev1.ConditionFalse
 	}
-	body := patch[guard, none, corev1.PodStatus]{Metadata: guardFor(pod.Meta), Status: corev1.PodStatus{Conditions: []corev1.PodCondition{condition}}}
-	_, err := c.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{}, "status")
+	status := corev1.PodStatus{Conditions: []corev1.PodCondition{condition}}
+	body := patch[guard, none, corev1.PodStatus]{Metadata: guardFor(pod.Meta), Status: status}
+	_, err := c.kube.CoreV1().Pods(pod.Namespace).
+		Patch(ctx, pod.Name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{}, "status")
 	return wrap(err, "setting the readiness gate of pod", pod.Key())
 }
 

@@ -22,12 +22,12 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// Owners of operators' kinds are too many sorts to watch. They are read from time to time, and again
+// Operators have too many kinds of owner to watch them all. Such owners are read from time to time, and again
 // when a pod of theirs is about to be acted on. In between, the last good read stands.
 const (
-	// ownerReadLasts is for a command that goes on looking.
+	// ownerReadLasts is how long a command that polls reuses a read.
 	ownerReadLasts = 20 * time.Second
-	// ownerReadIsLive spares the passes of one failover, which follow each other closely, the same reads.
+	// ownerReadIsLive is how long a read counts as live, so that back-to-back reconciles of one failover do not repeat it.
 	ownerReadIsLive = time.Second
 	// ownerReadTimeout keeps a conversion webhook that died with the node from delaying other pods.
 	ownerReadTimeout = 2 * time.Second
@@ -68,7 +68,8 @@ type ownerRead struct {
 
 // foundOwner takes the object that has the owner's name, or nil.
 func foundOwner(owner *v1alpha1.Owner, object *cluster.Ancestor) ownerRead {
-	if object == nil || owner.UID != "" && object.UID != owner.UID {
+	replaced := object != nil && owner.UID != "" && object.UID != owner.UID
+	if object == nil || replaced {
 		return ownerRead{known: true, gone: true}
 	}
 	return ownerRead{known: true, object: object}
@@ -193,7 +194,7 @@ func (s *Store) readCustomOwner(ctx context.Context, key ownerKey) (read ownerRe
 		return ownerRead{failure: "cannot be read: " + truncate(err.Error(), maxDriverError)}
 	}
 	resource := mapping.Resource.GroupResource()
-	if !read.known || s.command != nil && s.managerMayNotGet(ctx, resource, key) {
+	if !read.known || (s.command != nil && s.managerMayNotGet(ctx, resource, key)) {
 		read.known, read.forbidden, read.failure = false, resource.String(), "is of a kind that the manager may not read"
 	}
 	return read

@@ -21,7 +21,8 @@ func (c *Client) StopManagers(ctx context.Context) (replicas int32, err error) {
 		replicas = ptr.Deref(deployment.Spec.Replicas, 1)
 	}
 	if replicas > 0 {
-		_, err = deployments.Patch(ctx, deployment.Name, k8stypes.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{}, "scale")
+		noReplicas := []byte(`{"spec":{"replicas":0}}`)
+		_, err = deployments.Patch(ctx, deployment.Name, k8stypes.MergePatchType, noReplicas, metav1.PatchOptions{}, "scale")
 	}
 	return replicas, wrap(err, "scaling to zero Deployment", types.ManagerDeployment)
 }

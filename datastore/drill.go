@@ -39,17 +39,22 @@ func (d *Drill) LiveClass(ctx context.Context, name string) (*cluster.DrillClass
 	if found == nil {
 		return nil, err
 	}
-	// A provisioner's name need not be one that an object could have, so it cannot be asked for.
+	// A provisioner's name need not be a valid object name, so the CSIDriver is found by a list and not by a get.
 	err = errors.Join(
 		eachListed(ctx, d.client.kube.StorageV1().CSIDrivers().List, func(driver *storagev1.CSIDriver) {
-			found.SkipsAttach = found.SkipsAttach || driver.Name == found.Driver && driverResource.Trim(driver).SkipsAttach
+			if driver.Name == found.Driver && driverResource.Trim(driver).SkipsAttach {
+				found.SkipsAttach = true
+			}
 		}),
 		eachListed(ctx, d.client.kube.StorageV1().CSINodes().List, func(node *storagev1.CSINode) {
-			found.Registered = found.Registered || slices.ContainsFunc(node.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == found.Driver })
+			isDriver := func(d storagev1.CSINodeDriver) bool { return d.Name == found.Driver }
+			found.Registered = found.Registered || slices.ContainsFunc(node.Spec.Drivers, isDriver)
 		}),
 		eachListed(ctx, d.client.kube.CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
 			volume := TrimPersistentVolume(pv).Volume
-			found.MultiNode = found.MultiNode || volume.Class.Name == name && volume.MultiNode
+			if volume.Class.Name == name && volume.MultiNode {
+				found.MultiNode = true
+			}
 		}),
 	)
 	return found, wrap(err, "looking at the driver and the volumes of StorageClass", name)
@@ -57,7 +62,10 @@ func (d *Drill) LiveClass(ctx context.Context, name string) (*cluster.DrillClass
 
 func trimDrillClass(class *storagev1.StorageClass) *cluster.DrillClass {
 	migrated, _ := csitranslation.New().GetCSINameFromInTreeName(class.Provisioner) // It is empty for all but the in-tree names.
-	volume := cluster.Volume{Driver: cmp.Or(migrated, class.Provisioner), Class: cluster.StorageClass{Name: class.Name, Fencing: fencingOf(class)}}
+	volume := cluster.Volume{
+		Driver: cmp.Or(migrated, class.Provisioner),
+		Class:  cluster.StorageClass{Name: class.Name, Fencing: fencingOf(class)},
+	}
 	return &cluster.DrillClass{Mount: cluster.Mount{Volume: withProfile(volume, class.Parameters)}}
 }
 

@@ -52,7 +52,8 @@ func (d *Drill) Create(ctx context.Context, spec cluster.DrillSpec) error {
 func (d *Drill) createScratch(ctx context.Context, className string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	classes, meta := d.client.kube.StorageV1().StorageClasses(), metav1.ObjectMeta{Name: d.Namespace, Labels: map[string]string{types.DrillMark: "true"}}
+	classes := d.client.kube.StorageV1().StorageClasses()
+	meta := metav1.ObjectMeta{Name: d.Namespace, Labels: map[string]string{types.DrillMark: "true"}}
 	class, err := classes.Get(ctx, className, metav1.GetOptions{})
 	if err == nil {
 		class.ObjectMeta, class.ReclaimPolicy = meta, new(corev1.PersistentVolumeReclaimDelete)
@@ -71,11 +72,12 @@ func (d *Drill) copySecret(ctx context.Context, name string) error {
 	core := d.client.kube.CoreV1()
 	secret, err := core.Secrets(d.client.namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		// A kubelet passes over it too.
+		// A kubelet also ignores an image pull Secret that does not exist.
 		return nil
 	}
 	if err == nil {
-		_, err = core.Secrets(d.Namespace).Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: secret.Type, Data: secret.Data}, metav1.CreateOptions{})
+		copied := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name}, Type: secret.Type, Data: secret.Data}
+		_, err = core.Secrets(d.Namespace).Create(ctx, copied, metav1.CreateOptions{})
 	}
 	return err
 }
@@ -83,7 +85,9 @@ func (d *Drill) copySecret(ctx context.Context, name string) error {
 func drillClaim(class string, size int64) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: drillName}, Spec: corev1.PersistentVolumeClaimSpec{
 		StorageClassName: &class, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(size, resource.BinarySI)}},
+		Resources: corev1.VolumeResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(size, resource.BinarySI)},
+		},
 	}}
 }
 
@@ -96,19 +100,28 @@ func drillPod(spec cluster.DrillSpec, managers corev1.PodSpec) *corev1.Pod {
 			RunAsNonRoot: new(true), RunAsUser: new(drillUser), FSGroup: new(drillUser),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
-		Volumes: []corev1.Volume{{Name: drillName, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: drillName}}}},
+		Volumes: []corev1.Volume{{
+			Name:         drillName,
+			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: drillName}},
+		}},
 		Containers: []corev1.Container{{
-			Name: drillName, Image: manager.Image, ImagePullPolicy: manager.ImagePullPolicy, Command: manager.Command, Args: []string{spec.Command, drillDirectory},
+			Name:            drillName,
+			Image:           manager.Image,
+			ImagePullPolicy: manager.ImagePullPolicy,
+			Command:         manager.Command,
+			Args:            []string{spec.Command, drillDirectory},
 			VolumeMounts:    []corev1.VolumeMount{{Name: drillName, MountPath: drillDirectory}},
-			SecurityContext: &corev1.SecurityContext{AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}},
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false),
+				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			},
 		}},
 	}}
 	if spec.Node != "" {
 		// With nodeName, a claim that waits for the scheduler would never get a volume.
 		onNode := corev1.NodeSelectorRequirement{Key: cluster.NodeNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.Node}}
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{onNode}}},
-		}}}
+		required := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{onNode}}}}
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}}
 	}
 	return pod

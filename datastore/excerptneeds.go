@@ -62,7 +62,12 @@ func (n *needs) have(p part) bool {
 }
 
 func (n *needs) snapshot(node string, placed bool) {
-	snapshot := cluster.Snapshot{NodeName: node, Node: n.nodes.Get(node), Attachments: n.attachments.By(cache.ByNode, node), Records: oldestFirst(n.records.By(byOpenNode, node))}
+	snapshot := cluster.Snapshot{
+		NodeName:    node,
+		Node:        n.nodes.Get(node),
+		Attachments: n.attachments.By(cache.ByNode, node),
+		Records:     oldestFirst(n.records.By(byOpenNode, node)),
+	}
 	for _, a := range snapshot.Attachments {
 		n.volume(a.PersistentVolume)
 	}
@@ -85,7 +90,8 @@ func (n *needs) snapshot(node string, placed bool) {
 	}
 }
 
-// waitingElsewhere starts from the pods, since nothing selects those that use a volume, nor the other PersistentVolumes for the same storage.
+// waitingElsewhere starts from the pods, since nothing selects those that use a volume,
+// nor the other PersistentVolumes for the same storage.
 func (n *needs) waitingElsewhere() {
 	n.have(part{of: n.pods.Feed, phase: corev1.PodPending})
 	for _, pod := range n.pods.All() {

@@ -95,7 +95,8 @@ func TestTheNodeFilter(t *testing.T) {
 
 func TestTheAttachmentFilter(t *testing.T) {
 	type attachment = *storagev1.VolumeAttachment
-	checkFilter(t, attachmentResource, &storagev1.VolumeAttachment{Spec: storagev1.VolumeAttachmentSpec{Attacher: "a.csi_x.io."}}, edits[attachment]{
+	original := &storagev1.VolumeAttachment{Spec: storagev1.VolumeAttachmentSpec{Attacher: "a.csi_x.io."}}
+	checkFilter(t, attachmentResource, original, edits[attachment]{
 		"deletionTimestamp":    func(a attachment) { a.DeletionTimestamp = new(metav1.Now()) },
 		"attached":             func(a attachment) { a.Status.Attached = true },
 		"attacher's finalizer": func(a attachment) { a.Finalizers = []string{"external-attacher/a-csi-x-io-X"} },

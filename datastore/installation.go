@@ -130,6 +130,8 @@ func ResourceOf(kind string) (_ schema.GroupVersionResource, known bool) {
 
 // LiveNames lists the names of a resource's objects. The namespace is empty for one that has none.
 func (c *Client) LiveNames(ctx context.Context, resource schema.GroupVersionResource, namespace string) (names []string, err error) {
-	err = eachListed(ctx, c.metadata.Resource(resource).Namespace(namespace).List, func(object *metav1.PartialObjectMetadata) { names = append(names, object.Name) })
+	err = eachListed(ctx, c.metadata.Resource(resource).Namespace(namespace).List, func(object *metav1.PartialObjectMetadata) {
+		names = append(names, object.Name)
+	})
 	return names, wrap(err, "listing", resource.Resource)
 }

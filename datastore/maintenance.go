@@ -22,7 +22,8 @@ func trimMaintenance(node *corev1.Node, n *cluster.Node) {
 		holds := condition.Status == corev1.ConditionTrue
 		switch condition.Type {
 		case corev1.NodeReady:
-			n.ShuttingDown = n.ShuttingDown || !holds && strings.Contains(condition.Message, shutdownMessage)
+			notReadyForShutdown := !holds && strings.Contains(condition.Message, shutdownMessage)
+			n.ShuttingDown = n.ShuttingDown || notReadyForShutdown
 		case corev1.NodeGracefulNodeShutdownInProgress:
 			n.ShuttingDown = n.ShuttingDown || holds
 		case corev1.NodeMaintenanceInProgress, corev1.NodeDrainInProgress, corev1.NodeDrained:
@@ -43,7 +44,7 @@ func trimMaintenance(node *corev1.Node, n *cluster.Node) {
 	}
 }
 
-// says counts anything but a clear "no", since the value is often a note or a time.
+// says reports whether the annotation is set to anything but a clear "no", since its value is often a note or a time.
 func says(node *corev1.Node, annotation string) bool {
 	text, present := node.Annotations[annotation]
 	on, isBool := types.ParseBool(text)

@@ -34,9 +34,15 @@ var nodeResource = cache.Resource[*corev1.Node, cluster.Node]{
 // TrimNode keeps what decisions read.
 func TrimNode(node *corev1.Node) *cluster.Node {
 	n := &cluster.Node{
-		Meta: cache.MetaOf(node), Labels: make(map[string]string, len(node.Labels)), BootID: node.Status.NodeInfo.BootID, SystemUUID: node.Status.NodeInfo.SystemUUID,
-		Windows: node.Status.NodeInfo.OperatingSystem == string(corev1.Windows), Unschedulable: node.Spec.Unschedulable,
-		Taints: node.Spec.Taints, Allocatable: resourcesOf(node.Status.Allocatable), VolumesInUse: node.Status.VolumesInUse,
+		Meta:          cache.MetaOf(node),
+		Labels:        make(map[string]string, len(node.Labels)),
+		BootID:        node.Status.NodeInfo.BootID,
+		SystemUUID:    node.Status.NodeInfo.SystemUUID,
+		Windows:       node.Status.NodeInfo.OperatingSystem == string(corev1.Windows),
+		Unschedulable: node.Spec.Unschedulable,
+		Taints:        node.Spec.Taints,
+		Allocatable:   resourcesOf(node.Status.Allocatable),
+		VolumesInUse:  node.Status.VolumesInUse,
 	}
 	for key, value := range node.Labels {
 		n.Labels[cache.Intern(key)] = cache.Intern(value)
@@ -91,7 +97,8 @@ func (s *Store) OnNodeChange(fn func(cache.Change[cluster.Node])) { s.nodes.OnCh
 // UnlistVolumes removes volumes from status.volumesInUse, unless the Node has changed
 // since it was read, and returns the new version.
 func (c *Client) UnlistVolumes(ctx context.Context, node *cluster.Node, volumes []cluster.VolumeName) (*cluster.Node, error) {
-	return c.setVolumesInUse(ctx, node, slices.DeleteFunc(slices.Clone(node.VolumesInUse), func(v cluster.VolumeName) bool { return slices.Contains(volumes, v) }))
+	remaining := slices.DeleteFunc(slices.Clone(node.VolumesInUse), func(v cluster.VolumeName) bool { return slices.Contains(volumes, v) })
+	return c.setVolumesInUse(ctx, node, remaining)
 }
 
 // RelistVolumes undoes UnlistVolumes.

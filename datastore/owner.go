@@ -131,7 +131,8 @@ func (s *Store) addAncestors(w *cluster.Workload) {
 	w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(s.namespaces.Feed))
 	if namespace := s.namespaces.Get(w.Namespace); namespace != nil {
 		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "Namespace"}, Name: w.Namespace, AllowDeletion: namespace.AllowDeletion})
-		w.OptedIn, w.NamespaceTrigger, w.NamespaceDeleted = namespace.AllowDeletion == cluster.AllowDeletionTrue, namespace.Trigger, namespace.Deleting
+		w.OptedIn = namespace.AllowDeletion == cluster.AllowDeletionTrue
+		w.NamespaceTrigger, w.NamespaceDeleted = namespace.Trigger, namespace.Deleting
 	}
 	for owner := range s.ownersOf(w.Pod) {
 		if owner.watch != nil {
@@ -153,7 +154,8 @@ func (s *Store) addAncestors(w *cluster.Workload) {
 
 func addController(w *cluster.Workload, controller link) {
 	object := controller.object
-	w.ControllerDeleted = controller.gone || object != nil && object.Deleting
+	deleting := object != nil && object.Deleting
+	w.ControllerDeleted = controller.gone || deleting
 	if controller.watch != nil && (controller.Kind == cluster.KindReplicaSet || controller.Kind == cluster.KindJob) {
 		if w.ParentUnknown = object == nil; object != nil && object.Controlled {
 			w.Parent = object.Above
@@ -164,7 +166,11 @@ func addController(w *cluster.Workload, controller link) {
 func addOwner(w *cluster.Workload, owner link) {
 	object := owner.object
 	addVeto(w, cluster.Veto{
-		Kind: kindOf(owner.Owner), Namespace: object.Namespace, Name: object.Name, AllowDeletion: object.AllowDeletion, Unwatched: owner.watch == nil,
+		Kind:          kindOf(owner.Owner),
+		Namespace:     object.Namespace,
+		Name:          object.Name,
+		AllowDeletion: object.AllowDeletion,
+		Unwatched:     owner.watch == nil,
 	})
 	// Kubernetes copies a Deployment's annotations to its ReplicaSet, and leaves them there when they are removed.
 	// So a copy can only restrict.

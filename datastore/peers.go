@@ -33,8 +33,9 @@ func (s *Store) cachedPeers(pods, elsewhere []cluster.Workload) []*cluster.Pod {
 	for namespace := range named {
 		peers = append(peers, s.pods.WhereIn(namespace, tied)...)
 	}
+	inNamedNamespace := func(p *cluster.Pod) bool { return named.Has(p.Namespace) }
 	for namespace := range own {
-		peers = append(peers, slices.DeleteFunc(s.pods.By(byAvoidedNamespace, namespace), func(p *cluster.Pod) bool { return named.Has(p.Namespace) })...)
+		peers = append(peers, slices.DeleteFunc(s.pods.By(byAvoidedNamespace, namespace), inNamedNamespace)...)
 	}
 	return peers
 }

@@ -20,19 +20,40 @@ func TestPeersAreThePodsThatAConstraintMayConcern(t *testing.T) {
 		for _, name := range []string{"web", "cache"} {
 			s.pods.Put(&cluster.Pod{Meta: cluster.Meta{Namespace: namespace, Name: name}, Labels: cluster.Labels("app=" + name)})
 		}
-		s.pods.Put(&cluster.Pod{Meta: cluster.Meta{Namespace: namespace, Name: "shy"}, Placement: &cluster.Placement{AntiAffinity: []corev1.PodAffinityTerm{{LabelSelector: app("db")}}}})
+		s.pods.Put(&cluster.Pod{
+			Meta:      cluster.Meta{Namespace: namespace, Name: "shy"},
+			Placement: &cluster.Placement{AntiAffinity: []corev1.PodAffinityTerm{{LabelSelector: app("db")}}},
+		})
 	}
 	type terms = []corev1.PodAffinityTerm
 	for name, test := range map[string]struct {
 		demands *cluster.Placement
 		want    []string
 	}{
-		"no demands":         {nil, []string{"shop/shy"}},
-		"affinity":           {&cluster.Placement{Affinity: terms{{LabelSelector: app("web")}}}, []string{"shop/shy", "shop/web"}},
-		"spread":             {&cluster.Placement{Spread: []corev1.TopologySpreadConstraint{{LabelSelector: app("cache")}}}, []string{"shop/cache", "shop/shy"}},
-		"another namespace":  {&cluster.Placement{AntiAffinity: terms{{LabelSelector: app("web"), Namespaces: []string{"bank"}}}}, []string{"bank/shy", "bank/web", "shop/shy"}},
-		"every namespace":    {&cluster.Placement{AntiAffinity: terms{{LabelSelector: app("web"), NamespaceSelector: &metav1.LabelSelector{}}}}, []string{"bank/shy", "bank/web", "shop/shy", "shop/web"}},
-		"nothing, every pod": {&cluster.Placement{AntiAffinity: terms{{LabelSelector: &metav1.LabelSelector{}}, {}}}, []string{"shop/cache", "shop/shy", "shop/web"}},
+		"no demands": {
+			nil,
+			[]string{"shop/shy"},
+		},
+		"affinity": {
+			&cluster.Placement{Affinity: terms{{LabelSelector: app("web")}}},
+			[]string{"shop/shy", "shop/web"},
+		},
+		"spread": {
+			&cluster.Placement{Spread: []corev1.TopologySpreadConstraint{{LabelSelector: app("cache")}}},
+			[]string{"shop/cache", "shop/shy"},
+		},
+		"another namespace": {
+			&cluster.Placement{AntiAffinity: terms{{LabelSelector: app("web"), Namespaces: []string{"bank"}}}},
+			[]string{"bank/shy", "bank/web", "shop/shy"},
+		},
+		"every namespace": {
+			&cluster.Placement{AntiAffinity: terms{{LabelSelector: app("web"), NamespaceSelector: &metav1.LabelSelector{}}}},
+			[]string{"bank/shy", "bank/web", "shop/shy", "shop/web"},
+		},
+		"nothing, every pod": {
+			&cluster.Placement{AntiAffinity: terms{{LabelSelector: &metav1.LabelSelector{}}, {}}},
+			[]string{"shop/cache", "shop/shy", "shop/web"},
+		},
 	} {
 		db := &cluster.Pod{Meta: cluster.Meta{Namespace: "shop", Name: "db"}, Claims: []cluster.ClaimUse{{Name: "data"}}, Placement: test.demands}
 		var got []string

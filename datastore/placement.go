@@ -34,7 +34,9 @@ func placementOf(pod *corev1.Pod) *cluster.Placement {
 	p.HostPorts, p.ClaimsDevices = hostPortsOf(pod), len(pod.Spec.ResourceClaims) > 0
 	p.Preemptible, p.NeverPreempts = ptr.Deref(pod.Spec.Priority, 0) < 0, ptr.Deref(pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever
 	for _, t := range pod.Spec.Tolerations {
-		if t.Effect != corev1.TaintEffectNoExecute || t.Key != corev1.TaintNodeNotReady && t.Key != corev1.TaintNodeUnreachable {
+		nodeDownKey := t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+		aboutEviction := t.Effect == corev1.TaintEffectNoExecute && nodeDownKey
+		if !aboutEviction {
 			p.Tolerations = append(p.Tolerations, t)
 		}
 	}
@@ -65,7 +67,7 @@ func placementOf(pod *corev1.Pod) *cluster.Placement {
 		return nil
 	}
 	if p.NodeAffinity == nil && len(p.Affinity)+len(p.AntiAffinity)+len(p.Spread)+len(p.HostPorts) == 0 {
-		// Such demands name no workload, and whole pools of them make the same.
+		// These constraints name no workload, so the pods of many controllers can share one copy.
 		likeness = labels.Set(p.NodeSelector).String()
 		for _, t := range p.Tolerations {
 			likeness += t.Key + t.Value
@@ -129,9 +131,10 @@ func affinityOf(pv *corev1.PersistentVolume) *corev1.NodeSelector {
 	}
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone} {
 		if zones, labelled := pv.Labels[key]; labelled {
-			return sharedAffinities.Of(zones, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
+			inZones := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
 				{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(zones, "__")},
-			}}}})
+			}}
+			return sharedAffinities.Of(zones, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{inZones}})
 		}
 	}
 	return nil

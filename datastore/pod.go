@@ -28,8 +28,8 @@ var podResource = cache.Resource[*corev1.Pod, cluster.Pod]{
 	Name: "pods", Essential: true,
 	Example: &corev1.Pod{}, Trim: TrimPod,
 	Same: func(a, b *cluster.Pod) bool {
-		// Requests and remounts have filters of their own, which pass these. The rest is
-		// about whether a pod would be replaced, which one that is held for that asks again and again.
+		// Requests and remounts have event filters of their own, which pass changes to the first three fields. The other
+		// three only bear on whether a pod would be replaced, which is checked periodically while a pod is held for that.
 		other := *b
 		other.ContainerDigest, other.Gate, other.Run = a.ContainerDigest, a.Gate, a.Run
 		other.Labels, other.Requests, other.Ready = a.Labels, a.Requests, a.Ready
@@ -60,10 +60,18 @@ func claimKeys(pod *cluster.Pod) []string {
 func TrimPod(pod *corev1.Pod) *cluster.Pod {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	p := &cluster.Pod{
-		Meta: cache.MetaOf(pod), Node: cache.Intern(pod.Spec.NodeName), Created: pod.CreationTimestamp.Time, Phase: cache.Intern(pod.Status.Phase),
-		Controller: controllerOf(pod), Mirror: mirror, AllowDeletion: allowDeletionOf(pod.Annotations), Trigger: triggerOf(pod.Annotations),
-		Started:      pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
-		WantsVolumes: WantsVolumes(pod), ContainerDigest: containerDigest(pod), Gate: gateOf(pod),
+		Meta:            cache.MetaOf(pod),
+		Node:            cache.Intern(pod.Spec.NodeName),
+		Created:         pod.CreationTimestamp.Time,
+		Phase:           cache.Intern(pod.Status.Phase),
+		Controller:      controllerOf(pod),
+		Mirror:          mirror,
+		AllowDeletion:   allowDeletionOf(pod.Annotations),
+		Trigger:         triggerOf(pod.Annotations),
+		Started:         pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),
+		WantsVolumes:    WantsVolumes(pod),
+		ContainerDigest: containerDigest(pod),
+		Gate:            gateOf(pod),
 	}
 	p.Eviction, p.Placement, p.Labels = evictionOf(pod), placementOf(pod), cluster.Labels(cache.Intern(labels.Set(pod.Labels).String()))
 	p.Requests = resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
@@ -80,7 +88,9 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 				Name: volume.PersistentVolumeClaim.ClaimName, ReadOnly: volume.PersistentVolumeClaim.ReadOnly, Mounted: mounted(pod, volume.Name),
 			})
 		case volume.Ephemeral != nil:
-			p.Claims = append(p.Claims, cluster.ClaimUse{Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true, Mounted: mounted(pod, volume.Name)})
+			p.Claims = append(p.Claims, cluster.ClaimUse{
+				Name: ephemeral.VolumeClaimName(pod, volume), Ephemeral: true, Mounted: mounted(pod, volume.Name),
+			})
 		default:
 			if mount, outlives := inlineMount(pod, volume); outlives {
 				p.Inline = append(p.Inline, mount)
@@ -93,7 +103,7 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 	return p
 }
 
-// mayStillRun takes only a kubelet's word for a container's end.
+// mayStillRun trusts only a termination that a kubelet reported, and not one that unmoor wrote when it released the pod.
 func mayStillRun(c corev1.ContainerStatus) bool {
 	return c.State.Terminated == nil || c.State.Terminated.Reason == releaseReason
 }
@@ -128,7 +138,8 @@ func mountsInPlace(c corev1.ContainerStatus) bool {
 }
 
 func runOf(pod *corev1.Pod) *cluster.Run {
-	if pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.ContainerStatuses, mountsInPlace) {
+	running := pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	if !running || !slices.ContainsFunc(pod.Status.ContainerStatuses, mountsInPlace) {
 		return nil
 	}
 	run := &cluster.Run{Started: pod.CreationTimestamp.Time}

@@ -59,14 +59,20 @@ func packPod(p *cluster.Pod) *podRow {
 		traits = sharedTraits.Of(string(p.Controller.UID)+string(p.Phase), traits)
 	}
 	return &podRow{
-		ids: p.Name + string(p.UID) + p.ResourceVersion, uidAt: int32(len(p.Name)), versionAt: int32(len(p.Name) + len(p.UID)), //nolint:gosec // No object has 2 GiB.
+		ids:   p.Name + string(p.UID) + p.ResourceVersion,
+		uidAt: int32(len(p.Name)), versionAt: int32(len(p.Name) + len(p.UID)), //nolint:gosec // No object has 2 GiB.
 		node: p.Node, created: p.Created.Unix(), containerDigest: p.ContainerDigest, podTraits: traits,
 	}
 }
 
 func unpackPod(r *podRow) cluster.Pod {
 	return cluster.Pod{
-		Meta: cluster.Meta{Namespace: r.namespace, Name: r.ids[:r.uidAt], UID: k8stypes.UID(r.ids[r.uidAt:r.versionAt]), ResourceVersion: r.ids[r.versionAt:]},
+		Meta: cluster.Meta{
+			Namespace:       r.namespace,
+			Name:            r.ids[:r.uidAt],
+			UID:             k8stypes.UID(r.ids[r.uidAt:r.versionAt]),
+			ResourceVersion: r.ids[r.versionAt:],
+		},
 		Node: r.node, Created: time.Unix(r.created, 0), ContainerDigest: r.containerDigest,
 		Controller: r.controller, Phase: r.phase, Deletion: r.deletion, Claims: r.claims, Labels: r.labels, Requests: r.requests,
 		Placement: r.placement, Inline: r.inline, Run: r.run, Eviction: r.eviction, Gate: r.gate, AllowDeletion: r.allow, Trigger: r.trigger,

@@ -97,7 +97,8 @@ func (r *preflightReader) tryRelease(ctx context.Context, pod cluster.Workload, 
 	return err
 }
 
-// isServersTrouble leaves out a webhook that cannot be called, which gives the same code as etcd's errors do.
+// isServersTrouble reports whether the API server itself failed or throttled the request. It is false for
+// a webhook that cannot be called, although that gives the same code as etcd's errors do.
 func isServersTrouble(status metav1.Status) bool {
 	return status.Code >= http.StatusTooManyRequests && !strings.Contains(status.Message, "webhook")
 }

@@ -29,7 +29,13 @@ func (s *Store) CachedNodeSummaries() []cluster.NodeSummary {
 	var summaries []cluster.NodeSummary
 	for _, name := range s.CachedNodeNames() {
 		marks := s.CachedNodeMarks(name)
-		summaries = append(summaries, cluster.NodeSummary{Name: name, Node: marks.Node, Lease: s.cachedLease(name), Occupied: s.CachedHasLivePods(name), Marked: marks.Marked})
+		summaries = append(summaries, cluster.NodeSummary{
+			Name:     name,
+			Node:     marks.Node,
+			Lease:    s.cachedLease(name),
+			Occupied: s.CachedHasLivePods(name),
+			Marked:   marks.Marked,
+		})
 	}
 	return summaries
 }

@@ -43,8 +43,10 @@ func remountRequestOf(claim *corev1.PersistentVolumeClaim) *cluster.RemountReque
 func (c *Client) SaveRemountReceipt(ctx context.Context, claim *cluster.Claim, receipt cluster.RemountReceipt) error {
 	text, err := json.Marshal(receipt)
 	if err == nil {
-		body := patch[annotating, none, none]{Metadata: annotating{guardFor(claim.Meta), map[string]*string{types.RemountAcceptedAnnotation: new(string(text))}}}
-		_, err = c.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).Patch(ctx, claim.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
+		annotations := map[string]*string{types.RemountAcceptedAnnotation: new(string(text))}
+		body := patch[annotating, none, none]{Metadata: annotating{guardFor(claim.Meta), annotations}}
+		_, err = c.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).
+			Patch(ctx, claim.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
 	}
 	return wrap(err, "accepting the remount request of claim", claim.Key())
 }
@@ -92,7 +94,10 @@ func (s *Store) remountSnapshotOf(pod *cluster.Pod) cluster.RemountSnapshot {
 		}
 		if pv := s.volumes.Get(claim.PersistentVolume); pv != nil {
 			snapshot.Volumes = append(snapshot.Volumes, cluster.ClaimedVolume{
-				Claim: claim, Volume: s.withClass(pv.Volume), Driver: s.drivers.Get(pv.Volume.Driver), Attachment: s.attachments.Get(pv.Volume.AttachmentName(pod.Node)),
+				Claim:      claim,
+				Volume:     s.withClass(pv.Volume),
+				Driver:     s.drivers.Get(pv.Volume.Driver),
+				Attachment: s.attachments.Get(pv.Volume.AttachmentName(pod.Node)),
 			})
 		}
 	}
@@ -110,7 +115,8 @@ func (s *Store) liveLastUntainted(ctx context.Context, name string) (last bool, 
 				return false, err
 			}
 		}
-		last = last || node.IsReady() && node.Marked()
+		readyButMarked := node.IsReady() && node.Marked()
+		last = last || readyButMarked
 	}
 	return last, nil
 }

@@ -20,7 +20,9 @@ func runningPod() *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(minute(0)), ManagedFields: []metav1.ManagedFieldsEntry{
 			{Subresource: "status", Time: new(metav1.NewTime(minute(2)))}, {Time: new(metav1.NewTime(minute(3)))},
 		}},
-		Spec: corev1.PodSpec{Volumes: []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}},
+		Spec: corev1.PodSpec{Volumes: []corev1.Volume{
+			{Name: "data", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}},
+		}},
 		Status: corev1.PodStatus{
 			Phase:             corev1.PodRunning,
 			Conditions:        []corev1.PodCondition{{Type: corev1.PodScheduled, LastTransitionTime: metav1.NewTime(minute(1))}},
@@ -89,7 +91,10 @@ func TestAClaimIsMountedOnlyIfAContainerUsesIt(t *testing.T) {
 
 func TestARequestIsDatedByTheFirstOfItsWriters(t *testing.T) {
 	wrote := func(key string, n int) metav1.ManagedFieldsEntry {
-		return metav1.ManagedFieldsEntry{Time: new(metav1.NewTime(minute(n))), FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + key + `":{}}}}`)}
+		return metav1.ManagedFieldsEntry{
+			Time:     new(metav1.NewTime(minute(n))),
+			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + key + `":{}}}}`),
+		}
 	}
 	for receipt, want := range map[string]cluster.RemountReceipt{
 		`{"times":["2030-03-01T12:09:00Z"],"pods":["a"]}`: {Times: []time.Time{minute(9)}, Pods: []k8stypes.UID{"a"}},
@@ -97,8 +102,12 @@ func TestARequestIsDatedByTheFirstOfItsWriters(t *testing.T) {
 		"":                                                {},
 	} {
 		got := remountRequestOf(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{
-			Annotations:   map[string]string{types.RemountRequestedAnnotation: "text", types.RemountAcceptedAnnotation: receipt},
-			ManagedFields: []metav1.ManagedFieldsEntry{wrote("other", 0), wrote(types.RemountRequestedAnnotation, 2), wrote(types.RemountRequestedAnnotation, 1)},
+			Annotations: map[string]string{types.RemountRequestedAnnotation: "text", types.RemountAcceptedAnnotation: receipt},
+			ManagedFields: []metav1.ManagedFieldsEntry{
+				wrote("other", 0),
+				wrote(types.RemountRequestedAnnotation, 2),
+				wrote(types.RemountRequestedAnnotation, 1),
+			},
 		}})
 		if diff := cmp.Diff(&cluster.RemountRequest{Text: "text", Written: minute(1), Receipt: want}, got); diff != "" {
 			t.Errorf("with the receipt %q: %s", receipt, diff)

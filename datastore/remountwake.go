@@ -12,7 +12,8 @@ import (
 func (s *Store) OnClaimingPodChange(fn func(cache.Change[cluster.Pod])) {
 	s.pods.Handle(cache.Handler(cache.SameButForVersion[cluster.Pod], func(change cache.Change[cluster.Pod]) {
 		// After a break in the watch, the two sides may be different pods of one name.
-		if len(change.Either().Claims) > 0 || change.Old != nil && len(change.Old.Claims) > 0 {
+		hadClaims := change.Old != nil && len(change.Old.Claims) > 0
+		if len(change.Either().Claims) > 0 || hadClaims {
 			fn(change)
 		}
 	}))

@@ -42,5 +42,6 @@ func (c *Client) SaveService(ctx context.Context, service *corev1.Service) (err 
 
 // DeleteService deletes that version of the Service.
 func (c *Client) DeleteService(ctx context.Context, service *corev1.Service) error {
-	return wrap(c.kube.CoreV1().Services(c.namespace).Delete(ctx, service.Name, ifUnchanged(cache.MetaOf(service))), "deleting Service", service.Name)
+	err := c.kube.CoreV1().Services(c.namespace).Delete(ctx, service.Name, ifUnchanged(cache.MetaOf(service)))
+	return wrap(err, "deleting Service", service.Name)
 }

@@ -91,7 +91,8 @@ func (c *Client) SaveLastSettings(ctx context.Context, before *cluster.ConfigMap
 
 // DeleteLastSettings deletes that ConfigMap, if there is one.
 func (c *Client) DeleteLastSettings(ctx context.Context) error {
-	if err := c.kube.CoreV1().ConfigMaps(c.namespace).Delete(ctx, types.LastSettingsConfigMap, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	err := c.kube.CoreV1().ConfigMaps(c.namespace).Delete(ctx, types.LastSettingsConfigMap, metav1.DeleteOptions{})
+	if !apierrors.IsNotFound(err) {
 		return wrap(err, "deleting ConfigMap", types.LastSettingsConfigMap)
 	}
 	return nil

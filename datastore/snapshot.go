@@ -32,7 +32,8 @@ func (s *Store) CachedSnapshot(node string) cluster.Snapshot {
 }
 
 // LiveSnapshot is CachedSnapshot with the node's records, pods, attachments, fences, watchdog, Node
-// and Lease read from the API server. The order matters: a sign of life is read after what it would void.
+// and Lease read from the API server. The order matters: the Node and the Lease are read last,
+// so that any heartbeat which makes the earlier reads obsolete is in the snapshot.
 func (s *Store) LiveSnapshot(ctx context.Context, node string) (cluster.Snapshot, error) {
 	snapshot := cluster.Snapshot{NodeName: node}
 	var err error

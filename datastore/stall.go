@@ -22,7 +22,9 @@ const (
 
 // LiveStall returns nil if the pod runs or is gone, or if nothing says why it does not start.
 func (c *Client) LiveStall(ctx context.Context, name cluster.PodName) (*cluster.Stall, error) {
-	pods, err := c.kube.CoreV1().Pods(name.Namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name.Name).String()})
+	pods, err := c.kube.CoreV1().Pods(name.Namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", name.Name).String(),
+	})
 	if err != nil || len(pods.Items) == 0 {
 		return nil, wrap(err, "reading pod", name.String())
 	}

@@ -65,7 +65,8 @@ func NewStore(c *Client) *Store {
 	s.namespaces = cache.New(s.Set, c.metadata.Resource(Namespaces), namespaceResource())
 	s.owners = map[schema.GroupKind]*cache.Cache[cluster.Ancestor]{}
 	for _, owner := range builtInOwners {
-		s.owners[schema.GroupKind{Group: owner.resource.Group, Kind: owner.kind}] = cache.New(s.Set, c.metadata.Resource(owner.resource), ancestorResource(owner.resource))
+		kind := schema.GroupKind{Group: owner.resource.Group, Kind: owner.kind}
+		s.owners[kind] = cache.New(s.Set, c.metadata.Resource(owner.resource), ancestorResource(owner.resource))
 	}
 	s.records = cache.New(s.Set, c.failovers, recordResource)
 	s.devices = cache.New(s.Set, c.fenceDevices, deviceResource)

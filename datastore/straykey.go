@@ -16,10 +16,11 @@ func (s *Store) CollectStrayKeys() func() []cluster.StrayKey {
 	found := map[cluster.StrayKey]bool{}
 	s.Inspect = func(resource string, object metav1.Object) {
 		if resource == "replicasets" && metav1.GetControllerOfNoCopy(object) != nil {
-			// It has a copy of its Deployment's.
+			// Its annotations are a copy of its Deployment's.
 			return
 		}
-		for _, key := range cluster.StrayKeys(resource, cluster.Meta{Namespace: object.GetNamespace(), Name: object.GetName()}, object.GetAnnotations(), object.GetLabels()) {
+		meta := cluster.Meta{Namespace: object.GetNamespace(), Name: object.GetName()}
+		for _, key := range cluster.StrayKeys(resource, meta, object.GetAnnotations(), object.GetLabels()) {
 			mu.Lock()
 			found[key] = true
 			mu.Unlock()

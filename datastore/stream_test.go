@@ -33,7 +33,10 @@ func TestAStreamedList(t *testing.T) {
 	pod := func(name, uid string) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: k8stypes.UID(uid), ResourceVersion: "1"}}
 	}
-	end := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "2", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}}
+	end := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		ResourceVersion: "2",
+		Annotations:     map[string]string{metav1.InitialEventsAnnotationKey: "true"},
+	}}
 	synctest.Test(t, func(t *testing.T) {
 		set, opened := &cache.Set{}, make(streams, 1)
 		pods := cache.NewPacked(set, opened, podResource, podPacking)

@@ -40,10 +40,13 @@ func (c *Client) TaintForRemount(ctx context.Context, node *cluster.Node, volume
 	if err != nil {
 		return nil, err
 	}
-	return c.patchTaint(ctx, node, &corev1.Taint{Effect: corev1.TaintEffectNoSchedule}, map[string]*string{types.RemountingAnnotation: new(string(text))})
+	annotations := map[string]*string{types.RemountingAnnotation: new(string(text))}
+	return c.patchTaint(ctx, node, &corev1.Taint{Effect: corev1.TaintEffectNoSchedule}, annotations)
 }
 
-func (c *Client) patchTaint(ctx context.Context, node *cluster.Node, taint *corev1.Taint, annotations map[string]*string) (*cluster.Node, error) {
+func (c *Client) patchTaint(
+	ctx context.Context, node *cluster.Node, taint *corev1.Taint, annotations map[string]*string,
+) (*cluster.Node, error) {
 	type spec struct {
 		Taints        []corev1.Taint `json:"taints"`
 		Unschedulable *bool          `json:"unschedulable,omitempty"`

@@ -54,7 +54,10 @@ func TestOnlyVolumesThatOutliveTheNodeAreKept(t *testing.T) {
 		t.Error(diff)
 	}
 	if diff := cmp.Diff([]cluster.Mount{
-		{Volume: cluster.Volume{Name: "kubernetes.io/nfs/s/p", Driver: "nfs", Profile: "in-tree NFS", SharedFileSystem: true}, SourceReadOnly: true},
+		{
+			Volume:         cluster.Volume{Name: "kubernetes.io/nfs/s/p", Driver: "nfs", Profile: "in-tree NFS", SharedFileSystem: true},
+			SourceReadOnly: true,
+		},
 		{Volume: cluster.Volume{Name: "kubernetes.io/iscsi/t:i:1", Driver: "iscsi", Profile: "in-tree iSCSI"}},
 		{Volume: cluster.Volume{Name: "kubernetes.io/csi/u-v", Driver: "smb.io"}},
 		{Volume: cluster.Volume{Name: "kubernetes.io/csi/ebs.csi.aws.com^vol-1", Driver: "ebs.csi.aws.com", Handle: "vol-1", Profile: "AWS EBS"}},

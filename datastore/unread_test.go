@@ -73,7 +73,9 @@ func checkUnread[O any, P interface {
 		if diff := cmp.Diff(trim(full), trim(lean), cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{})); diff != "" {
 			t.Fatalf("seed %d: trimming reads an unread field (-whole +sparse):\n%s", seed, diff)
 		}
-		if diff := cmp.Diff(any(full).(metav1.ObjectMetaAccessor).GetObjectMeta(), any(lean).(metav1.ObjectMetaAccessor).GetObjectMeta(), cmpopts.IgnoreTypes(&metav1.FieldsV1{})); diff != "" {
+		fullMeta := any(full).(metav1.ObjectMetaAccessor).GetObjectMeta()
+		leanMeta := any(lean).(metav1.ObjectMetaAccessor).GetObjectMeta()
+		if diff := cmp.Diff(fullMeta, leanMeta, cmpopts.IgnoreTypes(&metav1.FieldsV1{})); diff != "" {
 			t.Fatalf("seed %d: the metadata is not whole:\n%s", seed, diff)
 		}
 	}

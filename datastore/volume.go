@@ -44,7 +44,11 @@ var driverResource = cache.Resource[*storagev1.CSIDriver, cluster.Driver]{
 	Name:    "csidrivers",
 	Example: &storagev1.CSIDriver{}, Same: cache.SameButForVersion[cluster.Driver],
 	Trim: func(driver *storagev1.CSIDriver) *cluster.Driver {
-		return &cluster.Driver{Meta: cache.MetaOf(driver), Created: driver.CreationTimestamp.Time, SkipsAttach: !ptr.Deref(driver.Spec.AttachRequired, true)}
+		return &cluster.Driver{
+			Meta:        cache.MetaOf(driver),
+			Created:     driver.CreationTimestamp.Time,
+			SkipsAttach: !ptr.Deref(driver.Spec.AttachRequired, true),
+		}
 	},
 }
 

@@ -21,7 +21,8 @@ func UniqueVolumeName(plugin, volume string) cluster.VolumeName {
 func csiVolume(source *corev1.CSIPersistentVolumeSource) cluster.Volume {
 	name := UniqueVolumeName("csi", source.Driver+"^"+source.VolumeHandle)
 	// The handle shares the name's memory.
-	return cluster.Volume{Name: name, Driver: source.Driver, Handle: string(name[len(name)-len(source.VolumeHandle):]), ReadOnly: source.ReadOnly}
+	handle := string(name[len(name)-len(source.VolumeHandle):])
+	return cluster.Volume{Name: name, Driver: source.Driver, Handle: handle, ReadOnly: source.ReadOnly}
 }
 
 func inTree(kind, id string, readOnly bool) cluster.Volume {
@@ -124,7 +125,7 @@ func inlineMount(pod *corev1.Pod, volume *corev1.Volume) (cluster.Mount, bool) {
 	default:
 		return cluster.Mount{}, false
 	}
-	// An inline source speaks for this pod alone.
+	// An inline volume's readOnly applies to this pod alone: other pods may write to the same storage.
 	mount := cluster.Mount{Volume: withProfile(v, attributes), SourceReadOnly: v.ReadOnly}
 	mount.ReadOnly = false
 	return mount, true

@@ -48,7 +48,7 @@ func (s *Store) OnSnapshotChange(wake func(node string)) {
 	afterStart(s.addons.Classes, func(*cluster.FenceClass) { everyNode() })
 	// Whether a node may be fenced depends on the other nodes, which could share an address with it, or be the control plane.
 	everyOutage := func() {
-		if len(s.addons.Classes.All()) > 0 || len(s.devices.Keys(cache.ByNode)) > 0 || slices.ContainsFunc(s.records.Keys(byOpenNode), func(node string) bool { return s.watchdogs.Get(node) != nil }) {
+		if s.anyFenceConfigured() {
 			for _, node := range s.records.Keys(byOpenNode) {
 				wake(node)
 			}
@@ -60,6 +60,14 @@ func (s *Store) OnSnapshotChange(wake func(node string)) {
 			everyOutage()
 		}
 	})
+}
+
+// anyFenceConfigured reports whether there is a NetworkFenceClass, a FenceDevice, or a NodeWatchdog of a node with an open record.
+func (s *Store) anyFenceConfigured() bool {
+	hasWatchdog := func(node string) bool { return s.watchdogs.Get(node) != nil }
+	return len(s.addons.Classes.All()) > 0 ||
+		len(s.devices.Keys(cache.ByNode)) > 0 ||
+		slices.ContainsFunc(s.records.Keys(byOpenNode), hasWatchdog)
 }
 
 // OnRecordChange names the node of each NodeFailover that changes.
@@ -109,7 +117,13 @@ func (s *Store) nodesHolding(pv *cluster.PersistentVolume, wake func(node string
 
 // CachedNodeNames lists every node that exists, or that a pod, attachment, record or fence names.
 func (s *Store) CachedNodeNames() []string {
-	names := slices.Concat(s.nodes.Names(), s.pods.Keys(cache.ByNode), s.attachments.Keys(cache.ByNode), s.records.Keys(cache.ByNode), s.addons.Fences.Keys(cache.ByNode))
+	names := slices.Concat(
+		s.nodes.Names(),
+		s.pods.Keys(cache.ByNode),
+		s.attachments.Keys(cache.ByNode),
+		s.records.Keys(cache.ByNode),
+		s.addons.Fences.Keys(cache.ByNode),
+	)
 	for _, device := range s.devices.All() {
 		if device.OwesPowerOn() {
 			names = append(names, device.Spec.NodeName)
@@ -128,7 +142,7 @@ type NodeMarks struct {
 	AnyRecord bool
 }
 
-// CachedNodeMarks takes that look.
+// CachedNodeMarks returns the NodeMarks of a node.
 func (s *Store) CachedNodeMarks(node string) NodeMarks {
 	records := s.records.By(cache.ByNode, node)
 	marks := NodeMarks{Node: s.nodes.Get(node), AnyRecord: len(records) > 0}

@@ -60,7 +60,12 @@ func (s *Store) addClaims(w *cluster.Workload) {
 			w.Unresolved = fmt.Sprintf("claim %s is missing", use.Name)
 			continue
 		}
-		addVeto(w, cluster.Veto{Kind: schema.GroupKind{Kind: "PersistentVolumeClaim"}, Namespace: w.Namespace, Name: claim.Name, AllowDeletion: claim.AllowDeletion})
+		addVeto(w, cluster.Veto{
+			Kind:          schema.GroupKind{Kind: "PersistentVolumeClaim"},
+			Namespace:     w.Namespace,
+			Name:          claim.Name,
+			AllowDeletion: claim.AllowDeletion,
+		})
 		pv := s.volumes.Get(claim.PersistentVolume)
 		if !use.Ephemeral {
 			noteDeletions(w, claim, pv)
@@ -76,7 +81,9 @@ func (s *Store) addClaims(w *cluster.Workload) {
 	}
 	for i := range w.Mounts {
 		w.Mounts[i].SkipsAttach = s.skipsAttach(w.Mounts[i].Driver)
-		if mount := w.Mounts[i]; s.drivers.Get(mount.Driver) == nil && mount.Handle != "" && s.attachments.Get(mount.AttachmentName(w.Node)) == nil {
+		mount := w.Mounts[i]
+		lacksCSIDriver := s.drivers.Get(mount.Driver) == nil && mount.Handle != ""
+		if lacksCSIDriver && s.attachments.Get(mount.AttachmentName(w.Node)) == nil {
 			// Only its CSIDriver could tell a volume that is not attached yet from one that never is.
 			w.BrokenWatch = cmp.Or(w.BrokenWatch, cache.FirstFailing(s.drivers.Feed))
 		} else if mount.ReadOnly {
@@ -103,7 +110,7 @@ func (s *Store) mountOf(pv *cluster.PersistentVolume, use cluster.ClaimUse) clus
 	mount := cluster.Mount{Volume: s.withClass(pv.Volume), SourceReadOnly: use.ReadOnly, Ephemeral: use.Ephemeral}
 	writable := func(sameStorage *cluster.PersistentVolume) bool { return !sameStorage.Volume.ReadOnly }
 	if mount.ReadOnly && slices.ContainsFunc(s.volumes.By(byVolume, string(mount.Name)), writable) {
-		// Another PersistentVolume lets pods write to the same storage, so this one speaks only for its own.
+		// Another PersistentVolume lets pods write to the same storage, so this one's readOnly applies only to its own pods.
 		mount.ReadOnly, mount.SourceReadOnly = false, true
 	}
 	return mount

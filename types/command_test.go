@@ -9,7 +9,9 @@ import (
 )
 
 func TestAShellReadsACommandAsItsWords(t *testing.T) {
-	words := []string{"plain", "", "a b", "*", "*=detach,a=none", "$HOME", "`echo x`", "$(echo x)", "a;echo x", "it's", `\`, "~", "#", "{a,b}", "a\nb"}
+	words := []string{
+		"plain", "", "a b", "*", "*=detach,a=none", "$HOME", "`echo x`", "$(echo x)", "a;echo x", "it's", `\`, "~", "#", "{a,b}", "a\nb",
+	}
 	command := types.NewCommand(append([]string{"printf", `%s\0`}, words...)...)
 	output, err := exec.Command("sh", "-c", string(command)).Output()
 	if want := strings.Join(words, "\x00") + "\x00"; err != nil || string(output) != want {

@@ -45,7 +45,14 @@ func Timeline(status *v1alpha1.NodeFailoverStatus, pod *v1alpha1.PodRecord) (spa
 	for _, end := range []struct {
 		step Step
 		at   *metav1.MicroTime
-	}{{StepDetection, down}, {StepWait, pod.StartedAt}, {StepFence, pod.FencedAt}, {StepRelease, released}, {StepFree, freed}, {StepReplace, pod.RecoveredAt}} {
+	}{
+		{StepDetection, down},
+		{StepWait, pod.StartedAt},
+		{StepFence, pod.FencedAt},
+		{StepRelease, released},
+		{StepFree, freed},
+		{StepReplace, pod.RecoveredAt},
+	} {
 		if end.at == nil {
 			continue
 		}

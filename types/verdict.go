@@ -56,7 +56,8 @@ func (r Remedy) after(text string) string {
 
 // Worse returns the verdict that an administrator needs more: a hold before a mere wait.
 func Worse(a, b Verdict) Verdict {
-	if !a.Blocks() || a.Reason.Outcome() != reason.Held && b.Reason.Outcome() == reason.Held {
+	onlyBHolds := a.Reason.Outcome() != reason.Held && b.Reason.Outcome() == reason.Held
+	if !a.Blocks() || onlyBHolds {
 		return b
 	}
 	return a

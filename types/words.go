@@ -38,7 +38,7 @@ var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 // Squash reduces a name to what stays the same however it is typed.
 func Squash(text string) string { return strings.ToLower(separators.Replace(text)) }
 
-// Nearest returns the one choice that the text is a slip of the keys away from, or is the beginning of.
+// Nearest returns the choice that the text is a typo or a prefix of. It finds none if two are equally near.
 func Nearest[T ~string](text string, choices []T) (meant T, found bool) {
 	const longest, shortestPrefix = 100, 4
 	typed := Squash(text)

@@ -92,7 +92,8 @@ func (s *Store) rememberVanished(change cache.Change[AddonsNode]) {
 	}
 	maps.DeleteFunc(s.vanished.byNode, func(_ string, v vanishedClient) bool { return time.Since(v.at) > vanishedFor })
 	for class, cidrs := range change.Old.byClass {
-		if len(cidrs) == 0 || change.New != nil && len(change.New.byClass[class]) > 0 {
+		stillReported := change.New != nil && len(change.New.byClass[class]) > 0
+		if len(cidrs) == 0 || stillReported {
 			continue
 		}
 		kept, known := s.vanished.byNode[node]

@@ -83,9 +83,15 @@ func decode[T any](object *unstructured.Unstructured) T {
 func trimFence(object *unstructured.Unstructured) *cluster.NetworkFence {
 	full, notes := decode[networkFence](object), object.GetAnnotations()
 	f := &cluster.NetworkFence{
-		Meta: cache.MetaOf(object), Node: notes[nodeAnnotation], NodeUID: k8stypes.UID(notes[nodeUIDAnnotation]), BootID: notes[bootAnnotation],
-		Class: full.Spec.Class, CIDRs: parseCIDRs(full.Spec.CIDRs), Lifting: full.Spec.State == unfenced, Deleting: object.GetDeletionTimestamp() != nil,
-		Done: full.Status.Result == "Succeeded" && full.Status.Message != "" && full.Status.Message == successMessages[full.Spec.State],
+		Meta:     cache.MetaOf(object),
+		Node:     notes[nodeAnnotation],
+		NodeUID:  k8stypes.UID(notes[nodeUIDAnnotation]),
+		BootID:   notes[bootAnnotation],
+		Class:    full.Spec.Class,
+		CIDRs:    parseCIDRs(full.Spec.CIDRs),
+		Lifting:  full.Spec.State == unfenced,
+		Deleting: object.GetDeletionTimestamp() != nil,
+		Done:     full.Status.Result == "Succeeded" && full.Status.Message != "" && full.Status.Message == successMessages[full.Spec.State],
 	}
 	if full.Status.Result == "Failed" {
 		f.Failure = fmt.Sprintf("%.*s", maxMessage, full.Status.Message)
@@ -135,7 +141,8 @@ func (c *Client) CreateFence(ctx context.Context, f *cluster.NetworkFence) error
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&full)
 	if err == nil {
-		_, err = c.fences.Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+		strict := metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
+		_, err = c.fences.Create(ctx, &unstructured.Unstructured{Object: content}, strict)
 	}
 	return wrap(err, "creating NetworkFence", f.Name)
 }

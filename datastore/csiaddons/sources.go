@@ -40,7 +40,7 @@ const (
 	ovnRouters    = "k8s.ovn.org/node-gateway-router-lrp-ifaddrs"
 )
 
-// The places of a node's own addresses in its pod range.
+// The offsets of a node's own addresses from the start of its pod CIDR.
 const (
 	flannelTunnel = 0
 	gateway       = 1
@@ -55,7 +55,9 @@ func SourcesOf(node *corev1.Node, listed []netip.Addr) cluster.Sources {
 	var onPodNetwork []netip.Addr
 	for _, p := range plugins {
 		found := p.addresses(node)
-		if slices.Contains(found, netip.Addr{}) || len(found) == 0 && p.runsOn(node) {
+		unparsable := slices.Contains(found, netip.Addr{})
+		missing := len(found) == 0 && p.runsOn(node)
+		if unparsable || missing {
 			return cluster.Sources{Unknown: fmt.Sprintf("The Node does not show the addresses that %s gave it", p.name)}
 		}
 		onPodNetwork = append(onPodNetwork, found...)

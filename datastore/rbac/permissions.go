@@ -60,18 +60,36 @@ var loops = []Permission{
 		ClusterWide, "", "nodes", "", []string{get, list, observe, amend},
 		"See which nodes are down, and set and lift unmoor's taint and cordon. End a maintenance when its time is up.",
 	},
-	{ClusterWide, "", "nodes/status", "", []string{amend}, "Remove freed volumes from `volumesInUse`, and put them back when the node returns."},
-	{ClusterWide, "", "pods", "", []string{get, list, observe, remove}, "Find a down node's pods and delete the chosen ones, delete a pod that needs a remount, and read the pod that a request names."},
+	{
+		ClusterWide, "", "nodes/status", "", []string{amend},
+		"Remove freed volumes from `volumesInUse`, and put them back when the node returns.",
+	},
+	{
+		ClusterWide, "", "pods", "", []string{get, list, observe, remove},
+		"Find a down node's pods and delete the chosen ones, delete a pod that needs a remount, and read the pod that a request names.",
+	},
 	{ClusterWide, "", "pods/status", "", []string{amend}, "Mark a pod Failed before deleting it, and set the readiness gate."},
-	{ClusterWide, "", "persistentvolumeclaims", "", []string{list, observe, amend}, "Follow a pod's claims to its volumes, and note on a claim that its remount request was accepted."},
+	{
+		ClusterWide, "", "persistentvolumeclaims", "", []string{list, observe, amend},
+		"Follow a pod's claims to its volumes, and note on a claim that its remount request was accepted.",
+	},
 	{ClusterWide, "", "persistentvolumes", "", []string{list, observe}, "Learn each volume's driver, access and topology."},
 	{ClusterWide, storageGroup, "csidrivers", "", []string{list, observe}, "Learn whether a driver attaches volumes."},
-	{ClusterWide, storageGroup, "storageclasses", "", []string{list, observe}, "Read the annotation that gives a class's volumes their fencing method."},
-	{ClusterWide, storageGroup, "volumeattachments", "", []string{get, list, observe, amend, remove}, "Add and remove unmoor's finalizer, detach a down node's volumes, and retry a failed detach."},
+	{
+		ClusterWide, storageGroup, "storageclasses", "", []string{list, observe},
+		"Read the annotation that gives a class's volumes their fencing method.",
+	},
+	{
+		ClusterWide, storageGroup, "volumeattachments", "", []string{get, list, observe, amend, remove},
+		"Add and remove unmoor's finalizer, detach a down node's volumes, and retry a failed detach.",
+	},
 	{ClusterWide, addonsGroup, "networkfences", "", []string{list, observe, create, amend, remove}, "Create and lift network fences."},
 	{ClusterWide, addonsGroup, "networkfenceclasses", "", []string{list, observe}, "Learn which storage systems a driver can fence."},
 	{ClusterWide, addonsGroup, "csiaddonsnodes", "", []string{list, observe}, "Learn each node's addresses on the storage network."},
-	{ClusterWide, "apps", "replicasets", "", []string{list, observe}, "Read a ReplicaSet's veto, and check its own controller against the blacklist."},
+	{
+		ClusterWide, "apps", "replicasets", "", []string{list, observe},
+		"Read a ReplicaSet's veto, and check its own controller against the blacklist.",
+	},
 	{ClusterWide, "apps", "deployments", "", []string{list, observe}, readVeto},
 	{ClusterWide, "apps", "statefulsets", "", []string{list, observe}, readVeto},
 	{ClusterWide, "apps", "daemonsets", "", []string{list, observe}, readVeto},
@@ -80,28 +98,58 @@ var loops = []Permission{
 	{ClusterWide, "", "replicationcontrollers", "", []string{list, observe}, readVeto},
 	{ClusterWide, "", "namespaces", "", []string{list, observe}, readVeto},
 	{ClusterWide, "events.k8s.io", "events", "", []string{create, amend}, "Report decisions on pods, nodes and Settings, and count repeats."},
-	{ClusterWide, ownGroup, v1alpha1.NodeFailoversResource, "", []string{list, observe, create, remove}, "Keep a record of each outage until its retention ends."},
+	{
+		ClusterWide, ownGroup, v1alpha1.NodeFailoversResource, "", []string{list, observe, create, remove},
+		"Keep a record of each outage until its retention ends.",
+	},
 	{ClusterWide, ownGroup, v1alpha1.NodeFailoversResource + "/status", "", []string{update}, "Write each step down before taking it."},
-	{ClusterWide, ownGroup, v1alpha1.RequestsResource, "", []string{list, observe, remove}, "Queue requests, and delete them after their TTL."},
+	{
+		ClusterWide, ownGroup, v1alpha1.RequestsResource, "", []string{list, observe, remove},
+		"Queue requests, and delete them after their TTL.",
+	},
 	{ClusterWide, ownGroup, v1alpha1.RequestsResource + "/status", "", []string{update}, "Admit requests, and say which container to stop."},
-	{ClusterWide, ownGroup, v1alpha1.WatchdogsResource, "", []string{get, list, observe, create, update, remove}, "Tell each agent whether to arm its watchdog, and revoke the lease of a node that is down."},
+	{
+		ClusterWide, ownGroup, v1alpha1.WatchdogsResource, "", []string{get, list, observe, create, update, remove},
+		"Tell each agent whether to arm its watchdog, and revoke the lease of a node that is down.",
+	},
 	{NodeLeases, coordinationGroup, "leases", "", []string{get, list, observe}, "Follow the nodes' heartbeats."},
-	{OwnNamespace, ownGroup, v1alpha1.SettingsResource, "", []string{list, observe, create, update}, "Read Settings, create missing ones, and apply the ConfigMap."},
+	{
+		OwnNamespace, ownGroup, v1alpha1.SettingsResource, "", []string{list, observe, create, update},
+		"Read Settings, create missing ones, and apply the ConfigMap.",
+	},
 	{OwnNamespace, ownGroup, v1alpha1.SettingsResource + "/status", "", []string{update}, "Say how each value was understood."},
-	{OwnNamespace, ownGroup, v1alpha1.DevicesResource, "", []string{get, list, observe}, "Learn how to power each node off, and check that again just before a command."},
+	{
+		OwnNamespace, ownGroup, v1alpha1.DevicesResource, "", []string{get, list, observe},
+		"Learn how to power each node off, and check that again just before a command.",
+	},
 	{OwnNamespace, ownGroup, v1alpha1.DevicesResource, "", []string{amend}, "Keep a device by a finalizer while its machine is off."},
 	{
 		OwnNamespace, ownGroup, v1alpha1.DevicesResource + "/status", "", []string{update},
 		"Say whether each device is Ready, and how its test ended.",
 	},
-	{OwnNamespace, "", "secrets", "", []string{get, list, observe}, "Read the devices' credentials, and notice when they change. Only the Secrets that a FenceDevice names are read in full."},
+	{
+		OwnNamespace, "", "secrets", "", []string{get, list, observe},
+		"Read the devices' credentials, and notice when they change. Only the Secrets that a FenceDevice names are read in full.",
+	},
 	{OwnNamespace, "", "configmaps", types.DefaultSettingConfigMap, []string{get, list, observe}, "Read the default-setting ConfigMap."},
-	{OwnNamespace, "", "configmaps", "", []string{create}, "Create the ConfigMap that remembers the Settings. RBAC cannot limit `create` by name."},
-	{OwnNamespace, "", "configmaps", types.LastSettingsConfigMap, []string{get, list, observe, update}, "Remember each Setting, so that deleting it never allows more."},
+	{
+		OwnNamespace, "", "configmaps", "", []string{create},
+		"Create the ConfigMap that remembers the Settings. RBAC cannot limit `create` by name.",
+	},
+	{
+		OwnNamespace, "", "configmaps", types.LastSettingsConfigMap, []string{get, list, observe, update},
+		"Remember each Setting, so that deleting it never allows more.",
+	},
 	{OwnNamespace, "", "services", "", []string{create}, "Create the metrics Service. RBAC cannot limit `create` by name."},
-	{OwnNamespace, "", "services", types.MetricsService, []string{list, observe, update, remove}, "Maintain the metrics Service, and delete it when its setting is off."},
+	{
+		OwnNamespace, "", "services", types.MetricsService, []string{list, observe, update, remove},
+		"Maintain the metrics Service, and delete it when its setting is off.",
+	},
 	{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease."},
-	{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{get, update}, "Elect a leader, publish its problems for `status`, and check that the API server answers."},
+	{
+		OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{get, update},
+		"Elect a leader, publish its problems for `status`, and check that the API server answers.",
+	},
 }
 
 // preflightReads tell whether a pod would be replaced. The commands can do without them.
@@ -143,13 +191,22 @@ const readVeto = "Read the annotation that protects its pods."
 var Agent = []Permission{
 	{ClusterWide, "", "pods", "", []string{get}, "Read the hook of a pod that a request names. RBAC cannot limit this to one node."},
 	{ClusterWide, ownGroup, v1alpha1.RequestsResource, "", []string{list, observe}, "Watch its own node's requests."},
-	{ClusterWide, ownGroup, v1alpha1.RequestsResource + "/status", "", []string{update}, "Report a stop. An admission policy limits this to its own node's requests."},
+	{
+		ClusterWide, ownGroup, v1alpha1.RequestsResource + "/status", "", []string{update},
+		"Report a stop. An admission policy limits this to its own node's requests.",
+	},
 }
 
 // Watchdog lists what the agent needs besides, where watchdogs are turned on.
 var Watchdog = []Permission{
-	{ClusterWide, ownGroup, v1alpha1.WatchdogsResource, "", []string{get, list, observe}, "Learn whether to arm its node's watchdog, and which leases are revoked."},
-	{ClusterWide, ownGroup, v1alpha1.WatchdogsResource + "/status", "", []string{update}, "Say that it is armed, and which leases have run out. An admission policy limits this to its own node."},
+	{
+		ClusterWide, ownGroup, v1alpha1.WatchdogsResource, "", []string{get, list, observe},
+		"Learn whether to arm its node's watchdog, and which leases are revoked.",
+	},
+	{
+		ClusterWide, ownGroup, v1alpha1.WatchdogsResource + "/status", "", []string{update},
+		"Say that it is armed, and which leases have run out. An admission policy limits this to its own node.",
+	},
 }
 
 // Cleanup lists all that `unmoor cleanup` needs: the manager's reads, and these writes.
@@ -162,7 +219,10 @@ var Cleanup = append(Reads(),
 	Permission{OwnNamespace, "apps", "deployments", types.ManagerDeployment, []string{get}, "See whether the manager is running."},
 	Permission{OwnNamespace, "apps", "deployments/scale", types.ManagerDeployment, []string{amend}, "Stop the manager."},
 	Permission{OwnNamespace, coordinationGroup, "leases", "", []string{create}, "Create the leader Lease if no manager ever ran."},
-	Permission{OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{update}, "Hold the leader Lease, so that no manager acts meanwhile."},
+	Permission{
+		OwnNamespace, coordinationGroup, "leases", types.LeaderLease, []string{update},
+		"Hold the leader Lease, so that no manager acts meanwhile.",
+	},
 	Permission{OwnNamespace, "", "configmaps", types.LastSettingsConfigMap, []string{remove}, "Delete the ConfigMap that the manager made."},
 	Permission{OwnNamespace, "", "services", types.MetricsService, []string{remove}, "Delete the metrics Service that the manager made."},
 )
@@ -190,9 +250,11 @@ var Drill = []Permission{
 func Reads() []Permission {
 	var reads []Permission
 	for _, p := range loops {
+		// Only the manager reads these live.
+		onlyManagerGets := slices.Contains([]string{"pods", "configmaps", v1alpha1.DevicesResource}, p.Resource)
 		p.Verbs = slices.DeleteFunc(slices.Clone(p.Verbs), func(verb string) bool {
-			// Only the manager reads these live.
-			return verb != list && verb != observe && (verb != get || slices.Contains([]string{"pods", "configmaps", v1alpha1.DevicesResource}, p.Resource))
+			needed := verb == list || verb == observe || (verb == get && !onlyManagerGets)
+			return !needed
 		})
 		if len(p.Verbs) > 0 && p.Resource != "secrets" {
 			reads = append(reads, p)
@@ -206,7 +268,12 @@ func Rules(permissions []Permission, scope Scope) []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
 	for _, p := range permissions {
 		if p.Scope == scope {
-			rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{p.Group}, Resources: []string{p.Resource}, ResourceNames: strings.Fields(p.Name), Verbs: p.Verbs})
+			rules = append(rules, rbacv1.PolicyRule{
+				APIGroups:     []string{p.Group},
+				Resources:     []string{p.Resource},
+				ResourceNames: strings.Fields(p.Name),
+				Verbs:         p.Verbs,
+			})
 		}
 	}
 	return rules

@@ -76,7 +76,9 @@ func (m mask) appendKept(out, message []byte) ([]byte, error) {
 			return nil, protowire.ParseError(size)
 		}
 		switch omitted, masked := m[number]; {
-		case !masked, omitted.parts != nil && kind != protowire.BytesType, omitted.unless != nil && bytes.Contains(message[:size], omitted.unless):
+		case !masked,
+			omitted.parts != nil && kind != protowire.BytesType,
+			omitted.unless != nil && bytes.Contains(message[:size], omitted.unless):
 			out = append(out, message[:size]...)
 		case omitted.parts != nil:
 			out = protowire.AppendTag(out, number, kind)

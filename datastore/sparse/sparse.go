@@ -78,7 +78,9 @@ type objects struct {
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-func (o objects) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+func (o objects) Decode(
+	data []byte, defaults *schema.GroupVersionKind, into runtime.Object,
+) (runtime.Object, *schema.GroupVersionKind, error) {
 	envelope, enveloped := bytes.CutPrefix(data, envelopePrefix)
 	kind, raw := string(find(find(envelope, unknownTypeMeta), typeMetaKind)), find(envelope, unknownRaw)
 	target, omitted := o.target(kind, into)
@@ -112,7 +114,9 @@ func (o objects) target(kind string, into runtime.Object) (message, mask) {
 // events leaves an event's object in the stream's buffer, where client-go would copy it. It decodes that object before it reads on.
 type events struct{ runtime.Serializer }
 
-func (e events) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+func (e events) Decode(
+	data []byte, defaults *schema.GroupVersionKind, into runtime.Object,
+) (runtime.Object, *schema.GroupVersionKind, error) {
 	event, ok := into.(*metav1.WatchEvent)
 	raw := find(find(data, eventObject), extensionRaw)
 	if !ok || raw == nil {

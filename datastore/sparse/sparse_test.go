@@ -20,18 +20,24 @@ import (
 
 var (
 	base     = scheme.Codecs.WithoutConversion()
-	podsKind = Without(&corev1.Pod{}, "spec.containers.image", "spec.volumes.secret", "spec.hostNetwork").OnlyWith("spec.containers.args", []byte("keep"))
+	podsKind = Without(&corev1.Pod{}, "spec.containers.image", "spec.volumes.secret", "spec.hostNetwork").
+			OnlyWith("spec.containers.args", []byte("keep"))
 )
 
 func pod(name string, whole bool) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{
 		NodeName: "worker", Containers: []corev1.Container{{Name: "app", Args: []string{"--keep"}}, {Name: "proxy"}},
-		Volumes: []corev1.Volume{{Name: "token"}, {Name: "data", VolumeSource: corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "filer"}}}},
+		Volumes: []corev1.Volume{
+			{Name: "token"},
+			{Name: "data", VolumeSource: corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "filer"}}},
+		},
 	}}
 	if whole {
 		p.Spec.Containers[0].Args = []string{"--drop", "--keep"}
 		// The long image makes the lengths around it shrink from two bytes to one.
-		p.Spec.HostNetwork, p.Spec.Containers[1].Image, p.Spec.Volumes[0].Secret = true, string(make([]byte, 300)), &corev1.SecretVolumeSource{SecretName: "token"}
+		p.Spec.Containers[1].Image = string(make([]byte, 300))
+		p.Spec.HostNetwork = true
+		p.Spec.Volumes[0].Secret = &corev1.SecretVolumeSource{SecretName: "token"}
 	}
 	return p
 }
@@ -66,13 +72,18 @@ func TestListsAndWatchesLackOnlyTheNamedFields(t *testing.T) {
 	for mediaType, whole := range map[string]bool{runtime.ContentTypeProtobuf: false, runtime.ContentTypeJSON: true} {
 		t.Run(mediaType, func(t *testing.T) {
 			list := func(whole bool) *corev1.PodList {
-				return &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "more"}, Items: []corev1.Pod{*pod("a", whole), *pod("b", whole)}}
+				return &corev1.PodList{
+					ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "more"},
+					Items:    []corev1.Pod{*pod("a", whole), *pod("b", whole)},
+				}
 			}
 			events := func(whole bool) []watch.Event {
 				return []watch.Event{
 					{Type: watch.Added, Object: pod("a", whole)},
 					{Type: watch.Deleted, Object: pod("b", whole)},
-					{Type: watch.Bookmark, Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}}},
+					{Type: watch.Bookmark, Object: &corev1.Pod{
+						ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}},
+					}},
 					{Type: watch.Error, Object: &apierrors.NewResourceExpired("too old").ErrStatus},
 				}
 			}

@@ -58,7 +58,9 @@ func ParseAddress(text string) (Address, error) {
 	if a.protocol, err = parseScheme(u.Scheme); err != nil {
 		return Address{}, err
 	}
-	if u.Fragment != "" || u.RawQuery != "" && (a.protocol != ipmiLAN || !privilegeQuery.MatchString(u.RawQuery)) {
+	namesIPMIPrivilege := a.protocol == ipmiLAN && privilegeQuery.MatchString(u.RawQuery)
+	unknownQuery := u.RawQuery != "" && !namesIPMIPrivilege
+	if u.Fragment != "" || unknownQuery {
 		return Address{}, fail(InvalidAddress, "The address must not have a query or a fragment.")
 	}
 	if a.host, err = parseHost(u); err != nil {

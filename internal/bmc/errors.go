@@ -75,7 +75,9 @@ func explain(ctx context.Context, err error) error {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
-	if netErr, ok := errors.AsType[net.Error](err); ctx.Err() != nil || ok && netErr.Timeout() {
+	netErr, isNetErr := errors.AsType[net.Error](err)
+	timedOut := isNetErr && netErr.Timeout()
+	if ctx.Err() != nil || timedOut {
 		return noAnswer(ctx)
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {

@@ -83,9 +83,12 @@ func TestIPMIRefusesASessionWithoutIntegrity(t *testing.T) {
 			answer[chosenIntegrityAt] = byte(types.IntegrityAlg_None)
 			return answer
 		})},
-		"a refusal in two bytes": {suites: []types.CipherSuiteID{0}, answers: changing(types.PayloadTypeRmcpOpenSessionResponse, func(answer []byte) []byte {
-			return wire.BuildRMCPPlusPacket(answer[kindAt], 0, 0, 0, answer[payloadAt:payloadAt+2])
-		})},
+		"a refusal in two bytes": {
+			suites: []types.CipherSuiteID{0},
+			answers: changing(types.PayloadTypeRmcpOpenSessionResponse, func(answer []byte) []byte {
+				return wire.BuildRMCPPlusPacket(answer[kindAt], 0, 0, 0, answer[payloadAt:payloadAt+2])
+			}),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			device := newIPMI(t, q)
@@ -104,7 +107,8 @@ func TestIPMIIgnoresStrayPackets(t *testing.T) {
 		// Unsigned answers that say "off", for whichever request is waiting.
 		for sequence := range uint8(8) {
 			status := types.CommandGetChassisStatus
-			packets = append(packets, wire.BuildRMCPPlusPacket(0, 0, 0, 0, wire.BuildIPMIResponse(uint8(status.NetFn), status.ID, sequence, 0, []byte{0, 0, 0})))
+			off := wire.BuildIPMIResponse(uint8(status.NetFn), status.ID, sequence, 0, []byte{0, 0, 0})
+			packets = append(packets, wire.BuildRMCPPlusPacket(0, 0, 0, 0, off))
 		}
 		return append(packets, answer, answer)
 	}})

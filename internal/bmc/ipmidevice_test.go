@@ -78,9 +78,10 @@ func newIPMI(t *testing.T, q quirks) *ipmiDevice {
 	registry.Use(d.recordControls)
 	handlers.RegisterAllHandlers(registry)
 	guid := uuid.MustParse(cmp.Or(q.guid, "44454c4c420010358058b4c04f4d3232"))
-	registry.RegisterFunc(types.CommandGetSystemGUID, func(context.Context, *handlers.HandlerContext, []byte) ([]byte, types.CompletionCode, error) {
+	serveGUID := func(context.Context, *handlers.HandlerContext, []byte) ([]byte, types.CompletionCode, error) {
 		return guid[:], q.guidCode, nil
-	})
+	}
+	registry.RegisterFunc(types.CommandGetSystemGUID, serveGUID)
 	s := server.NewServer(controller, d, server.WithHandlerRegistry(registry))
 	// The server stays up for the sessions that are closed after the test's context has ended.
 	go func() { _ = s.Serve(context.Background()) }()

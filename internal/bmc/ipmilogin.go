@@ -23,7 +23,8 @@ const (
 // devices ignore that question or offer suites that do not work.
 func openIPMI(ctx context.Context, c Config) (Session, error) {
 	if len(c.Username) > rmcpplus.MaxUserNameLength || len(c.Password) > maxIPMIPasswordBytes {
-		return nil, fail(Unauthorized, "IPMI allows at most %d bytes in a user name and %d in a password.", rmcpplus.MaxUserNameLength, maxIPMIPasswordBytes)
+		return nil, fail(Unauthorized, "IPMI allows at most %d bytes in a user name and %d in a password.",
+			rmcpplus.MaxUserNameLength, maxIPMIPasswordBytes)
 	}
 	limit := maxSuite17Time
 	if deadline, ok := ctx.Deadline(); ok {
@@ -87,7 +88,8 @@ func (s *ipmiSession) login(ctx context.Context) error {
 }
 
 func (s *ipmiSession) authenticate(ctx context.Context, offer *rmcpplus.OpenSessionResponse) error {
-	// This gives away only the user's name, and brings even a session that is unfit to where it can be aborted.
+	// This reveals only the user's name. It is sent even if the algorithms are refused below,
+	// since a session can be aborted only after the device's challenge.
 	challenge, err := s.client.RAKPMessage1(ctx)
 	// pyghmi's BMC answers any proposal with suite 3.
 	if !isSuite(offer, types.CipherSuiteID17) && !isSuite(offer, types.CipherSuiteID3) {
@@ -136,7 +138,8 @@ func explainLogin(ctx context.Context, err error) error {
 		return fail(HandshakeFailed, "The device refused a session with IPMI cipher suites 17 and 3.")
 	}
 	if refusal, ok := types.IsResponseError(err); ok {
-		if code := refusal.CompletionCode(); code == types.CodeSetSessionPrivilegeLevelLevelNotAvailable || code == types.CodeSetSessionPrivilegeLevelExceedsLimit {
+		code := refusal.CompletionCode()
+		if code == types.CodeSetSessionPrivilegeLevelLevelNotAvailable || code == types.CodeSetSessionPrivilegeLevelExceedsLimit {
 			return errNotOperator
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// strayPause lets pass whatever made a busy device refuse a good password.
+// strayPause is the wait before a retry, since a busy device sometimes refuses a good password.
 const strayPause = time.Second
 
 // Logins is what the sessions with one device have learnt of its password. It lets a stray refusal be tried again at once,

@@ -55,7 +55,8 @@ func (vm proxmoxVM) path(below string) string {
 
 func openProxmox(c Config) (Session, error) {
 	if !proxmoxToken.MatchString(c.Username + "=" + c.Password) {
-		return nil, fail(Unauthorized, "Proxmox needs an API token. The user name is its ID, as in user@pve!name, and the password is its secret, with no space or line break.")
+		return nil, fail(Unauthorized, "Proxmox needs an API token. "+
+			"The user name is its ID, as in user@pve!name, and the password is its secret, with no space or line break.")
 	}
 	w, err := newWeb(c)
 	if err != nil {
@@ -110,7 +111,7 @@ func (s *proxmoxSession) Read(ctx context.Context) (Reading, error) {
 	}
 	reading := Reading{UUID: smbiosUUID(config.SMBIOS1), Power: Unknown}
 	switch {
-	// So is a VM that is paused, or asleep in memory.
+	// Proxmox also reports a VM as running while it is paused, or suspended to RAM.
 	case live.Status == "running":
 		reading.Power = On
 	case live.Status == "stopped" && config.VMState == "" && !slices.Contains(memoryLocks, live.Lock):

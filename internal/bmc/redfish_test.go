@@ -103,7 +103,10 @@ func system(uuid, resetTarget, allowed string) string {
 }
 
 func TestRedfishChoosesASystemByIdentityOrNotAtAll(t *testing.T) {
-	const both, first = `{"Members": [{"@odata.id": "/a"}, {"@odata.id": "/b"}]}`, `{"Members": [{"@odata.id": "/a"}], "Members@odata.nextLink": "/more"}`
+	const (
+		both  = `{"Members": [{"@odata.id": "/a"}, {"@odata.id": "/b"}]}`
+		first = `{"Members": [{"@odata.id": "/a"}], "Members@odata.nextLink": "/more"}`
+	)
 	for name, test := range map[string]struct {
 		list, uuid string
 		want       bmc.Cause
@@ -135,7 +138,8 @@ func TestRedfishChoosesASystemByIdentityOrNotAtAll(t *testing.T) {
 }
 
 func TestRedfishDoesNotTakeAChassisForTheMachine(t *testing.T) {
-	c := redfishWith(t, "/chassis", map[string]string{"/chassis": `{"@odata.type": "#Chassis.v1_0_0.Chassis", "PowerState": "Off"}`}, http.NotFound)
+	const chassis = `{"@odata.type": "#Chassis.v1_0_0.Chassis", "PowerState": "Off"}`
+	c := redfishWith(t, "/chassis", map[string]string{"/chassis": chassis}, http.NotFound)
 	wantNoReading(t, c, bmc.MachineNotFound, "not that of a system")
 }
 

@@ -86,7 +86,7 @@ func (c *redfishClient) login(ctx context.Context) error {
 		// Devices do not agree on the status for a wrong password, and any other cause would be tried again without a pause.
 		return c.withMessageID(fail(Unauthorized, "The device refused the credentials (HTTP %d).", status), r)
 	case err != nil:
-		// A way in that has never worked is not kept to.
+		// Go back to basic authentication, unless these credentials have worked before.
 		c.logins.bySession = c.logins.worked
 		return c.withMessageID(err, r)
 	case token == "":

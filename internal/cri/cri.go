@@ -51,7 +51,11 @@ func Connect(ctx context.Context, root string, sockets []string) (*Client, error
 			errs = append(errs, fmt.Errorf("%s: %w", socket, errors.Unwrap(err)))
 			continue
 		}
-		service, err := remote.NewRemoteRuntimeServiceBuilder().WithEndpoint("unix://" + path).WithConnectionTimeout(requestTimeout).WithTracerProvider(nil).Build(ctx)
+		service, err := remote.NewRemoteRuntimeServiceBuilder().
+			WithEndpoint("unix://" + path).
+			WithConnectionTimeout(requestTimeout).
+			WithTracerProvider(nil).
+			Build(ctx)
 		if err == nil {
 			return &Client{Socket: socket, service: service}, nil
 		}

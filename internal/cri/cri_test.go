@@ -40,7 +40,11 @@ func serve(t *testing.T, root, socket string) {
 
 func TestSockets(t *testing.T) {
 	const plain = "/run/containerd/containerd.sock"
-	for _, own := range []string{"/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock", "/var/snap/microk8s/common/run/containerd.sock"} {
+	for _, own := range []string{
+		"/run/k3s/containerd/containerd.sock",
+		"/run/k0s/containerd.sock",
+		"/var/snap/microk8s/common/run/containerd.sock",
+	} {
 		root := t.TempDir()
 		if _, err := cri.Connect(t.Context(), root, cri.UsualSockets); err == nil || !strings.Contains(err.Error(), " "+own+": no such file") {
 			t.Errorf("with no runtime, the error does not list %s: %v", own, err)

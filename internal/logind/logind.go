@@ -50,7 +50,8 @@ func DelayShutdown(ctx context.Context, root, why string, begun func()) error {
 	signals := make(chan *dbus.Signal, 8)
 	bus.Signal(signals)
 	var lock dbus.UnixFD
-	if err = bus.AddMatchSignal(dbus.WithMatchSender(service), dbus.WithMatchInterface(manager), dbus.WithMatchMember("PrepareForShutdown")); err == nil {
+	err = bus.AddMatchSignal(dbus.WithMatchSender(service), dbus.WithMatchInterface(manager), dbus.WithMatchMember("PrepareForShutdown"))
+	if err == nil {
 		err = bus.Object(service, object).Call(manager+".Inhibit", 0, "shutdown", "unmoor", why, "delay").Store(&lock)
 	}
 	if err != nil {

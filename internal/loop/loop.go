@@ -110,7 +110,7 @@ func (l *Loop[K]) work(ctx context.Context, key K) {
 		return
 	}
 	entry := l.Log.WithFields(logrus.Fields{"loop": l.Name, "key": key}).WithError(err)
-	if ctx.Err() != nil || l.Routine(err) && l.queue.NumRequeues(key) < routineRetries {
+	if ctx.Err() != nil || l.isRoutineRetry(key, err) {
 		end(telemetry.ReconcileRetried)
 		entry.Debug("Trying again")
 	} else {
@@ -118,4 +118,8 @@ func (l *Loop[K]) work(ctx context.Context, key K) {
 		entry.Warn("Trying again")
 	}
 	l.queue.AddRateLimited(key)
+}
+
+func (l *Loop[K]) isRoutineRetry(key K, err error) bool {
+	return l.Routine(err) && l.queue.NumRequeues(key) < routineRetries
 }

@@ -47,7 +47,8 @@ func (d *door) knock(authorization string, wantStatus, wantReviews int) {
 	d.handler.ServeHTTP(response, request)
 	served := strings.Contains(response.Body.String(), "unmoor_build_info")
 	if response.Code != wantStatus || d.reviews != wantReviews || served != (wantStatus == http.StatusOK) {
-		d.t.Errorf("%q got %d after %d reviews (metrics served: %t), want %d after %d", authorization, response.Code, d.reviews, served, wantStatus, wantReviews)
+		d.t.Errorf("%q got %d after %d reviews (metrics served: %t), want %d after %d",
+			authorization, response.Code, d.reviews, served, wantStatus, wantReviews)
 	}
 }
 

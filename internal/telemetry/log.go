@@ -39,8 +39,9 @@ func (klogSink) Init(logr.RuntimeInfo) {}
 
 func (s klogSink) Enabled(verbosity int) bool {
 	// Above 4, client-go logs requests and their bodies.
-	return verbosity == 0 && s.entry.Logger.IsLevelEnabled(logrus.DebugLevel) ||
-		verbosity <= 4 && s.entry.Logger.IsLevelEnabled(logrus.TraceLevel)
+	forDebug := verbosity == 0 && s.entry.Logger.IsLevelEnabled(logrus.DebugLevel)
+	forTrace := verbosity <= 4 && s.entry.Logger.IsLevelEnabled(logrus.TraceLevel)
+	return forDebug || forTrace
 }
 
 func (s klogSink) Info(_ int, message string, pairs ...any) {

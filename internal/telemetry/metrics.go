@@ -31,7 +31,11 @@ type Metrics struct {
 // NewAgentMetrics returns metrics that export only what every component has.
 func NewAgentMetrics(version string) *Metrics {
 	m := &Metrics{
-		registry: prometheus.NewRegistry(), loops: newLoopVectors(), failovers: newFailoverVectors(), requests: newRequestVector(), powerCommands: newPowerCommandVector(),
+		registry:      prometheus.NewRegistry(),
+		loops:         newLoopVectors(),
+		failovers:     newFailoverVectors(),
+		requests:      newRequestVector(),
+		powerCommands: newPowerCommandVector(),
 		connected: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "unmoor_api_server_in_sight",
 			Help: "1 while the API server answers this manager and the watches that every decision needs work. At 0, it counts no node as down.",

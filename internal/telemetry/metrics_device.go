@@ -16,7 +16,10 @@ type Devices struct {
 var commandResults = map[bool]string{true: "accepted", false: "failed"}
 
 func newPowerCommandVector() *prometheus.CounterVec {
-	v := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "unmoor_power_commands_total", Help: "Commands that were sent to FenceDevices."}, []string{"power", "result"})
+	v := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "unmoor_power_commands_total",
+		Help: "Commands that were sent to FenceDevices.",
+	}, []string{"power", "result"})
 	for _, to := range []v1alpha1.PowerState{v1alpha1.PowerStateOff, v1alpha1.PowerStateOn} {
 		for _, result := range commandResults {
 			v.WithLabelValues(string(to), result)
@@ -33,7 +36,11 @@ func (m *Metrics) CountPowerCommand(to v1alpha1.PowerState, accepted bool) {
 // ExportDevices has the leader call state at each scrape.
 func (m *Metrics) ExportDevices(state func() Devices) {
 	byReadiness := func(ready string) prometheus.GaugeOpts {
-		return prometheus.GaugeOpts{Name: "unmoor_fence_devices", Help: "FenceDevices, by whether they are Ready.", ConstLabels: prometheus.Labels{"ready": ready}}
+		return prometheus.GaugeOpts{
+			Name:        "unmoor_fence_devices",
+			Help:        "FenceDevices, by whether they are Ready.",
+			ConstLabels: prometheus.Labels{"ready": ready},
+		}
 	}
 	m.exportWhile(m.leading, countGauge(byReadiness("true"), func() int { return state().Ready }))
 	m.exportWhile(m.leading, countGauge(byReadiness("false"), func() int { return state().NotReady }))

@@ -53,7 +53,9 @@ func newFailoverVectors() failoverVectors {
 			Name: "unmoor_pod_failover_step_duration_seconds", Help: "Time that a moved pod spent in each step.", Buckets: buckets,
 		}, []string{"step"}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "unmoor_pod_failover_duration_seconds", Help: "Time from when a node counts as down until a pod's replacement runs.", Buckets: buckets,
+			Name:    "unmoor_pod_failover_duration_seconds",
+			Help:    "Time from when a node counts as down until a pod's replacement runs.",
+			Buckets: buckets,
 		}),
 	}
 	for _, result := range reason.ByOutcome[reason.Done] {
@@ -78,11 +80,16 @@ func (m *Metrics) CountFailover(f Failover) {
 
 var (
 	downNodes = prometheus.NewDesc("unmoor_nodes_down",
-		"Nodes that count toward max-down-nodes: not Ready with no heartbeat, suspected by early detection, or deleted with pods left. Nodes that are off, drained, in maintenance or lost long ago are not counted.", nil, nil)
-	downNodesLimit = prometheus.NewDesc("unmoor_nodes_down_limit", "How many down nodes max-down-nodes allows at the cluster's present size.", nil, nil)
-	overLimit      = prometheus.NewDesc("unmoor_brake_on", "1 while more nodes are down than max-down-nodes allows, so that no failover starts.", nil, nil)
-	notRunning     = prometheus.NewDesc("unmoor_pods_not_running", "Pods that were moved in an open outage, and whose replacements do not run yet.", nil, nil)
-	heldPods       = prometheus.NewDesc("unmoor_pods_held", "Pods that stay where they are until something changes.", []string{"reason", "dry_run"}, nil)
+		"Nodes that count toward max-down-nodes: not Ready with no heartbeat, suspected by early detection, or deleted with pods left. "+
+			"Nodes that are off, drained, in maintenance or lost long ago are not counted.", nil, nil)
+	downNodesLimit = prometheus.NewDesc("unmoor_nodes_down_limit",
+		"How many down nodes max-down-nodes allows at the cluster's present size.", nil, nil)
+	overLimit = prometheus.NewDesc("unmoor_brake_on",
+		"1 while more nodes are down than max-down-nodes allows, so that no failover starts.", nil, nil)
+	notRunning = prometheus.NewDesc("unmoor_pods_not_running",
+		"Pods that were moved in an open outage, and whose replacements do not run yet.", nil, nil)
+	heldPods = prometheus.NewDesc("unmoor_pods_held",
+		"Pods that stay where they are until something changes.", []string{"reason", "dry_run"}, nil)
 )
 
 // ExportOutages has the leader call state at each scrape. Nothing is remembered between

@@ -11,7 +11,7 @@ import (
 // ReconcileResult is how one turn of a loop ended.
 type ReconcileResult string
 
-// The results. Both but the first are tried again.
+// The results. The key is tried again after any but ReconcileSucceeded.
 const (
 	ReconcileSucceeded ReconcileResult = "success"
 	// ReconcileRetried is a failure that is part of normal work, such as a lost race.
@@ -52,7 +52,11 @@ func (m *Metrics) Loop(name string, depth func() int) *LoopMetrics {
 	labels := prometheus.Labels{"loop": name}
 	l := &LoopMetrics{
 		reconciles: m.loops.reconciles.MustCurryWith(labels), duration: m.loops.duration.With(labels),
-		busy: prometheus.NewGauge(prometheus.GaugeOpts{Name: "unmoor_work_queue_busy_workers", Help: "Keys that a loop is working on.", ConstLabels: labels}),
+		busy: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name:        "unmoor_work_queue_busy_workers",
+			Help:        "Keys that a loop is working on.",
+			ConstLabels: labels,
+		}),
 	}
 	for _, result := range []ReconcileResult{ReconcileSucceeded, ReconcileRetried, ReconcileFailed} {
 		l.reconciles.WithLabelValues(string(result))

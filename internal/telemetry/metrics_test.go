@@ -66,7 +66,8 @@ func TestAnAgentsWordsDoNotBecomeALabel(t *testing.T) {
 	m, _ := wiredManager()
 	before := series(t, m, "unmoor_recreate_requests_total")
 	m.CountRequest("Whatever")
-	if after := series(t, m, "unmoor_recreate_requests_total"); after != before || testutil.ToFloat64(m.requests.WithLabelValues("StopFailed")) != 1 {
+	after := series(t, m, "unmoor_recreate_requests_total")
+	if after != before || testutil.ToFloat64(m.requests.WithLabelValues("StopFailed")) != 1 {
 		t.Errorf("the series went from %d to %d, or the request was not counted", before, after)
 	}
 }

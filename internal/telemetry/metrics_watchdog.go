@@ -9,7 +9,9 @@ type Watchdogs struct{ Armed, NotArmed, NotNeeded int }
 func (m *Metrics) ExportWatchdogs(state func() Watchdogs) {
 	export := func(name string, count func() int) {
 		m.exportWhile(m.leading, countGauge(prometheus.GaugeOpts{
-			Name: "unmoor_watchdogs", Help: "Nodes' watchdogs: armed, not_needed, or not_armed although they are needed.", ConstLabels: prometheus.Labels{"state": name},
+			Name:        "unmoor_watchdogs",
+			Help:        "Nodes' watchdogs: armed, not_needed, or not_armed although they are needed.",
+			ConstLabels: prometheus.Labels{"state": name},
 		}, count))
 	}
 	export("armed", func() int { return state().Armed })

@@ -67,7 +67,8 @@ func (d Device) inspect(m machine) (sysfsEntry, error) {
 		return "", fmt.Errorf("%s is not a watchdog device: load the watchdog's driver, or %s", d.Path, chooseAnother)
 	}
 	if !d.AllowUnreliable && m.isVirtual() {
-		return "", fmt.Errorf("this is a virtual machine, which can be paused and then resume with its watchdog unexpired: use a power fence, or %s", allowUnreliable)
+		return "", fmt.Errorf("this is a virtual machine, which can be paused and then resume with its watchdog unexpired: "+
+			"use a power fence, or %s", allowUnreliable)
 	}
 	return entry, nil
 }
@@ -75,7 +76,8 @@ func (d Device) inspect(m machine) (sysfsEntry, error) {
 func (d Device) inspectDriver(entry sysfsEntry) error {
 	switch nowayout, known := entry.nowayout(); {
 	case !known:
-		return fmt.Errorf("sysfs does not say whether %s can be stopped once it is opened: use a kernel with CONFIG_WATCHDOG_SYSFS and a driver that appears in /sys/class/watchdog, or %s", d.Path, chooseAnother)
+		return fmt.Errorf("sysfs does not say whether %s can be stopped once it is opened: "+
+			"use a kernel with CONFIG_WATCHDOG_SYSFS and a driver that appears in /sys/class/watchdog, or %s", d.Path, chooseAnother)
 	case nowayout:
 		return fmt.Errorf("%s cannot be disarmed, because nowayout is set: load its driver with nowayout=0", d.Path)
 	case entry.active() && d.Marker != "" && !d.marked():
@@ -86,7 +88,8 @@ func (d Device) inspectDriver(entry sysfsEntry) error {
 
 func (d Device) refuseSoftdog(identity string) error {
 	if identity == softdogIdentity && !d.AllowUnreliable {
-		return fmt.Errorf("%s is softdog, which cannot reset a machine whose kernel hangs: load the driver of a hardware watchdog, or %s", d.Path, allowUnreliable)
+		return fmt.Errorf("%s is softdog, which cannot reset a machine whose kernel hangs: "+
+			"load the driver of a hardware watchdog, or %s", d.Path, allowUnreliable)
 	}
 	return nil
 }

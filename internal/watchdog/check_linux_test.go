@@ -54,15 +54,17 @@ func TestWhatSysfsSaysOfADevice(t *testing.T) {
 		// The refusals without and with AllowUnreliable.
 		strict, lenient string
 	}{
-		"sound":                     {files{attribute: "0\n", identity: "iTCO_wdt\n"}, "", ""},
-		"nowayout":                  {files{attribute: "1\n"}, "nowayout=0", "nowayout=0"},
-		"nowayout set after load":   {files{attribute: "1\n", parameter: "N\n"}, "nowayout=0", "nowayout=0"},
-		"boolean parameter off":     {files{parameter: "N\n"}, "", ""},
-		"boolean parameter on":      {files{parameter: "Y\n"}, "nowayout=0", "nowayout=0"},
-		"integer parameter on":      {files{parameter: "2\n"}, "nowayout=0", "nowayout=0"},
-		"nowayout unknown":          {files{}, "CONFIG_WATCHDOG_SYSFS", "CONFIG_WATCHDOG_SYSFS"},
-		"nowayout unreadable":       {files{attribute: "\n"}, "CONFIG_WATCHDOG_SYSFS", "CONFIG_WATCHDOG_SYSFS"},
-		"another class of device":   {files{entry + "subsystem": "-> ../class/mem", parameter: "N\n"}, "/sys/class/watchdog", "/sys/class/watchdog"},
+		"sound":                   {files{attribute: "0\n", identity: "iTCO_wdt\n"}, "", ""},
+		"nowayout":                {files{attribute: "1\n"}, "nowayout=0", "nowayout=0"},
+		"nowayout set after load": {files{attribute: "1\n", parameter: "N\n"}, "nowayout=0", "nowayout=0"},
+		"boolean parameter off":   {files{parameter: "N\n"}, "", ""},
+		"boolean parameter on":    {files{parameter: "Y\n"}, "nowayout=0", "nowayout=0"},
+		"integer parameter on":    {files{parameter: "2\n"}, "nowayout=0", "nowayout=0"},
+		"nowayout unknown":        {files{}, "CONFIG_WATCHDOG_SYSFS", "CONFIG_WATCHDOG_SYSFS"},
+		"nowayout unreadable":     {files{attribute: "\n"}, "CONFIG_WATCHDOG_SYSFS", "CONFIG_WATCHDOG_SYSFS"},
+		"another class of device": {
+			files{entry + "subsystem": "-> ../class/mem", parameter: "N\n"}, "/sys/class/watchdog", "/sys/class/watchdog",
+		},
 		"softdog":                   {files{attribute: "0\n", identity: "Software Watchdog\n"}, "softdog", ""},
 		"virtual machine":           {files{attribute: "0\n", "proc/cpuinfo": virtual}, "agent.watchdog.allowUnreliable", ""},
 		"virtual machine, nowayout": {files{attribute: "1\n", "proc/cpuinfo": virtual}, "nowayout=0", "nowayout=0"},
@@ -152,7 +154,10 @@ func TestVirtualMachinesAreRecognized(t *testing.T) {
 		files files
 		want  bool
 	}{
-		"a server":              {files{"proc/cpuinfo": "flags\t: fpu vmx\n", dmi + "sys_vendor": "Dell Inc.\n", smbios: bios(0x1a, 0x0f)}, false},
+		"a server": {
+			files{"proc/cpuinfo": "flags\t: fpu vmx\n", dmi + "sys_vendor": "Dell Inc.\n", smbios: bios(0x1a, 0x0f)},
+			false,
+		},
 		"a board":               {files{tree + "compatible": "raspberrypi,4-model-b\x00"}, false},
 		"an old BIOS's strings": {files{smbios: bios(0x13, 'P')}, false},
 		"the processor's flag":  {files{"proc/cpuinfo": "flags\t: fpu hypervisor\n"}, true},
@@ -170,7 +175,11 @@ func TestVirtualMachinesAreRecognized(t *testing.T) {
 
 func TestCheckRefusesWhatIsNoWatchdog(t *testing.T) {
 	dir := string(files{"notes": "unchanged"}.machine(t))
-	for name, want := range map[string]string{"missing": "there is no", ".": "not a watchdog device", "notes": "does not answer as a watchdog"} {
+	for name, want := range map[string]string{
+		"missing": "there is no",
+		".":       "not a watchdog device",
+		"notes":   "does not answer as a watchdog",
+	} {
 		wantRefusal(t, Device{Path: filepath.Join(dir, name), AllowUnreliable: true}.Check(), want)
 	}
 	if got := contents(dir, "notes"); got != "unchanged" {

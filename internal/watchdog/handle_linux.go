@@ -57,7 +57,8 @@ func (h *handle) prepare(wanted time.Duration) (time.Duration, error) {
 	case err != nil:
 		return 0, fmt.Errorf("%s does not tell its timeout (%w): %s", h.path, err, chooseAnother)
 	case timeout <= 0 || timeout > time.Duration(longestTimeout)*time.Second:
-		return 0, fmt.Errorf("%s has a timeout of %.0f s after being asked for %d s, and 1 to %d s is needed: set it with a parameter of its driver, or %s",
+		return 0, fmt.Errorf("%s has a timeout of %.0f s after being asked for %d s, and 1 to %d s is needed: "+
+			"set it with a parameter of its driver, or %s",
 			h.path, timeout.Seconds(), wantedTimeout, longestTimeout, chooseAnother)
 	}
 	return timeout, h.ping()

@@ -6,7 +6,9 @@ import (
 )
 
 // virtualProducts are parts of the vendor's and product's names that hypervisors put in DMI.
-var virtualProducts = []string{"QEMU", "KVM", "VMware", "VirtualBox", "Virtual Machine", "Xen", "Parallels", "OpenStack", "KubeVirt", "Google Compute Engine"}
+var virtualProducts = []string{
+	"QEMU", "KVM", "VMware", "VirtualBox", "Virtual Machine", "Xen", "Parallels", "OpenStack", "KubeVirt", "Google Compute Engine",
+}
 
 // isVirtual asks several sources, because only x86 has a processor flag for it.
 func (m machine) isVirtual() bool {

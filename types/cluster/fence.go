@@ -21,7 +21,7 @@ type FenceClient struct {
 	CIDRs []netip.Prefix
 	// LastSources is what the Node showed when this program last saw it. It outlasts the Node.
 	LastSources Sources
-	// Neighbours holds the other nodes that have an address among either.
+	// Neighbours holds the other nodes that have an address in CIDRs or in LastSources.
 	Neighbours []*Node
 	// UnlistedOn names another node whose driver reports an address that its Sources lack, if there is one.
 	UnlistedOn string

@@ -98,7 +98,8 @@ func (n *Node) Marked() bool {
 
 // TakesPods reports whether a pod with no tolerations could be scheduled on the node.
 func (n *Node) TakesPods() bool {
-	return n.IsReady() && !n.Unschedulable && !slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+	keepsPodsAway := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+	return n.IsReady() && !n.Unschedulable && !slices.ContainsFunc(n.Taints, keepsPodsAway)
 }
 
 // Uses reports whether the node's status lists the volume as in use. It is false for a nil Node.

@@ -19,7 +19,9 @@ type StrayKey struct {
 const claims, nodes, classes = "persistentvolumeclaims", "nodes", "storageclasses"
 
 var (
-	podsAndAbove = []string{"pods", "namespaces", "statefulsets", "deployments", "replicasets", "daemonsets", "jobs", "cronjobs", "replicationcontrollers"}
+	podsAndAbove = []string{
+		"pods", "namespaces", "statefulsets", "deployments", "replicasets", "daemonsets", "jobs", "cronjobs", "replicationcontrollers",
+	}
 	// annotated lists the resources that people annotate.
 	annotated = slices.Concat(podsAndAbove, []string{claims, nodes, classes, "persistentvolumes", "csidrivers"})
 	// homes gives the resources on which each annotation is read.

@@ -29,7 +29,8 @@ func TestStrayKeys(t *testing.T) {
 			t.Errorf("%s=%s on %s gives %+v, want %q", c.key, c.value, c.resource, strays, c.want)
 		}
 	}
-	if strays := cluster.StrayKeys("namespaces", cluster.Meta{}, nil, map[string]string{allow: "false", types.DrillMark: "true"}); len(strays) != 1 {
+	labels := map[string]string{allow: "false", types.DrillMark: "true"}
+	if strays := cluster.StrayKeys("namespaces", cluster.Meta{}, nil, labels); len(strays) != 1 {
 		t.Errorf("the labels give %+v", strays)
 	}
 }

@@ -84,7 +84,8 @@ var byName = func() map[Name]Profile {
 
 func (p *Profile) names(driver string) bool {
 	suffix, open := strings.CutPrefix(p.Driver, "*")
-	return driver == p.Driver || open && (strings.HasSuffix(driver, suffix) || driver == strings.TrimPrefix(suffix, "."))
+	matchesWildcard := open && (strings.HasSuffix(driver, suffix) || driver == strings.TrimPrefix(suffix, "."))
+	return driver == p.Driver || matchesWildcard
 }
 
 func (v Volume) meets(c Condition) bool {

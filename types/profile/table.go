@@ -140,7 +140,8 @@ var Table = []Profile{
 	},
 	{
 		Name: "Trident block", Driver: "csi.trident.netapp.io",
-		Note:       "The volume does not show its back end. You can choose detach for a class on ONTAP iSCSI, if each node has an igroup of its own.",
+		Note: "The volume does not show its back end. " +
+			"You can choose detach for a class on ONTAP iSCSI, if each node has an igroup of its own.",
 		Repository: "NetApp/trident", File: "frontend/csi/controller_server.go",
 	},
 	{

@@ -132,8 +132,8 @@ func (r Reason) Unreadable() bool { return r == WatchBroken || r == OwnerUnreada
 // ByOutcome lists every reason. Each has an entry in docs/reasons.md.
 var ByOutcome = map[Outcome][]Reason{
 	Ignored: {
-		NoPersistentVolume, MirrorPod, DaemonSetPod, NamespaceBlacklisted, NamespaceNotAllowed, ControllerBlacklisted, OptedOut, AnnotationUnclear,
-		NotSelected, HelperPod,
+		NoPersistentVolume, MirrorPod, DaemonSetPod, NamespaceBlacklisted, NamespaceNotAllowed, ControllerBlacklisted,
+		OptedOut, AnnotationUnclear, NotSelected, HelperPod,
 	},
 	Waiting: {NodeNotDown, WaitingForEviction, WaitingForDevice, WaitingForDeadline, WaitingForPreflight},
 	Held: {

@@ -24,7 +24,12 @@ func (f *NodeFailover) UnmarshalJSON(data []byte) error {
 		} `json:"spec"`
 	}
 	err := json.Unmarshal(data, &part)
-	*f = NodeFailover{TypeMeta: part.TypeMeta, ObjectMeta: part.ObjectMeta, Spec: NodeFailoverSpec{NodeName: part.Spec.NodeName}, Unreadable: failure.Error()}
+	*f = NodeFailover{
+		TypeMeta:   part.TypeMeta,
+		ObjectMeta: part.ObjectMeta,
+		Spec:       NodeFailoverSpec{NodeName: part.Spec.NodeName},
+		Unreadable: failure.Error(),
+	}
 	return err
 }
 

@@ -142,7 +142,12 @@ func (d *FenceDevice) Readiness() metav1.Condition {
 	if c := meta.FindStatusCondition(d.Status.Conditions, DeviceReady); c != nil && c.ObservedGeneration == d.Generation {
 		return *c
 	}
-	return metav1.Condition{Type: DeviceReady, Status: metav1.ConditionUnknown, Reason: "NotChecked", Message: "No manager has checked it yet."}
+	return metav1.Condition{
+		Type:    DeviceReady,
+		Status:  metav1.ConditionUnknown,
+		Reason:  "NotChecked",
+		Message: "No manager has checked it yet.",
+	}
 }
 
 // Ready reports whether the device may be used.

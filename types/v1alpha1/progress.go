@@ -87,7 +87,11 @@ func (s *NodeFailoverStatus) CutOff(key PodKey) bool {
 // PastPausing reports whether a pod's failover is past the point where a pause or max-down-nodes stops it.
 func (s *NodeFailoverStatus) PastPausing(key PodKey) bool {
 	pod := s.FindPod(key)
-	return s.InProgress(pod) && (s.FenceBegun(pod) || pod.FencedAt != nil && s.NodeLost())
+	if !s.InProgress(pod) {
+		return false
+	}
+	fencedAndStillLost := pod.FencedAt != nil && s.NodeLost()
+	return s.FenceBegun(pod) || fencedAndStillLost
 }
 
 // VolumeInProgress reports whether the volume belongs to a pod whose failover is in progress. It is false for nil.
@@ -111,12 +115,15 @@ func (v *VolumeRecord) Label() string {
 // Stopped reports whether unmoor has set out to stop the machine, and has not given that up.
 func (s *NodeFailoverStatus) Stopped() bool {
 	power, watchdog := s.LastPowerFence(), s.Watchdog
-	return power != nil && power.DroppedAt == nil || watchdog != nil && (watchdog.WithdrawnAt == nil || watchdog.ExpiredAt != nil)
+	byPower := power != nil && power.DroppedAt == nil
+	byWatchdog := watchdog != nil && (watchdog.WithdrawnAt == nil || watchdog.ExpiredAt != nil)
+	return byPower || byWatchdog
 }
 
 // Stopping reports a stop of the machine that has begun, and has not taken effect yet.
 func (s *NodeFailoverStatus) Stopping() bool {
 	power, watchdog := s.LastPowerFence(), s.Watchdog
 	commanded := power != nil && power.OffAt == nil && power.DroppedAt == nil
-	return commanded || watchdog != nil && watchdog.WithdrawnAt == nil && watchdog.ExpiredAt == nil
+	revoked := watchdog != nil && watchdog.WithdrawnAt == nil && watchdog.ExpiredAt == nil
+	return commanded || revoked
 }
