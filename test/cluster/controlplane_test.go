@@ -39,7 +39,8 @@ func TestKubeconfigsAreSubjectToRBAC(t *testing.T) {
 		must(t, err)
 		client := kubernetes.NewForConfigOrDie(loaded)
 
-		review, err := client.AuthenticationV1().SelfSubjectReviews().Create(t.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+		reviews := client.AuthenticationV1().SelfSubjectReviews()
+		review, err := reviews.Create(t.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 		must(t, err)
 		if got := review.Status.UserInfo.Username; got != name {
 			t.Errorf("authenticated as %s, want %s", got, name)

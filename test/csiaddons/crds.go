@@ -82,7 +82,8 @@ func Class(driver string) *unstructured.Unstructured {
 
 // RegisterNode creates the CSIAddonsNode that gives a node's address for a driver's Class.
 func RegisterNode(ctx context.Context, api controlplane.API, namespace, driver, node, cidr string) (*unstructured.Unstructured, error) {
-	u := object("CSIAddonsNode", namespace, node, map[string]any{"driver": map[string]any{"name": driver, "nodeID": node, "endpoint": "pod://none"}})
+	spec := map[string]any{"driver": map[string]any{"name": driver, "nodeID": node, "endpoint": "pod://none"}}
+	u := object("CSIAddonsNode", namespace, node, spec)
 	if err := api.Create(ctx, u); err != nil {
 		return nil, err
 	}
@@ -90,5 +91,6 @@ func RegisterNode(ctx context.Context, api controlplane.API, namespace, driver, 
 		"networkFenceClassName": driver,
 		"ClientDetails":         []any{map[string]any{"id": "storage", "cidrs": []any{cidr}}},
 	}}}
-	return api.Dynamic.Resource(nodes).Namespace(namespace).UpdateStatus(ctx, u, metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict})
+	strict := metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict}
+	return api.Dynamic.Resource(nodes).Namespace(namespace).UpdateStatus(ctx, u, strict)
 }

@@ -118,8 +118,10 @@ type valueGenerator struct{ *rand.Rand }
 
 var (
 	valuePieces = strings.Split("true|no|enabled|y|off|0|1|15|007|1.5|.5|49%|3 %|300s|5 min|1h 30m|2days|1w|250ms|auto|"+
-		"do-nothing|delete_statefulset_pod|delete deployment pod|deletebothstatefulsetanddeploymentpod|pod-terminating|node-not-ready|NodeNotReady|"+
-		"queue|reject|heartbeat-lost|b=network-fence|info|İnfo|warn|debug|StatefulSet|apps/v1/StatefulSet|apps / Deployment|jobs.v1.batch|v1/Pod|sts|kube-system|team-*|*|"+
+		"do-nothing|delete_statefulset_pod|delete deployment pod|deletebothstatefulsetanddeploymentpod|"+
+		"pod-terminating|node-not-ready|NodeNotReady|"+
+		"queue|reject|heartbeat-lost|b=network-fence|info|İnfo|warn|debug|"+
+		"StatefulSet|apps/v1/StatefulSet|apps / Deployment|jobs.v1.batch|v1/Pod|sts|kube-system|team-*|*|"+
 		"a.csi.test=detach|*=none|nfs : node_off|kubernetes.io/x='none'", "|")
 	valuePadding = []string{"", "", "", " ", "\t", "\n", "\r\n", `"`, "'", "\u00a0", "\u201d", "[", "]", "- ", ",", ";"}
 )

@@ -87,11 +87,16 @@ func TestSettingsHoldAPodUntilEachAllowsIt(t *testing.T) {
 
 func TestTooManyDownNodesHoldAllAndTheWaitsStartAgain(t *testing.T) {
 	const delay = 6 * time.Second
-	f := alone(t, 3, values{settings.NameMaxDownNodes: "1", settings.NameNodeDownDelay: delay.String(), settings.NameTrigger: "node-not-ready"})
+	f := alone(t, 3, values{
+		settings.NameMaxDownNodes:  "1",
+		settings.NameNodeDownDelay: delay.String(),
+		settings.NameTrigger:       "node-not-ready",
+	})
 	pod, volume := f.database("db", detachDriver)
 	f.dying.Partition()
 	f.Nodes[1].Partition()
-	f.Eventually("the hold and the alert", because(pod, reason.TooManyNodesDown), oneEvent("", f.dying.Name, reason.TooManyNodesDown), f.untouched(pod, volume))
+	f.Eventually("the hold and the alert",
+		because(pod, reason.TooManyNodesDown), oneEvent("", f.dying.Name, reason.TooManyNodesDown), f.untouched(pod, volume))
 
 	healed := time.Now()
 	f.Nodes[1].Heal()
@@ -135,7 +140,8 @@ func TestTheStandbyFinishesWhatTheLeaderBegan(t *testing.T) {
 	})
 	leader.before("", "", func() error { return expect(!dead.Load(), "the leader is dead") })
 	f.dying.PowerOff()
-	f.Eventually("the recovery", because(pod, reason.Recovered), recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool { return s.ReleasedPods == 1 }))
+	oneReleased := recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool { return s.ReleasedPods == 1 })
+	f.Eventually("the recovery", because(pod, reason.Recovered), oneReleased)
 
 	attachment := volume.AttachmentName(f.dying.Name)
 	if began, finished := leader.writes(attachment), standby.writes(attachment); len(began) != 2 || len(finished) != 1 {
@@ -159,7 +165,11 @@ func TestWritesCarryTheUID(t *testing.T) {
 	_, taint := admin.SetFailedOverTaint(ctx, node, true)
 	_, unlist := admin.UnlistVolumes(ctx, node, node.VolumesInUse)
 	for write, err := range map[string]error{
-		"hold": hold, "delete": admin.DeleteAttachment(ctx, attachment), "let go": admin.RemoveHold(ctx, attachment), "taint": taint, "unlist": unlist,
+		"hold":   hold,
+		"delete": admin.DeleteAttachment(ctx, attachment),
+		"let go": admin.RemoveHold(ctx, attachment),
+		"taint":  taint,
+		"unlist": unlist,
 	} {
 		if err == nil {
 			t.Errorf("%s reached an object with another UID", write)
@@ -169,7 +179,8 @@ func TestWritesCarryTheUID(t *testing.T) {
 
 func TestAManagerThatNeverConnectsSaysSo(t *testing.T) {
 	f := withoutManager(t, 0, nil)
-	m, err := startManager(t.Context(), hook{http.MethodGet, "/leases/" + types.LeaderLease, func() error { return errors.New("the read fails") }})
+	failingRead := hook{http.MethodGet, "/leases/" + types.LeaderLease, func() error { return errors.New("the read fails") }}
+	m, err := startManager(t.Context(), failingRead)
 	must(t, err)
 	t.Cleanup(func() { must(t, m.stop()) })
 	f.Eventually("the warning", m.logged("Cannot watch the cluster"), m.logged("the read fails"))

@@ -26,7 +26,11 @@ func TestTheChartTakesAPlatformsValues(t *testing.T) {
 	for template, prefix := range map[string]string{"manager.yaml": "", "agent.yaml": "agent."} {
 		set := "agent.enabled=true"
 		for _, value := range []string{
-			"podLabels.team=storage", `podLabels.app\.kubernetes\.io/name=other`, "podAnnotations.note=yes", "priorityClassName=high", "tolerations[0].key=infra",
+			"podLabels.team=storage",
+			`podLabels.app\.kubernetes\.io/name=other`,
+			"podAnnotations.note=yes",
+			"priorityClassName=high",
+			"tolerations[0].key=infra",
 			"affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey=rack",
 		} {
 			set += "," + prefix + value
@@ -39,8 +43,10 @@ func TestTheChartTakesAPlatformsValues(t *testing.T) {
 			t.Errorf("%s gives %+v", template, pod)
 		}
 	}
-	rules := string(rendered(t, "prometheusrule.yaml", "metrics.prometheusRule.enabled=true,metrics.prometheusRule.runbookBaseURL=https://wiki.example/unmoor/"))
-	if links := strings.Count(rules, "runbook_url: https://wiki.example/unmoor/"); links != strings.Count(rules, "alert: ") || strings.Contains(rules, "unmoor//") {
+	rules := string(rendered(t, "prometheusrule.yaml",
+		"metrics.prometheusRule.enabled=true,metrics.prometheusRule.runbookBaseURL=https://wiki.example/unmoor/"))
+	links := strings.Count(rules, "runbook_url: https://wiki.example/unmoor/")
+	if links != strings.Count(rules, "alert: ") || strings.Contains(rules, "unmoor//") {
 		t.Errorf("%d links have the base:\n%s", links, rules)
 	}
 }

@@ -56,7 +56,8 @@ func TestTheManagerNamesTheRemedyForWhatKeepsItFromStarting(t *testing.T) {
 	fails([]string{"cannot use the kubeconfig", "garbage"}, "--kubeconfig", garbage)
 	fails([]string{"found no cluster", "--kubeconfig"}, "--kubeconfig", empty)
 	fails([]string{"refused the credentials"}, "--kubeconfig", kubeconfig(t, expired))
-	fails([]string{"newcomer may not", "get, list, watch, delete pods", "patch nodes/status", "docs/permissions.md"}, "--kubeconfig", kubeconfig(t, powerless))
+	fails([]string{"newcomer may not", "get, list, watch, delete pods", "patch nodes/status", "docs/permissions.md"},
+		"--kubeconfig", kubeconfig(t, powerless))
 	fails([]string{"kubectl create namespace nowhere"}, "--namespace", "nowhere")
 	fails([]string{`"xml"`, "text or json"}, "--log-format", "xml")
 	fails([]string{"settings.unmoor.io and nodefailovers.unmoor.io", "kubectl apply -f deploy/crds"}, "--kubeconfig", bare.Kubeconfig())
@@ -67,7 +68,8 @@ func TestTheManagerNamesTheRemedyForWhatKeepsItFromStarting(t *testing.T) {
 func TestTheBinaryServesProbesLogsJSONAndStopsCleanly(t *testing.T) {
 	f := withoutManager(t, 0, nil)
 	logPath := filepath.Join(t.TempDir(), "log")
-	cmd := exec.Command(binary, "manager", "--kubeconfig", kubeconfig(t, managerConfig), "--log-format", "json", "--health-address", "127.0.0.1:0")
+	cmd := exec.Command(binary, "manager", "--kubeconfig", kubeconfig(t, managerConfig),
+		"--log-format", "json", "--health-address", "127.0.0.1:0")
 	running, err := process.Start(cmd, logPath)
 	must(t, err)
 	t.Cleanup(running.Kill)
@@ -154,7 +156,8 @@ func TestCleanupRemovesOnlyWhatIsSafeUnlessForced(t *testing.T) {
 	f.spare.PowerOff()
 	f.Eventually("the second detach to begin", held(volume, f.spare))
 	must(t, f.manager.stop())
-	runs(true, []string{"Removed the finalizer", "Removed the taint", "No finalizer, taint or fence"}, "--force", "--kubeconfig", withOneNodeConflict(t))
+	runs(true, []string{"Removed the finalizer", "Removed the taint", "No finalizer, taint or fence"},
+		"--force", "--kubeconfig", withOneNodeConflict(t))
 	va, err := shared.Client.StorageV1().VolumeAttachments().Get(t.Context(), volume.AttachmentName(f.spare.Name), metav1.GetOptions{})
 	must(t, err)
 	if len(va.Finalizers) != 1 || va.Finalizers[0] != attacher.Finalizer(detachDriver) {

@@ -137,7 +137,8 @@ func (f *fixture) untouched(pod *corev1.Pod, volumes ...objects.Volume) await.Co
 
 // eventCount counts the Events with the reason about the object of that name.
 func eventCount(ctx context.Context, namespace, name, why string) (int, error) {
-	events, err := shared.Client.EventsV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "regarding.name=" + name + ",reason=" + why})
+	selector := "regarding.name=" + name + ",reason=" + why
+	events, err := shared.Client.EventsV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return 0, err
 	}

@@ -178,7 +178,8 @@ func (f *fixture) failNodes(trials []*trial) {
 		tr.method.fail(tr)
 	}
 	for _, tr := range trials {
-		f.Eventually(tr.node.Name+" to be unreachable", f.NodeReady(tr.node, corev1.ConditionUnknown), f.tainted(tr.node, corev1.TaintNodeUnreachable, true))
+		f.Eventually(tr.node.Name+" to be unreachable",
+			f.NodeReady(tr.node, corev1.ConditionUnknown), f.tainted(tr.node, corev1.TaintNodeUnreachable, true))
 		if tr.method.evicted {
 			f.deletePod(tr.pod, 1)
 		}

@@ -66,7 +66,9 @@ func (l *writeLog) points() []crashPoint {
 var errCrashed = errors.New("the manager has crashed")
 
 // pass sends one request at a time, so that none slips through beside the last write.
-func (l *writeLog) pass(r *http.Request, info *endpoints.RequestInfo, record *v1alpha1.NodeFailover, next http.RoundTripper) (*http.Response, error) {
+func (l *writeLog) pass(
+	r *http.Request, info *endpoints.RequestInfo, record *v1alpha1.NodeFailover, next http.RoundTripper,
+) (*http.Response, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pastCrash() {

@@ -33,13 +33,15 @@ func TestExplainSaysWhyAReplacementDoesNotStart(t *testing.T) {
 	f.Eventually("the releases", because(db, reason.AwaitingReplacement, "Nothing was proved"), because(web, reason.AwaitingReplacement))
 	// The second is gone, and its replacement has another name.
 	for _, args := range [][]string{{db.Name}, {web.Name}, {"pod/" + db.Name}, {"statefulset/db"}, {"deploy", "web"}} {
-		f.Eventually("the scheduler's reason", f.prints(true, explain(args...), "AwaitingReplacement", "The scheduler reports Unschedulable", "Insufficient"))
+		f.Eventually("the scheduler's reason",
+			f.prints(true, explain(args...), "AwaitingReplacement", "The scheduler reports Unschedulable", "Insufficient"))
 	}
 	workload, _ := asJSON[report.WorkloadExplanation](t, explain("deployment.apps/web")...)
 	if len(workload.Pods) != 2 || workload.Pods[0].NotStarting == nil || *workload.Pods[0].NotStarting != *workload.Pods[1].NotStarting {
 		t.Errorf("the old pod and its replacement are explained as %+v", workload)
 	}
-	if node, code := asJSON[report.NodeExplanation](t, "explain", "node/"+f.dying.Name); code != 0 || node.State != diagnosis.NodeDown || len(node.Pods) != 2 {
+	node, code := asJSON[report.NodeExplanation](t, "explain", "node/"+f.dying.Name)
+	if code != 0 || node.State != diagnosis.NodeDown || len(node.Pods) != 2 {
 		t.Errorf("explain exits with %d and says %+v", code, node)
 	}
 	f.Eventually("a typo to fail", f.prints(false, explain("sts/typo"), `belongs to a statefulset named "typo"`))
@@ -56,7 +58,8 @@ func TestExplainStillTakesAPodInANamespaceThatIsNamedLikeAKind(t *testing.T) {
 	pod := objects.Workload{Namespace: "jobs", Name: f.Namespace, Nodes: []string{"none"}}.Pod()
 	f.Create(pod)
 	defer f.deletePod(pod, 0)
-	if e, code := asJSON[report.Explanation](t, "explain", "jobs/"+pod.Name); code != 0 || e.Namespace != "jobs" || e.Relation != report.Unaffected {
+	e, code := asJSON[report.Explanation](t, "explain", "jobs/"+pod.Name)
+	if code != 0 || e.Namespace != "jobs" || e.Relation != report.Unaffected {
 		t.Errorf("explain exits with %d and says %+v", code, e)
 	}
 }
@@ -71,7 +74,8 @@ func TestRestartGivesTheCauseWhenNothingWillHappen(t *testing.T) {
 			pod := f.run(f.Workload(fmt.Sprint(name, tries)).Pod())
 			result, code := asJSON[report.RestartRequest](t, append([]string{"restart", pod.Name, "-n", f.Namespace}, flags...)...)
 			return errors.Join(contains(result.Message, f.dying.Name, "agent.enabled=true"),
-				expect(code == 1 && !result.Completed && result.Reason == string(reason.NoAgent), "restart %v exits with %d and says %+v", flags, code, result))
+				expect(code == 1 && !result.Completed && result.Reason == string(reason.NoAgent),
+					"restart %v exits with %d and says %+v", flags, code, result))
 		})
 	}
 

@@ -124,7 +124,8 @@ func (c *comparison) same(when string) {
 	for _, name := range names {
 		compare("explain "+name.Name, func(ctx context.Context, r ask.Reader) error {
 			from, err := r.ForPod(ctx, name)
-			return errors.Join(err, agree(ctx, c, from, func(from report.Cluster) (report.Explanation, error) { return report.NewExplanation(from, name) }))
+			explain := func(from report.Cluster) (report.Explanation, error) { return report.NewExplanation(from, name) }
+			return errors.Join(err, agree(ctx, c, from, explain))
 		})
 	}
 	must(c.t, all.Wait())
@@ -132,7 +133,9 @@ func (c *comparison) same(when string) {
 
 func against(workload string, namespaces ...string) []corev1.PodAffinityTerm {
 	return []corev1.PodAffinityTerm{{
-		TopologyKey: corev1.LabelHostname, Namespaces: namespaces, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{objects.WorkloadLabel: workload}},
+		TopologyKey:   corev1.LabelHostname,
+		Namespaces:    namespaces,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{objects.WorkloadLabel: workload}},
 	}}
 }
 
@@ -163,10 +166,12 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	// Vetoes, two owners up and on a claim.
 	vetoed := f.Workload("vetoed", volume("vetoed")).Deployment()
 	f.run(vetoed)
-	_, err := shared.Client.AppsV1().Deployments(f.Namespace).Patch(t.Context(), vetoed.Name, k8stypes.MergePatchType, annotating(t, veto), metav1.PatchOptions{})
+	_, err := shared.Client.AppsV1().Deployments(f.Namespace).Patch(t.Context(), vetoed.Name,
+		k8stypes.MergePatchType, annotating(t, veto), metav1.PatchOptions{})
 	must(t, err)
 	f.database("claimed", detachDriver)
-	_, err = shared.Client.CoreV1().PersistentVolumeClaims(f.Namespace).Patch(t.Context(), "claimed", k8stypes.MergePatchType, annotating(t, veto), metav1.PatchOptions{})
+	_, err = shared.Client.CoreV1().PersistentVolumeClaims(f.Namespace).Patch(t.Context(), "claimed",
+		k8stypes.MergePatchType, annotating(t, veto), metav1.PatchOptions{})
 	must(t, err)
 
 	// A read-only volume, whose storage another namespace can write to.
@@ -194,7 +199,9 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	f.CreateOwnedPod(f.Workload("machine"), "example.com/v1", "Machine")
 	machine := f.AwaitRunning("machine", f.dying)
 	helper := f.Workload("helper", volume("helper")).Pod()
-	helper.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: machine.Name, UID: machine.UID, Controller: new(true)}}
+	helper.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "Pod", Name: machine.Name, UID: machine.UID, Controller: new(true)},
+	}
 	f.run(helper)
 	f.Create(f.Workload("unbound", objects.Volume{Name: "missing"}).Pod())
 	// It has a node of its own, since on the spare it would take room from a replacement.
@@ -214,7 +221,9 @@ func TestAnExcerptGivesTheAnswersOfTheWholeCluster(t *testing.T) {
 	}
 
 	f.dying.PowerOff()
-	f.Eventually("the outage to settle", because(db, reason.Recovered), because(web, reason.Recovered), because(unfenced, reason.NoFencing), f.Terminating(unfenced),
+	f.Eventually("the outage to settle",
+		because(db, reason.Recovered), because(web, reason.Recovered),
+		because(unfenced, reason.NoFencing), f.Terminating(unfenced),
 		because(repelled, reason.NowhereToGo), because(shy, reason.NowhereToGo), because(large, reason.NowhereToGo),
 		held(stuckVolume, f.dying))
 	c.same("during the outage")

@@ -29,8 +29,10 @@ func TestAPodAndItsVolumeMoveAndTheNodeEndsClean(t *testing.T) {
 	f.dying.Partition()
 	f.Eventually("the volume to be freed", f.Detached(volume, f.dying), f.NotInUse(volume, f.dying))
 	f.patchPod(pod, `{"metadata":{"finalizers":null}}`)
-	f.Eventually("the recovery", f.Running("db", f.spare), because(pod, reason.Recovered, f.spare.Name), f.tainted(f.dying, types.FailedOverTaint, true),
-		oneEvent(f.Namespace, pod.Name, reason.Releasing), oneEvent(f.Namespace, pod.Name, reason.Recovered), oneEvent("", f.dying.Name, reason.NodeDown))
+	f.Eventually("the recovery",
+		f.Running("db", f.spare), because(pod, reason.Recovered, f.spare.Name), f.tainted(f.dying, types.FailedOverTaint, true),
+		oneEvent(f.Namespace, pod.Name, reason.Releasing), oneEvent(f.Namespace, pod.Name, reason.Recovered),
+		oneEvent("", f.dying.Name, reason.NodeDown))
 
 	attachment := volume.AttachmentName(f.dying.Name)
 	short := strings.NewReplacer("/api/v1/nodes/"+f.dying.Name, "node", "/apis/storage.k8s.io/v1/volumeattachments/"+attachment, "attachment",
@@ -47,7 +49,9 @@ func TestAPodAndItsVolumeMoveAndTheNodeEndsClean(t *testing.T) {
 
 	e, spec := f.entry(pod), f.record(f.dying).Spec
 	steps := []*metav1.MicroTime{e.StartedAt, e.FencedAt, e.ReleasedAt, e.FreedAt, e.RecoveredAt}
-	if slices.Contains(steps, nil) || !slices.Equal(e.Proofs, []v1alpha1.Proof{v1alpha1.ProofDetach}) || e.Owner.Kind != "StatefulSet" || spec.BootID == "" || spec.NodeUID == "" {
+	everyStepTimed := !slices.Contains(steps, nil)
+	provedByDetach := slices.Equal(e.Proofs, []v1alpha1.Proof{v1alpha1.ProofDetach})
+	if !everyStepTimed || !provedByDetach || e.Owner.Kind != "StatefulSet" || spec.BootID == "" || spec.NodeUID == "" {
 		t.Errorf("the record is incomplete: %+v %+v", spec, e)
 	}
 
@@ -56,7 +60,8 @@ func TestAPodAndItsVolumeMoveAndTheNodeEndsClean(t *testing.T) {
 	if mounted := f.dying.Mounted(); len(mounted) > 0 {
 		t.Errorf("the taint went while the node still had %v", mounted)
 	}
-	f.Eventually("the record to close", completed(f.dying), f.tainted(f.dying, "example.com/theirs", true), oneEvent("", f.dying.Name, reason.NodeReturned))
+	f.Eventually("the record to close",
+		completed(f.dying), f.tainted(f.dying, "example.com/theirs", true), oneEvent("", f.dying.Name, reason.NodeReturned))
 }
 
 func TestEachKindOfPodIsTreatedAsChosen(t *testing.T) {
@@ -178,9 +183,10 @@ func TestAVolumeLeftByAForceDeletedPodIsFreed(t *testing.T) {
 	f.dying.PowerOff()
 	f.deletePod(pod, 0)
 
-	f.Eventually("the waiting pod to run", f.Running("db", f.spare), f.Detached(volume, f.dying), recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
+	recoveredByDetach := recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
 		return len(s.Pods) == 1 && s.Pods[0].WaitsElsewhere && s.Pods[0].Reason == reason.Recovered && s.Volumes[0].Proof == v1alpha1.ProofDetach
-	}), f.untouched(pod))
+	})
+	f.Eventually("the waiting pod to run", f.Running("db", f.spare), f.Detached(volume, f.dying), recoveredByDetach, f.untouched(pod))
 }
 
 func TestAPodsOwnFinalizerDoesNotKeepItsVolume(t *testing.T) {

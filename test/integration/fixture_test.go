@@ -189,7 +189,9 @@ func (f *fixture) database(name, driver string) (*corev1.Pod, objects.Volume) {
 
 // tolerant keeps Kubernetes from evicting a pod, so that the test decides when it is Terminating.
 func tolerant(spec *corev1.PodSpec) {
-	spec.Tolerations = []corev1.Toleration{{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute}}
+	spec.Tolerations = []corev1.Toleration{
+		{Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute},
+	}
 }
 
 func (f *fixture) deletePod(pod *corev1.Pod, grace int64) {
@@ -206,7 +208,8 @@ func (f *fixture) getPod(pod *corev1.Pod) *corev1.Pod {
 
 func (f *fixture) patchPod(pod *corev1.Pod, mergePatch string) {
 	f.t.Helper()
-	_, err := shared.Client.CoreV1().Pods(pod.Namespace).Patch(f.t.Context(), pod.Name, k8stypes.MergePatchType, []byte(mergePatch), metav1.PatchOptions{})
+	_, err := shared.Client.CoreV1().Pods(pod.Namespace).Patch(f.t.Context(), pod.Name,
+		k8stypes.MergePatchType, []byte(mergePatch), metav1.PatchOptions{})
 	must(f.t, err)
 }
 

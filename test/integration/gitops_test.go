@@ -23,11 +23,15 @@ import (
 
 // inGit has values as people write them in YAML, none of them canonical or the default.
 var inGit = map[settings.Name]string{
-	settings.NameDryRun: `true`, settings.NameNamespaceAllowlist: `["shop","Team-*"]`, settings.NameNodeDownDelay: `90`, settings.NameTrigger: `"NodeNotReady"`,
+	settings.NameDryRun:             `true`,
+	settings.NameNamespaceAllowlist: `["shop","Team-*"]`,
+	settings.NameNodeDownDelay:      `90`,
+	settings.NameTrigger:            `"NodeNotReady"`,
 }
 
 func settingManifest(name settings.Name, value string) []byte {
-	return fmt.Appendf(nil, `{"apiVersion":"unmoor.io/v1alpha1","kind":"Setting","metadata":{"name":%q,"labels":{"app":"git"}},"value":%s}`, name, value)
+	const format = `{"apiVersion":"unmoor.io/v1alpha1","kind":"Setting","metadata":{"name":%q,"labels":{"app":"git"}},"value":%s}`
+	return fmt.Appendf(nil, format, name, value)
 }
 
 // applyServerSide does not force, as kubectl does not.
@@ -54,13 +58,13 @@ func applyClientSide(ctx context.Context, name settings.Name, manifest []byte) e
 
 // settled waits until the manager has read every Setting, and owns none of their values.
 func settled(ctx context.Context) error {
+	ownedByManager := func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "unmoor" && e.Subresource == "" }
 	stored, err := admin.LiveSettings(ctx)
 	errs := []error{err}
 	for _, name := range settings.Names() {
 		setting := stored.Find(string(name))
-		errs = append(errs, expect(report.NewSetting(stored, name).State == report.Applied && !slices.ContainsFunc(setting.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
-			return e.Manager == "unmoor" && e.Subresource == ""
-		}), "%s is %+v", name, setting))
+		applied := report.NewSetting(stored, name).State == report.Applied
+		errs = append(errs, expect(applied && !slices.ContainsFunc(setting.ManagedFields, ownedByManager), "%s is %+v", name, setting))
 	}
 	return errors.Join(errs...)
 }
@@ -79,11 +83,13 @@ func settingVersions(t *testing.T) map[string]string {
 func restrictsAsInGit(ctx context.Context) error {
 	stored, err := admin.LiveSettings(ctx)
 	cfg := settings.Load(stored)
-	return errors.Join(err, expect(cfg.DryRun && len(cfg.NamespaceAllowlist) == 2 && cfg.NodeDownDelay.Seconds() == 90, "the settings in force are %+v", cfg))
+	asInGit := cfg.DryRun && len(cfg.NamespaceAllowlist) == 2 && cfg.NodeDownDelay.Seconds() == 90
+	return errors.Join(err, expect(asInGit, "the settings in force are %+v", cfg))
 }
 
 func TestSettingsFromGitMeetNoConflictAndAllowNoMoreWhenPruned(t *testing.T) {
-	for how, apply := range map[string]func(context.Context, settings.Name, []byte) error{"server-side": applyServerSide, "client-side": applyClientSide} {
+	appliers := map[string]func(context.Context, settings.Name, []byte) error{"server-side": applyServerSide, "client-side": applyClientSide}
+	for how, apply := range appliers {
 		for _, managerFirst := range []bool{true, false} {
 			t.Run(fmt.Sprintf("%s, manager first: %t", how, managerFirst), func(t *testing.T) {
 				f := withoutManager(t, 0, nil)
@@ -148,10 +154,12 @@ func TestASettingOrDeviceInAnotherNamespaceIsRefused(t *testing.T) {
 	var refusals []await.Condition
 	for resource, manifest := range map[string]string{
 		v1alpha1.SettingsResource: `{apiVersion: unmoor.io/v1alpha1, kind: Setting, metadata: {name: paused}, value: true}`,
-		v1alpha1.DevicesResource:  `{apiVersion: unmoor.io/v1alpha1, kind: FenceDevice, metadata: {name: a}, spec: {nodeName: a, address: "ipmi://a.invalid", credentialsSecretName: a}}`,
+		v1alpha1.DevicesResource: `{apiVersion: unmoor.io/v1alpha1, kind: FenceDevice, metadata: {name: a}, ` +
+			`spec: {nodeName: a, address: "ipmi://a.invalid", credentialsSecretName: a}}`,
 	} {
 		refusals = append(refusals, func(ctx context.Context) error {
-			_, err := shared.Dynamic.Resource(ours(resource)).Namespace(f.Namespace).Create(ctx, parse(t, manifest)[0], metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+			_, err := shared.Dynamic.Resource(ours(resource)).Namespace(f.Namespace).Create(ctx, parse(t, manifest)[0], dryRun)
 			return contains(fmt.Sprint(err), "only in the namespace "+types.DefaultNamespace)
 		})
 	}

@@ -37,7 +37,9 @@ func TestAFailoverDoesNoHarm(t *testing.T) {
 
 			f.confirmOff(f.dying)
 			f.Eventually("the loop to be cut short", recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
-				return slices.ContainsFunc(s.Pods, func(e v1alpha1.PodRecord) bool { return e.Name == named.Name && e.Reason == reason.ReplacedOnSameNode })
+				return slices.ContainsFunc(s.Pods, func(e v1alpha1.PodRecord) bool {
+					return e.Name == named.Name && e.Reason == reason.ReplacedOnSameNode
+				})
 			}))
 			f.Consistently(aWhile, "no more deletes", func(context.Context) error {
 				writes := f.manager.writes("/" + f.Namespace + "/pods/" + named.Name + "/status")
@@ -46,7 +48,8 @@ func TestAFailoverDoesNoHarm(t *testing.T) {
 		},
 		"to a pod whose nodeSelector fits only its node": func(f *fixture) {
 			volume := f.Volume(objects.Volume{Name: "data"})
-			pod := f.runTolerant(f.Workload("db", volume), func(s *corev1.PodSpec) { s.NodeSelector = map[string]string{corev1.LabelHostname: f.dying.Name} })
+			pinned := func(s *corev1.PodSpec) { s.NodeSelector = map[string]string{corev1.LabelHostname: f.dying.Name} }
+			pod := f.runTolerant(f.Workload("db", volume), pinned)
 			f.plan(false, "NowhereToGo", "nodeSelector")
 			must(f.t, f.prints(false, []string{"check", "-o", "yaml"}, "topic: NowhereToGo", f.Namespace+"/db")(f.t.Context()))
 			f.stays(pod, reason.NowhereToGo, volume)
@@ -85,7 +88,8 @@ func TestAFailoverDoesNoHarm(t *testing.T) {
 			closed := f.NodeMatches(f.dying, func(n *corev1.Node) bool { return n.Spec.Unschedulable })
 			f.Eventually("the plugin to run on a node that is still closed to others", f.Running("plugin", f.dying), closed)
 			f.dying.SetUnmountStuck(false)
-			f.Eventually("the node to be given back", f.NodeMatches(f.dying, func(n *corev1.Node) bool { return !n.Spec.Unschedulable && len(n.Spec.Taints) == 0 }))
+			givenBack := f.NodeMatches(f.dying, func(n *corev1.Node) bool { return !n.Spec.Unschedulable && len(n.Spec.Taints) == 0 })
+			f.Eventually("the node to be given back", givenBack)
 		},
 		"to a pod that is vetoed after its detach has begun": func(f *fixture) {
 			volume := f.Volume(objects.Volume{Name: "data"})

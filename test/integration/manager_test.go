@@ -109,7 +109,8 @@ func (m *manager) writes(parts ...string) []request {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(path, part) })
 	}
 	return slices.DeleteFunc(slices.Clone(m.requests), func(r request) bool {
-		return r.method == http.MethodGet || r.status/100 != 2 || !has(r.path, "/pods/", "/nodes/", "/volumeattachments/") || !has(r.path, parts...)
+		wrote := r.method != http.MethodGet && r.status/100 == 2
+		return !wrote || !has(r.path, "/pods/", "/nodes/", "/volumeattachments/") || !has(r.path, parts...)
 	})
 }
 

@@ -45,7 +45,8 @@ func tool(t *testing.T, name string, args ...string) []byte {
 
 func rendered(t *testing.T, template, set string) []byte {
 	t.Helper()
-	return tool(t, "helm", "template", "deploy/chart", "--namespace", types.DefaultNamespace, "--show-only", "templates/"+template, "--set", set)
+	return tool(t, "helm", "template", "deploy/chart", "--namespace", types.DefaultNamespace,
+		"--show-only", "templates/"+template, "--set", set)
 }
 
 func tempFile(t *testing.T, content []byte) string {
@@ -98,7 +99,8 @@ func answers(trust *tls.Config, url, token string, want int) await.Condition {
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		served := strings.Contains(string(body), "unmoor_leader")
-		return errors.Join(err, expect(response.StatusCode == want && served == (want == http.StatusOK), "the answer is %s, want %d: %.100s", response.Status, want, body))
+		asWanted := response.StatusCode == want && served == (want == http.StatusOK)
+		return errors.Join(err, expect(asWanted, "the answer is %s, want %d: %.100s", response.Status, want, body))
 	}
 }
 
@@ -130,7 +132,8 @@ func TestMetricsCanRequireTheClustersAuthentication(t *testing.T) {
 	must(t, shared.Apply(t.Context(), tempFile(t, rendered(t, "metrics-rbac.yaml", "metrics.authentication=true"))))
 	bindings := shared.Client.RbacV1().ClusterRoleBindings()
 	t.Cleanup(func() {
-		must(t, bindings.DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=metrics"}))
+		ofMetrics := metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=metrics"}
+		must(t, bindings.DeleteCollection(context.Background(), metav1.DeleteOptions{}, ofMetrics))
 	})
 	f.Create(&rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: f.Namespace, Labels: map[string]string{"app.kubernetes.io/component": "metrics"}},
@@ -161,8 +164,10 @@ func TestMetricsCanRequireTheClustersAuthentication(t *testing.T) {
 	must(t, err)
 	verified := &tls.Config{ServerName: "unmoor-metrics.test", RootCAs: x509.NewCertPool()}
 	verified.RootCAs.AppendCertsFromPEM(certPEM)
-	url = "https://" + serveMetrics(t, append(args, "--metrics-cert-file", tempFile(t, certPEM), "--metrics-key-file", tempFile(t, keyPEM))...) + "/metrics"
-	f.Eventually("a given certificate to be served", answers(verified, url, reader, http.StatusOK), answers(verified, url, "", http.StatusUnauthorized))
+	certFlags := []string{"--metrics-cert-file", tempFile(t, certPEM), "--metrics-key-file", tempFile(t, keyPEM)}
+	url = "https://" + serveMetrics(t, append(args, certFlags...)...) + "/metrics"
+	f.Eventually("a given certificate to be served",
+		answers(verified, url, reader, http.StatusOK), answers(verified, url, "", http.StatusUnauthorized))
 
 	must(t, bindings.Delete(t.Context(), "unmoor-metrics-reviewer", metav1.DeleteOptions{}))
 	f.Eventually("the manager to lose the right", mayNotReview)

@@ -103,7 +103,9 @@ func (q query) unexported(t *testing.T, samples model.Vector) []string {
 			named = append(named, node.GroupModifier.Args...)
 		case *metricsql.MetricExpr:
 			filters := slices.Concat(node.LabelFilterss...)
-			family := slices.DeleteFunc(slices.Clone(samples), func(s *model.Sample) bool { return string(s.Metric[model.MetricNameLabel]) != filters[0].Value })
+			family := slices.DeleteFunc(slices.Clone(samples), func(s *model.Sample) bool {
+				return string(s.Metric[model.MetricNameLabel]) != filters[0].Value
+			})
 			selected = append(selected, family...)
 			for _, filter := range filters {
 				// The only patterns in use are lists of values.
@@ -116,7 +118,8 @@ func (q query) unexported(t *testing.T, samples model.Vector) []string {
 		}
 	})
 	return append(missing, slices.DeleteFunc(named, func(label string) bool {
-		return slices.Contains(targetLabels, label) || slices.ContainsFunc(selected, func(s *model.Sample) bool { return s.Metric[model.LabelName(label)] != "" })
+		hasLabel := func(s *model.Sample) bool { return s.Metric[model.LabelName(label)] != "" }
+		return slices.Contains(targetLabels, label) || slices.ContainsFunc(selected, hasLabel)
 	})...)
 }
 
@@ -177,8 +180,9 @@ func TestTheServiceMonitorFitsTheServiceAndTheManagers(t *testing.T) {
 		}
 		must(t, yaml.Unmarshal(rendered(t, "servicemonitor.yaml", set), &monitor))
 		endpoint := monitor.Spec.Endpoints[0]
+		selector := labels.SelectorFromSet(monitor.Spec.Selector.MatchLabels)
 		f.Eventually("the Service that it selects", serviceMatches(func(s *corev1.Service) bool {
-			return s.Namespace == monitor.Metadata.Namespace && labels.SelectorFromSet(monitor.Spec.Selector.MatchLabels).Matches(labels.Set(s.Labels)) &&
+			return s.Namespace == monitor.Metadata.Namespace && selector.Matches(labels.Set(s.Labels)) &&
 				slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == endpoint.Port })
 		}))
 

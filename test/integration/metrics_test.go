@@ -76,7 +76,8 @@ func TestMetricsFollowAnOutage(t *testing.T) {
 	const (
 		leads, connected, down, overLimit = "unmoor_leader", "unmoor_api_server_in_sight", "unmoor_nodes_down", "unmoor_brake_on"
 		invalid, open                     = "unmoor_settings_invalid", "unmoor_recreate_requests_open"
-		fenced, timed                     = `unmoor_pod_failover_step_duration_seconds_count{step="fence"}`, "unmoor_pod_failover_duration_seconds_count"
+		fenced                            = `unmoor_pod_failover_step_duration_seconds_count{step="fence"}`
+		timed                             = "unmoor_pod_failover_duration_seconds_count"
 		refused                           = `unmoor_recreate_requests_total{result="PodTerminating"}`
 		depth                             = `unmoor_work_queue_depth{loop="failover"}`
 	)
@@ -105,11 +106,13 @@ func TestMetricsFollowAnOutage(t *testing.T) {
 	f.Eventually("the invalid setting", first.exports(gauges{invalid: 1}))
 	f.set(settings.NameLogLevel, "info")
 	f.set(settings.NameMaxDownNodes, "100%")
-	f.Eventually("both to pass, with the dry run counted once", because(web, reason.DryRun), first.exports(gauges{overLimit: 0, invalid: 0, endedAs(reason.DryRun): 1}))
+	f.Eventually("both to pass, with the dry run counted once",
+		because(web, reason.DryRun), first.exports(gauges{overLimit: 0, invalid: 0, endedAs(reason.DryRun): 1}))
 
 	f.set(settings.NameDryRun, "false")
 	once := gauges{recovered: 1, fenced: 1, timed: 1, endedAs(reason.DryRun): 1}
-	f.Eventually("one pod to move and one to be held", first.exports(once), first.exports(gauges{blocked: 1, unfenced: 1, heldFor(reason.NoFencing, true): 0}))
+	f.Eventually("one pod to move and one to be held",
+		first.exports(once), first.exports(gauges{blocked: 1, unfenced: 1, heldFor(reason.NoFencing, true): 0}))
 	replacement := f.AwaitRunning("web", f.spare)
 	f.patchPod(web, `{"metadata": {"finalizers": null}}`)
 	f.patchPod(replacement, `{"metadata": {"finalizers": null}}`)

@@ -43,7 +43,8 @@ func withNetworkFence(t *testing.T) *fencedStorage {
 	f.Driver = f.Namespace + ".fenced.test"
 	f.set(settings.NameDriverFencing, "*=node-off,"+f.Driver+"=network-fence")
 	f.Volume(objects.Volume{Name: "unused"})
-	f.Eventually("the warning that nothing can fence", settingSays(settings.NameDriverFencing, v1alpha1.SettingWarning, f.Driver, "NetworkFenceClass"))
+	f.Eventually("the warning that nothing can fence",
+		settingSays(settings.NameDriverFencing, v1alpha1.SettingWarning, f.Driver, "NetworkFenceClass"))
 
 	must(t, csiaddons.InstallCRDs(t.Context(), shared.API, t.TempDir()))
 	f.Create(csiaddons.Class(f.Driver))
@@ -104,7 +105,9 @@ func (s *fencedStorage) fenced(want bool) await.Condition {
 		if err != nil {
 			return err
 		}
-		exists := slices.ContainsFunc(list.Items, func(f unstructured.Unstructured) bool { return f.GetAnnotations()["unmoor.io/node"] == s.dying.Name })
+		exists := slices.ContainsFunc(list.Items, func(f unstructured.Unstructured) bool {
+			return f.GetAnnotations()["unmoor.io/node"] == s.dying.Name
+		})
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		blocked := s.blocklist[cidrOf(s.dying)] == want && s.blocklist[gatewayOf(s.dying).String()+"/32"] == want
@@ -190,10 +193,12 @@ func TestCleanupLiftsANetworkFenceOnceItIsSafe(t *testing.T) {
 
 func TestCheckReportsACSIAddonsThatWouldRefuseTheFence(t *testing.T) {
 	s := withNetworkFence(t)
-	crds := shared.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crdResource := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	crds := shared.Dynamic.Resource(crdResource)
 	haveField := func(name string) {
 		patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec/versions/0/schema/openAPIV3Schema","value":{"type":"object","properties":{
-			"spec":{"type":"object","properties":{%q:{"type":"string"},"cidrs":{"type":"array","items":{"type":"string"}},"fenceState":{"type":"string"}}},
+			"spec":{"type":"object","properties":{%q:{"type":"string"},`+
+			`"cidrs":{"type":"array","items":{"type":"string"}},"fenceState":{"type":"string"}}},
 			"status":{"type":"object","x-kubernetes-preserve-unknown-fields":true}}}}]`, name)
 		_, err := crds.Patch(t.Context(), csiaddons.Fences.GroupResource().String(), k8stypes.JSONPatchType, patch, metav1.PatchOptions{})
 		must(t, err)

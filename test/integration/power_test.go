@@ -55,7 +55,8 @@ func (f *fixture) device(node *kubelet.Node) *device {
 func (d *device) create(name, node string) {
 	d.f.t.Helper()
 	d.f.Create(parse(d.f.t, fmt.Sprintf(`{apiVersion: unmoor.io/v1alpha1, kind: FenceDevice, metadata: {name: %s, namespace: %s},
-spec: {nodeName: %s, address: %q, credentialsSecretName: %s, caBundle: %q}}`, name, types.DefaultNamespace, node, d.Address, d.name, d.CABundle))[0])
+spec: {nodeName: %s, address: %q, credentialsSecretName: %s, caBundle: %q}}`,
+		name, types.DefaultNamespace, node, d.Address, d.name, d.CABundle))[0])
 	// One may have been deleted by the test.
 	d.f.t.Cleanup(func() { _ = deviceObjects().Delete(context.Background(), name, metav1.DeleteOptions{}) })
 }
@@ -64,7 +65,10 @@ spec: {nodeName: %s, address: %q, credentialsSecretName: %s, caBundle: %q}}`, na
 func (d *device) setPassword(password string) {
 	d.f.t.Helper()
 	secrets := shared.Client.CoreV1().Secrets(types.DefaultNamespace)
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: d.name}, StringData: map[string]string{"username": d.Username, "password": password + "\n"}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: d.name},
+		StringData: map[string]string{"username": d.Username, "password": password + "\n"},
+	}
 	if _, err := secrets.Create(d.f.t.Context(), secret, metav1.CreateOptions{}); err != nil {
 		_, err = secrets.Update(d.f.t.Context(), secret, metav1.UpdateOptions{})
 		must(d.f.t, err)
@@ -73,7 +77,8 @@ func (d *device) setPassword(password string) {
 
 func (d *device) edit(field, value string) {
 	d.f.t.Helper()
-	_, err := deviceObjects().Patch(d.f.t.Context(), d.name, k8stypes.MergePatchType, fmt.Appendf(nil, `{"spec":{%q:%q}}`, field, value), metav1.PatchOptions{})
+	patch := fmt.Appendf(nil, `{"spec":{%q:%q}}`, field, value)
+	_, err := deviceObjects().Patch(d.f.t.Context(), d.name, k8stypes.MergePatchType, patch, metav1.PatchOptions{})
 	must(d.f.t, err)
 }
 
@@ -190,7 +195,8 @@ func TestNoCommandReachesANodeThatRecoversWhileItsDeviceIsAsked(t *testing.T) {
 		return await.Eventually(t.Context(), time.Minute, "the return", f.NodeReady(f.dying, corev1.ConditionTrue))
 	})
 	f.dying.Partition()
-	f.Eventually("the node's return", because(pod, reason.NodeReturned), func(context.Context) error { return expect(healed.Load(), "no command was due") })
+	commandWasDue := func(context.Context) error { return expect(healed.Load(), "no command was due") }
+	f.Eventually("the node's return", because(pod, reason.NodeReturned), commandWasDue)
 	f.Consistently(3*aWhile, "no command", d.got())
 }
 
@@ -232,7 +238,8 @@ func TestThePasswordAppearsNowhere(t *testing.T) {
 
 	must(t, contains(shown, "Unauthorized", "PowerCommandSent", "value=trace", "unmoor_power_commands_total"))
 	for _, password := range []string{wrong, d.Password} {
-		for _, form := range []string{password, base64.RawStdEncoding.EncodeToString([]byte(password)), base64.RawStdEncoding.EncodeToString([]byte(d.Username + ":" + password))} {
+		encode := base64.RawStdEncoding.EncodeToString
+		for _, form := range []string{password, encode([]byte(password)), encode([]byte(d.Username + ":" + password))} {
 			if strings.Contains(shown, form) {
 				t.Errorf("%q is shown", form)
 			}

@@ -37,7 +37,8 @@ func (f *fixture) runOn(name, driver, class string, attributes map[string]string
 func (f *fixture) class(fencing string) *storagev1.StorageClass {
 	f.t.Helper()
 	class, err := shared.Client.StorageV1().StorageClasses().Create(f.t.Context(), &storagev1.StorageClass{
-		ObjectMeta: metav1.ObjectMeta{Name: f.Namespace, Annotations: map[string]string{types.FencingAnnotation: fencing}}, Provisioner: "example.com/none",
+		ObjectMeta:  metav1.ObjectMeta{Name: f.Namespace, Annotations: map[string]string{types.FencingAnnotation: fencing}},
+		Provisioner: "example.com/none",
 	}, metav1.CreateOptions{})
 	must(f.t, err)
 	return class
@@ -57,7 +58,8 @@ func TestEachVolumeGetsItsOwnMethod(t *testing.T) {
 		"a share is held": func(f *fixture) {
 			pod, volume := f.runOn("db", "csi.trident.netapp.io", "", map[string]string{"protocol": "file"})
 			f.stays(pod, reason.NodeNotKnownOff, volume)
-			f.Eventually("the cause", f.prints(false, []string{"explain", pod.Namespace + "/" + pod.Name}, "is a shared file system", `node-off, from the built-in profile "Trident file"`))
+			f.Eventually("the cause", f.prints(false, []string{"explain", pod.Namespace + "/" + pod.Name},
+				"is a shared file system", `node-off, from the built-in profile "Trident file"`))
 		},
 		"a class comes before a profile, as soon as it changes": func(f *fixture) {
 			class := f.class("Node Off")
@@ -96,12 +98,14 @@ func TestAClassThatCannotBeReadHoldsOnlyItsOwnPods(t *testing.T) {
 	classless, _ := f.database("db", detachDriver)
 	pod, volume := f.runOn("guarded", detachDriver, f.class("node-off").Name, nil)
 	var mended atomic.Bool
-	m, err := startManager(t.Context(), hook{http.MethodGet, "/storageclasses", func() error { return expect(mended.Load(), "the API server is unwell") }})
+	failingClasses := hook{http.MethodGet, "/storageclasses", func() error { return expect(mended.Load(), "the API server is unwell") }}
+	m, err := startManager(t.Context(), failingClasses)
 	must(t, err)
 	t.Cleanup(func() { must(t, m.stop()) })
 	f.use(m, "")
 	f.dying.Partition()
-	f.Eventually("the other pod to move", because(classless, reason.Recovered), because(pod, reason.WatchBroken, "storageclasses"), f.untouched(pod, volume))
+	f.Eventually("the other pod to move",
+		because(classless, reason.Recovered), because(pod, reason.WatchBroken, "storageclasses"), f.untouched(pod, volume))
 	mended.Store(true)
 	f.Eventually("the class to count", because(pod, reason.NodeNotKnownOff), f.untouched(pod, volume))
 }

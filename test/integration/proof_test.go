@@ -82,14 +82,16 @@ func TestVolumesWithoutProofHoldThePodUntilTheOutOfServiceTaint(t *testing.T) {
 
 	f.dying.PowerOff()
 	f.Eventually("only the pods that need no proof to move", because(accepted, reason.Recovered), because(reader, reason.Recovered),
-		because(mixed, reason.NoFencing, unproven.PVName(), "unmoor settings set driver-fencing", unlistedDriver+"=METHOD", detachDriver+"=detach"),
+		because(mixed, reason.NoFencing, unproven.PVName(),
+			"unmoor settings set driver-fencing", unlistedDriver+"=METHOD", detachDriver+"=detach"),
 		because(needsOff, reason.NodeNotKnownOff))
 	f.Consistently(aWhile, "the others to be left whole", f.untouched(mixed, proven, unproven), f.untouched(needsOff, offVolume))
 
 	f.taint(f.dying, types.OutOfServiceTaint)
-	f.Eventually("them to move", f.Running("mixed", f.spare), f.Running("needs-off", f.spare), recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
+	knownOff := recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
 		return len(s.OffEvidence) == 1 && s.HeldPods == 0
-	}))
+	})
+	f.Eventually("them to move", f.Running("mixed", f.spare), f.Running("needs-off", f.spare), knownOff)
 	f.dying.PowerOn()
 	f.Eventually("only our taint to go", f.tainted(f.dying, types.FailedOverTaint, false), f.tainted(f.dying, types.OutOfServiceTaint, true))
 }
@@ -128,7 +130,8 @@ func TestADeletedNodeIsDownButNotOff(t *testing.T) {
 	}
 	// With no Node to edit, Kubernetes notices the free volumes at its check once a minute.
 	f.Timeout = 3 * time.Minute
-	f.Eventually("the record to end with the pods moved", because(fenced, reason.Recovered), because(unfenced, reason.Recovered), completed(f.dying))
+	f.Eventually("the record to end with the pods moved",
+		because(fenced, reason.Recovered), because(unfenced, reason.Recovered), completed(f.dying))
 }
 
 func TestAFailedReadOfTheNodeIsNotDown(t *testing.T) {
@@ -164,7 +167,8 @@ func TestANodeThatReturnsMidDetachStopsItsOwnPod(t *testing.T) {
 	f.Consistently(aWhile, "nothing to be forced", f.Terminating(pod), held(volume, f.dying), f.InUse(volume, f.dying))
 
 	f.dying.SetDeletionStuck(false)
-	f.Eventually("a clean end", because(pod, reason.Recovered), completed(f.dying), f.tainted(f.dying, types.FailedOverTaint, false), f.untouched(pod))
+	f.Eventually("a clean end",
+		because(pod, reason.Recovered), completed(f.dying), f.tainted(f.dying, types.FailedOverTaint, false), f.untouched(pod))
 	if edits := f.manager.writes("/nodes/" + f.dying.Name + "/status"); len(edits) > 0 {
 		t.Errorf("volumesInUse of a live node was edited: %v", edits)
 	}

@@ -44,7 +44,8 @@ func (f *fixture) detachUnder(pod *corev1.Pod, volume objects.Volume) (attachAga
 	})
 	return func() {
 		f.t.Helper()
-		_, err := attachments.Create(f.t.Context(), &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: old.Name}, Spec: old.Spec}, metav1.CreateOptions{})
+		attachment := &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: old.Name}, Spec: old.Spec}
+		_, err := attachments.Create(f.t.Context(), attachment, metav1.CreateOptions{})
 		if !apierrors.IsAlreadyExists(err) {
 			must(f.t, err)
 		}
@@ -110,7 +111,8 @@ func TestRemountAfterADetach(t *testing.T) {
 	f.dying.SetDeletionStuck(false)
 	f.deletePod(bystander, 1)
 	f.Eventually("the replacements", f.Gone(pod), f.Running("db", f.dying), f.Gone(bystander), f.Running("bystander", f.dying))
-	f.Consistently(aWhile, "nothing more", f.deletions(pod, 1), f.untouched(bystander), f.untouched(idle), oneEvent(f.Namespace, pod.Name, reason.VolumeDetached))
+	f.Consistently(aWhile, "nothing more",
+		f.deletions(pod, 1), f.untouched(bystander), f.untouched(idle), oneEvent(f.Namespace, pod.Name, reason.VolumeDetached))
 }
 
 func TestRemountGivesTheReplacementANewAttachment(t *testing.T) {

@@ -135,7 +135,8 @@ func TestAnOpenKruiseManifestIsAcceptedAndNotTrusted(t *testing.T) {
 	client := shared.Dynamic.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.RequestsResource)).Namespace(f.Namespace)
 	create := func(edits ...string) error {
 		object := &unstructured.Unstructured{}
-		must(t, yaml.Unmarshal([]byte(strings.NewReplacer(append(edits, "CONTAINER", pod.Spec.Containers[0].Name)...).Replace(kruiseManifest)), object))
+		manifest := strings.NewReplacer(append(edits, "CONTAINER", pod.Spec.Containers[0].Name)...).Replace(kruiseManifest)
+		must(t, yaml.Unmarshal([]byte(manifest), object))
 		_, err := client.Create(t.Context(), object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 		return err
 	}
@@ -164,7 +165,8 @@ func (f *fixture) agentOn(node string) *datastore.Client {
 	pod := workload.Pod()
 	pod.Spec.NodeName, pod.Spec.ServiceAccountName, pod.Spec.Affinity = node, "unmoor-agent", nil
 	f.Create(pod)
-	token, err := shared.Client.CoreV1().ServiceAccounts(f.Namespace).CreateToken(f.t.Context(), "unmoor-agent", &authenticationv1.TokenRequest{
+	accounts := shared.Client.CoreV1().ServiceAccounts(f.Namespace)
+	token, err := accounts.CreateToken(f.t.Context(), "unmoor-agent", &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{Kind: "Pod", Name: pod.Name}},
 	}, metav1.CreateOptions{})
 	must(f.t, err)
@@ -180,7 +182,9 @@ func TestAnAgentMayWriteOnlyItsOwnNodesRequests(t *testing.T) {
 	root, err := repo.Path(".")
 	must(t, err)
 	manifest := filepath.Join(t.TempDir(), "agent.yaml")
-	render := exec.Command("sh", "-c", `"$(scripts/tool.sh helm)" template deploy/chart -s templates/agent.yaml --set "agent.enabled=true,agent.namespace=$0,agent.nodeSelector.none=none" >"$1"`, f.Namespace, manifest)
+	const script = `"$(scripts/tool.sh helm)" template deploy/chart -s templates/agent.yaml ` +
+		`--set "agent.enabled=true,agent.namespace=$0,agent.nodeSelector.none=none" >"$1"`
+	render := exec.Command("sh", "-c", script, f.Namespace, manifest)
 	render.Dir, render.Stderr = root, t.Output()
 	must(t, render.Run())
 	must(t, shared.Apply(t.Context(), manifest))
@@ -201,6 +205,8 @@ func TestAnAgentMayWriteOnlyItsOwnNodesRequests(t *testing.T) {
 		}
 	}
 	unchanged := func(*v1alpha1.RecreateStatus) {}
-	f.Eventually("only its own node's agent to be let through", r.Is(reason.Recreating), writes(own, unchanged, ""), writes(other, unchanged, "only its own node's"))
-	f.Eventually("it to be kept from aiming the request elsewhere", writes(own, func(s *v1alpha1.RecreateStatus) { s.NodeName = f.spare.Name }, "only the manager"))
+	f.Eventually("only its own node's agent to be let through",
+		r.Is(reason.Recreating), writes(own, unchanged, ""), writes(other, unchanged, "only its own node's"))
+	aimElsewhere := func(s *v1alpha1.RecreateStatus) { s.NodeName = f.spare.Name }
+	f.Eventually("it to be kept from aiming the request elsewhere", writes(own, aimElsewhere, "only the manager"))
 }

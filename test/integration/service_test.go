@@ -41,7 +41,8 @@ func TestTheMetricsServiceIsKeptInShape(t *testing.T) {
 
 	_, err := services.Patch(t.Context(), types.MetricsService, k8stypes.MergePatchType, []byte(`{
 		"metadata": {"labels": {"app.kubernetes.io/name": null, "team": "storage"}, "annotations": {"note": "ours"}},
-		"spec": {"selector": {"app.kubernetes.io/component": "other", "extra": "x"}, "ports": [{"name": "web", "port": 80}]}}`), metav1.PatchOptions{})
+		"spec": {"selector": {"app.kubernetes.io/component": "other", "extra": "x"}, "ports": [{"name": "web", "port": 80}]}}`),
+		metav1.PatchOptions{})
 	must(t, err)
 	f.Eventually("the drift to be repaired", serviceMatches(func(s *corev1.Service) bool {
 		return serviceInShape(s) && s.Labels["team"] == "storage" && s.Annotations["note"] == "ours"

@@ -28,8 +28,9 @@ import (
 
 func (f *fixture) writeConfigMap(content string) {
 	f.t.Helper()
+	data := map[string]string{types.DefaultSettingKey: content}
 	_, err := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Apply(f.t.Context(),
-		applycorev1.ConfigMap(types.DefaultSettingConfigMap, types.DefaultNamespace).WithData(map[string]string{types.DefaultSettingKey: content}),
+		applycorev1.ConfigMap(types.DefaultSettingConfigMap, types.DefaultNamespace).WithData(data),
 		metav1.ApplyOptions{FieldManager: "test"})
 	must(f.t, err)
 }
@@ -42,7 +43,8 @@ func settingIs(name settings.Name, check func(v1alpha1.SettingStatus) error) awa
 		if err != nil || setting == nil {
 			return errors.Join(err, errors.New("there is no Setting "+string(name)))
 		}
-		if applied := meta.FindStatusCondition(setting.Status.Conditions, v1alpha1.SettingApplied); applied == nil || applied.ObservedGeneration != setting.Generation {
+		applied := meta.FindStatusCondition(setting.Status.Conditions, v1alpha1.SettingApplied)
+		if applied == nil || applied.ObservedGeneration != setting.Generation {
 			return errors.New("the status of " + string(name) + " is out of date")
 		}
 		return check(setting.Status)
@@ -105,7 +107,8 @@ func TestDeletingASettingNeverAllowsMore(t *testing.T) {
 	f := withoutManager(t, 0, nil)
 	f.writeConfigMap("dry-run: false\nnode-down-pod-deletion-policy: delete-both-statefulset-and-deployment-pod\n")
 	f.start()
-	f.Eventually("the ConfigMap's values", understood(settings.NamePolicy, string(settings.DeleteBoth)), understood(settings.NameDryRun, "false"))
+	f.Eventually("the ConfigMap's values",
+		understood(settings.NamePolicy, string(settings.DeleteBoth)), understood(settings.NameDryRun, "false"))
 	f.set(settings.NameDryRun, "true")
 	f.set(settings.NameNamespaceBlacklist, "vault")
 	f.set(settings.NamePolicy, string(settings.DeleteStatefulSetPod))
@@ -121,7 +124,8 @@ func TestDeletingASettingNeverAllowsMore(t *testing.T) {
 	}
 	f.start()
 	f.Eventually("them to come back", append(restricted, understood(settings.NamePolicy, string(settings.DoNothing)),
-		settingSays(settings.NameDryRun, v1alpha1.SettingWarning, "unmoor settings set dry-run false"), anEvent(string(settings.NameDryRun), "Restored"))...)
+		settingSays(settings.NameDryRun, v1alpha1.SettingWarning, "unmoor settings set dry-run false"),
+		anEvent(string(settings.NameDryRun), "Restored"))...)
 	f.Consistently(aWhile, "the ConfigMap to leave them so", restricted...)
 }
 
@@ -131,7 +135,8 @@ func TestASettingThatCannotBeRememberedSaysSo(t *testing.T) {
 	f.Eventually("the defaults", understood(settings.NameDryRun, "false"))
 	f.manager.before(http.MethodPut, "/configmaps/"+types.LastSettingsConfigMap, func() error { return errors.New("over quota") })
 	f.set(settings.NameDryRun, "true")
-	f.Eventually("the warning", understood(settings.NameDryRun, "true"), settingSays(settings.NameDryRun, v1alpha1.SettingWarning, "over quota"))
+	f.Eventually("the warning",
+		understood(settings.NameDryRun, "true"), settingSays(settings.NameDryRun, v1alpha1.SettingWarning, "over quota"))
 }
 
 func TestANewInstallAppliesEveryValueThatItWasGiven(t *testing.T) {
@@ -143,7 +148,8 @@ func TestANewInstallAppliesEveryValueThatItWasGiven(t *testing.T) {
 	f.Eventually("it to go live", understood(settings.NameDryRun, "false"))
 
 	must(t, f.manager.stop())
-	must(t, shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace).Delete(t.Context(), types.DefaultSettingConfigMap, metav1.DeleteOptions{}))
+	configMaps := shared.Client.CoreV1().ConfigMaps(types.DefaultNamespace)
+	must(t, configMaps.Delete(t.Context(), types.DefaultSettingConfigMap, metav1.DeleteOptions{}))
 	f.writeConfigMap("dry-run: true\n")
 	stored, err := admin.LiveSettings(t.Context())
 	must(t, err)
@@ -179,20 +185,23 @@ func TestTheConfigMapAppliesChangesAndKeepsEditsByHand(t *testing.T) {
 		problems := settings.Load(stored).Problems
 		return errors.Join(err, expect(len(problems) == 0, "%v", problems))
 	}
-	f.Eventually("the ConfigMap's values", understood(settings.NamePolicy, "delete-statefulset-pod"), understood(settings.NameNodeDownDelay, "20s"), applied)
+	f.Eventually("the ConfigMap's values",
+		understood(settings.NamePolicy, "delete-statefulset-pod"), understood(settings.NameNodeDownDelay, "20s"), applied)
 
 	f.set(settings.NameNodeDownDelay, "1m")
 	must(t, f.manager.stop())
 	f.writeConfigMap("nodeDownPodDeletionPolicy: delete-deployment-pod\nnode-down-delay: 20s\n")
 	f.start()
-	f.Eventually("only the changed key to be applied", applied, understood(settings.NamePolicy, "delete-deployment-pod"), understood(settings.NameNodeDownDelay, "1m"))
+	f.Eventually("only the changed key to be applied",
+		applied, understood(settings.NamePolicy, "delete-deployment-pod"), understood(settings.NameNodeDownDelay, "1m"))
 
 	must(t, settingObjects().Delete(t.Context(), string(settings.NameNodeDownDelay), metav1.DeleteOptions{}))
 	f.Eventually("a deleted Setting to keep the edit too", understood(settings.NameNodeDownDelay, "1m"), applied)
 
 	f.writeConfigMap("nodeDownPodDeletionPolicy: do-nothing\nnode-down-delay: -1\n")
 	f.Eventually("the whole ConfigMap to be refused", anEvent(types.DefaultSettingConfigMap, reason.InvalidSetting),
-		settingSays(settings.NamePolicy, v1alpha1.SettingWarning, "line 2", `"-1" is negative`), understood(settings.NamePolicy, "delete-deployment-pod"))
+		settingSays(settings.NamePolicy, v1alpha1.SettingWarning, "line 2", `"-1" is negative`),
+		understood(settings.NamePolicy, "delete-deployment-pod"))
 }
 
 func TestApplyReturnsWhenTheManagerHasReadItsLastWrite(t *testing.T) {

@@ -17,7 +17,8 @@ var shards = flag.Int("shards", 3, "how many control planes share a run of all t
 const dirVariable = "UNMOOR_TEST_SHARD_DIR"
 
 func runsEverything() bool {
-	return !slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, func(name string) bool { return flag.Lookup(name).Value.String() != "" })
+	isSet := func(name string) bool { return flag.Lookup(name).Value.String() != "" }
+	return !slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, isSet)
 }
 
 // runShards deals the tests out to copies of this program. Most of them must run alone on

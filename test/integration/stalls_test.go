@@ -44,7 +44,9 @@ func TestNothingStalls(t *testing.T) {
 			pod := f.runTolerant(f.Workload("db", f.Volume(objects.Volume{Name: "data"})))
 			f.dying.PowerOff()
 			f.deletePod(pod, 30)
-			_, err := shared.Client.CoreV1().Pods(f.Namespace).Patch(f.t.Context(), pod.Name, k8stypes.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status")
+			succeeded := []byte(`{"status":{"phase":"Succeeded"}}`)
+			_, err := shared.Client.CoreV1().Pods(f.Namespace).Patch(f.t.Context(), pod.Name,
+				k8stypes.MergePatchType, succeeded, metav1.PatchOptions{}, "status")
 			must(f.t, err)
 			f.Eventually("the recovery", because(pod, reason.Recovered))
 		},
@@ -74,14 +76,18 @@ func TestAnObjectThatCannotBeDecodedIsNamedAndSkipped(t *testing.T) {
 	f := withoutManager(t, 2, usual)
 	pod, _ := f.database("db", detachDriver)
 	// Each time passes the schema, and lacks the microseconds that Go insists on.
-	f.Create(parse(t, `{apiVersion: unmoor.io/v1alpha1, kind: NodeFailover, metadata: {name: by-hand}, spec: {nodeName: `+f.dying.Name+`, confirmedOff: {at: "2030-01-01T00:00:00Z"}}}`)[0])
+	f.Create(parse(t, `{apiVersion: unmoor.io/v1alpha1, kind: NodeFailover, metadata: {name: by-hand}, `+
+		`spec: {nodeName: `+f.dying.Name+`, confirmedOff: {at: "2030-01-01T00:00:00Z"}}}`)[0])
 	f.store(parse(t, `{apiVersion: unmoor.io/v1alpha1, kind: ContainerRecreateRequest, metadata: {name: by-hand, namespace: `+f.Namespace+`},
-spec: {podName: db-0, containers: [{name: app}]}, status: {containerRecreateStates: [{name: app, phase: Recreating, orderedAt: "2030-01-01T00:00:00Z"}]}}`)[0])
+spec: {podName: db-0, containers: [{name: app}]}, `+
+		`status: {containerRecreateStates: [{name: app, phase: Recreating, orderedAt: "2030-01-01T00:00:00Z"}]}}`)[0])
 	f.start()
 	f.dying.PowerOff()
 	f.Eventually("the failover all the same", f.Gone(pod), f.Running("db", f.spare), f.manager.exports(problems(types.ObjectUnreadable, 2)))
-	f.Eventually("both to be named", f.prints(false, []string{"status"}, "NodeFailover by-hand", "ContainerRecreateRequest "+f.Namespace+"/by-hand"))
-	must(t, shared.Dynamic.Resource(ours(v1alpha1.RequestsResource)).Namespace(f.Namespace).Delete(t.Context(), "by-hand", metav1.DeleteOptions{}))
+	f.Eventually("both to be named",
+		f.prints(false, []string{"status"}, "NodeFailover by-hand", "ContainerRecreateRequest "+f.Namespace+"/by-hand"))
+	requestObjects := shared.Dynamic.Resource(ours(v1alpha1.RequestsResource)).Namespace(f.Namespace)
+	must(t, requestObjects.Delete(t.Context(), "by-hand", metav1.DeleteOptions{}))
 }
 
 func TestABrokenWatchHoldsOnlyThePodsThatNeedIt(t *testing.T) {
@@ -96,7 +102,8 @@ func TestABrokenWatchHoldsOnlyThePodsThatNeedIt(t *testing.T) {
 	f.use(m, "")
 
 	f.dying.PowerOff()
-	f.Eventually("the other pod to move", because(pod, reason.Recovered), because(job, reason.WatchBroken, "jobs"), m.exports(problems(types.WatchBroken, 2)))
+	f.Eventually("the other pod to move",
+		because(pod, reason.Recovered), because(job, reason.WatchBroken, "jobs"), m.exports(problems(types.WatchBroken, 2)))
 	f.Eventually("the status to say so", f.prints(false, []string{"status"}, "cannot watch jobs", "cannot watch csiaddonsnodes"))
 	mended.Store(true)
 	f.Eventually("the rest to follow", f.Gone(job), m.exports(problems(types.WatchBroken, 0)))

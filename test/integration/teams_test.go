@@ -19,14 +19,19 @@ import (
 
 func (f *fixture) annotateNamespace(key, value string) {
 	f.t.Helper()
-	_, err := shared.Client.CoreV1().Namespaces().Patch(f.t.Context(), f.Namespace, k8stypes.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, key, value), metav1.PatchOptions{})
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
+	_, err := shared.Client.CoreV1().Namespaces().Patch(f.t.Context(), f.Namespace, k8stypes.MergePatchType, patch, metav1.PatchOptions{})
 	must(f.t, err)
 }
 
 func TestATeamOptsInByItself(t *testing.T) {
 	// The pods tolerate a lost node for good, so only the Namespace's trigger can move them.
 	changes := maps.Clone(early)
-	maps.Copy(changes, values{settings.NamePolicy: string(settings.DeleteAnnotated), settings.NameControllerOwned: "false", settings.NameTrigger: string(settings.PodTerminating)})
+	maps.Copy(changes, values{
+		settings.NamePolicy:          string(settings.DeleteAnnotated),
+		settings.NameControllerOwned: "false",
+		settings.NameTrigger:         string(settings.PodTerminating),
+	})
 	moves := func(f *fixture, pod *corev1.Pod, optIn func()) {
 		f.annotateNamespace(types.TriggerAnnotation, "node-not-ready")
 		f.stays(pod, reason.NotSelected)

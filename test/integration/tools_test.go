@@ -97,8 +97,11 @@ func TestTheCommandsTellAnOutageBeforeDuringAndAfter(t *testing.T) {
 
 	check, code := asJSON[report.Check](t, "check")
 	for topic, want := range map[report.Topic]string{
-		report.WouldMoveTopic: "StatefulSet %s/db", report.NowhereToGoTopic: "StatefulSet %s/zoned", report.SecondWriterTopic: "Deployment %s/files",
-		report.Topic(reason.NoFencing): "Deployment %s/web", report.Topic(reason.WaitingForEviction): "StatefulSet %s/tolerating",
+		report.WouldMoveTopic:                   "StatefulSet %s/db",
+		report.NowhereToGoTopic:                 "StatefulSet %s/zoned",
+		report.SecondWriterTopic:                "Deployment %s/files",
+		report.Topic(reason.NoFencing):          "Deployment %s/web",
+		report.Topic(reason.WaitingForEviction): "StatefulSet %s/tolerating",
 	} {
 		if got := subjects(check, topic); code != 2 || !slices.Contains(got, fmt.Sprintf(want, f.Namespace)) {
 			t.Errorf("check exits with %d, and under %s lists %v", code, topic, got)
@@ -118,13 +121,15 @@ func TestTheCommandsTellAnOutageBeforeDuringAndAfter(t *testing.T) {
 				return err
 			}
 			actual := r.Status.Pods[slices.IndexFunc(r.Status.Pods, func(p v1alpha1.PodRecord) bool { return p.Name == pod.Name })]
-			return expect(pod.Moves == (actual.ReleasedAt != nil) && (pod.Moves || pod.Reason == actual.Reason), "it was %s, and is %s", pod.Reason, actual.Reason)
+			asPlanned := pod.Moves == (actual.ReleasedAt != nil) && (pod.Moves || pod.Reason == actual.Reason)
+			return expect(asPlanned, "it was %s, and is %s", pod.Reason, actual.Reason)
 		})
 	}
 
 	var replacement corev1.Pod
 	f.Eventually("web's replacement", func(ctx context.Context) error {
-		list, err := shared.Client.CoreV1().Pods(f.Namespace).List(ctx, metav1.ListOptions{LabelSelector: objects.WorkloadLabel + "=web", FieldSelector: "status.phase=Pending"})
+		pending := metav1.ListOptions{LabelSelector: objects.WorkloadLabel + "=web", FieldSelector: "status.phase=Pending"}
+		list, err := shared.Client.CoreV1().Pods(f.Namespace).List(ctx, pending)
 		if err != nil || len(list.Items) == 0 {
 			return errors.Join(err, errors.New("there is none"))
 		}
@@ -135,7 +140,9 @@ func TestTheCommandsTellAnOutageBeforeDuringAndAfter(t *testing.T) {
 	// From here on the answers must need no manager.
 	must(t, f.manager.stop())
 	explanation, code := asJSON[report.Explanation](t, "explain", "-n", f.Namespace, replacement.Name)
-	if d := explanation.Decision; code != 2 || explanation.Relation != report.WaitsFor || d.Name != web.Name || d.Reason != reason.NoFencing || explanation.Mode.Leader != "" {
+	d := explanation.Decision
+	if code != 2 || explanation.Relation != report.WaitsFor ||
+		d.Name != web.Name || d.Reason != reason.NoFencing || explanation.Mode.Leader != "" {
 		t.Fatalf("explain exits with %d and says %+v, %+v", code, explanation, d)
 	}
 	status, code := asJSON[report.Status](t, "status")
@@ -164,7 +171,8 @@ func TestTheCommandsTellAnOutageBeforeDuringAndAfter(t *testing.T) {
 	}
 	f.start()
 	f.Eventually("the cure to work, and the watch to show it", because(web, reason.Recovered), shows(web.Name+` .* Done +Recovered`))
-	if explanation, code = asJSON[report.Explanation](t, "explain", f.Namespace+"/"+replacement.Name); code != 0 || explanation.Relation != report.Replaces {
+	explanation, code = asJSON[report.Explanation](t, "explain", f.Namespace+"/"+replacement.Name)
+	if code != 0 || explanation.Relation != report.Replaces {
 		t.Errorf("explain exits with %d and says %+v", code, explanation)
 	}
 
@@ -197,7 +205,8 @@ func TestCheckAndPlanWorkBeforeInstalling(t *testing.T) {
 
 	suppose := []string{"--kubeconfig", bare.Kubeconfig(), "--set", "enableDeletionOfControllerOwnedPods=yes"}
 	check, code := asJSON[report.Check](t, append([]string{"check"}, suppose...)...)
-	if held := subjects(check, report.Topic(reason.NoFencing)); code != 2 || check.Mode.Installed || !slices.Equal(held, []string{unlistedDriver, "Cluster shop/db"}) {
+	held := subjects(check, report.Topic(reason.NoFencing))
+	if code != 2 || check.Mode.Installed || !slices.Equal(held, []string{unlistedDriver, "Cluster shop/db"}) {
 		t.Errorf("check exits with %d and says %+v", code, check)
 	}
 	plan, _ := asJSON[report.Plan](t, append([]string{"plan", "node-0", "--set", "driver-fencing=*=none,a.b=detach"}, suppose...)...)
@@ -221,7 +230,8 @@ func TestTheSettingsCommands(t *testing.T) {
 	tr.run("dry-run: on\nlog-level: loud\n", "settings", "apply", "-")
 	tr.run("dry-run: on\n", "settings", "apply", "-", "--as", "newcomer", "-n", "unmoor-system")
 	tr.run("", "settings", "get", "dry-run")
-	tr.run("\ufeffdry-run: on\r\n---\r\nnamespace-blacklist: []\r\nnode-down-delay: 120\r\nmax-down-nodes: 3\r\n", "settings", "apply", "-f", "-")
+	tr.run("\ufeffdry-run: on\r\n---\r\nnamespace-blacklist: []\r\nnode-down-delay: 120\r\nmax-down-nodes: 3\r\n",
+		"settings", "apply", "-f", "-")
 	tr.run("", "settings", "list")
 
 	tr.set(settings.NameDryRun, "ture")
@@ -240,7 +250,8 @@ func TestTheCommandsThatAct(t *testing.T) {
 	tr.dying.PowerOff()
 	tr.Eventually("the hold", because(pod, reason.NodeNotKnownOff))
 	tr.run("", "confirm-off", tr.dying.Name, "-o", "json", "--reason", "pulled\tthe plug")
-	tr.Eventually("the recovery, and an Event", because(pod, reason.Recovered), oneEvent(metav1.NamespaceDefault, tr.dying.Name, reason.ConfirmedOff))
+	tr.Eventually("the recovery, and an Event",
+		because(pod, reason.Recovered), oneEvent(metav1.NamespaceDefault, tr.dying.Name, reason.ConfirmedOff))
 	tr.Eventually("the history", tr.prints(true, []string{"history", tr.dying.Name}, "Confirmed off by admin at", "Reason: pulled the plug"))
 	tr.run("", "cleanup", "--node", tr.dying.Name, "-o", "yaml")
 	tr.run("", "cleanup", "--node", tr.dying.Name)

@@ -86,7 +86,9 @@ func TestNoSecondWriter(t *testing.T) {
 			pod, volume := f.database("db", nodeOffDriver)
 			f.stays(pod, reason.NodeNotKnownOff)
 			must(f.t, f.prints(false, []string{"confirm-off", "--yes", f.dying.Name}, "is void")(f.t.Context()))
-			f.Eventually("the confirmation to be void", recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool { return len(s.OffEvidence) == 1 && s.OffEvidence[0].Void }))
+			f.Eventually("the confirmation to be void", recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
+				return len(s.OffEvidence) == 1 && s.OffEvidence[0].Void
+			}))
 			f.Consistently(aWhile, "the pod to stay", f.untouched(pod, volume))
 		},
 		"from Longhorn with no entry": func(f *fixture) {

@@ -80,8 +80,8 @@ func TestWhatTheFirstReleaseStoredOpensWholeAndItsFailoverIsFinished(t *testing.
 	f.dying.Partition()
 	f.Eventually("the eviction", f.Terminating(pod), f.Terminating(waiting))
 	f.taint(f.dying, "unmoor.io/failed-over")
-	attachment, err := shared.Client.StorageV1().VolumeAttachments().Patch(ctx, volume.AttachmentName(f.dying.Name), k8stypes.StrategicMergePatchType,
-		[]byte(`{"metadata":{"finalizers":["unmoor.io/hold"]}}`), metav1.PatchOptions{})
+	attachment, err := shared.Client.StorageV1().VolumeAttachments().Patch(ctx, volume.AttachmentName(f.dying.Name),
+		k8stypes.StrategicMergePatchType, []byte(`{"metadata":{"finalizers":["unmoor.io/hold"]}}`), metav1.PatchOptions{})
 	must(t, err)
 	must(t, shared.Delete(ctx, attachment))
 	node, err := admin.LiveNode(ctx, f.dying.Name)
@@ -91,10 +91,14 @@ func TestWhatTheFirstReleaseStoredOpensWholeAndItsFailoverIsFinished(t *testing.
 
 	fit := strings.NewReplacer(
 		"t1-stored", f.Namespace,
-		"a9feb348-2f7e-467a-ba6f-629a294cd36d", string(node.UID), "c35de9cd-79c5-4dfb-8a9a-bb8985a521a4", node.BootID,
-		"2026-12-29T06:01:26.517555Z", lease.Renewed.UTC().Format(metav1.RFC3339Micro), "2026-12-29T06:01:26Z", node.StatusHeartbeat.UTC().Format(time.RFC3339),
-		"f40dbf0e-09e3-4c9e-ae02-91bef05e0dd9", string(pod.UID), "6f4ec1f0-7612-4c99-8a0f-0bcb129f0694", string(waiting.UID),
-		"csi-86703a15f4989500ac9025de4d8a9516b66f997529346a5581c42475a17c6fa0", attachment.Name, "a75cbb56-9faf-45d2-8ff3-78a9a1425671", string(attachment.UID),
+		"a9feb348-2f7e-467a-ba6f-629a294cd36d", string(node.UID),
+		"c35de9cd-79c5-4dfb-8a9a-bb8985a521a4", node.BootID,
+		"2026-12-29T06:01:26.517555Z", lease.Renewed.UTC().Format(metav1.RFC3339Micro),
+		"2026-12-29T06:01:26Z", node.StatusHeartbeat.UTC().Format(time.RFC3339),
+		"f40dbf0e-09e3-4c9e-ae02-91bef05e0dd9", string(pod.UID),
+		"6f4ec1f0-7612-4c99-8a0f-0bcb129f0694", string(waiting.UID),
+		"csi-86703a15f4989500ac9025de4d8a9516b66f997529346a5581c42475a17c6fa0", attachment.Name,
+		"a75cbb56-9faf-45d2-8ff3-78a9a1425671", string(attachment.UID),
 	)
 	load := func(file string) []*unstructured.Unstructured {
 		content, err := os.ReadFile(filepath.Join("testdata", "v1alpha1", file))
@@ -128,10 +132,12 @@ func TestWhatTheFirstReleaseStoredOpensWholeAndItsFailoverIsFinished(t *testing.
 	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.Normal)
 	f.Eventually("the failover to be finished", because(pod, reason.Recovered), because(waiting, reason.NodeNotKnownOff))
 	f.dying.Heal()
-	f.Eventually("the marks to go, and the request to end", completed(f.dying), f.tainted(f.dying, types.FailedOverTaint, false), func(ctx context.Context) error {
+	requestEnded := func(ctx context.Context) error {
 		request, err := admin.LiveRequest(ctx, f.Namespace, "running")
 		return errors.Join(err, expect(!request.Open(), "the request is open"))
-	})
+	}
+	f.Eventually("the marks to go, and the request to end",
+		completed(f.dying), f.tainted(f.dying, types.FailedOverTaint, false), requestEnded)
 	for _, old := range oldSettings {
 		value, _, _ := unstructured.NestedString(old.Object, "status", "understood")
 		f.Eventually("the Setting to keep its value", understood(settings.Name(old.GetName()), value))

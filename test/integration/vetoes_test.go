@@ -37,7 +37,8 @@ func (f *fixture) serveKind(group, kind, name string) (*unstructured.Unstructure
 	must(f.t, os.WriteFile(manifest, fmt.Appendf(nil, `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: %s.%s}
-spec: {group: %[2]s, scope: Namespaced, names: {kind: %s, plural: %[1]s}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}
+spec: {group: %[2]s, scope: Namespaced, names: {kind: %s, plural: %[1]s}, `+
+		`versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}
 `, resource.Resource, group, kind), 0o600))
 	must(f.t, shared.Apply(f.t.Context(), manifest))
 	object := parse(f.t, fmt.Sprintf("{apiVersion: %s/v1, kind: %s, metadata: {name: %s, namespace: %s}}", group, kind, name, f.Namespace))[0]
@@ -107,7 +108,8 @@ func TestTheHistoryHasBothOutagesOfOneRecord(t *testing.T) {
 		}
 		got = append(got, fmt.Sprintf("returned=%t %v", !outage.Returned.IsZero(), pods))
 	}
-	if diff := cmp.Diff([]string{"returned=true [moved AwaitingReplacement later-0 NodeReturned]", "returned=false [later-0 Recovered]"}, got); diff != "" {
+	want := []string{"returned=true [moved AwaitingReplacement later-0 NodeReturned]", "returned=false [later-0 Recovered]"}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the history (-want +got):\n%s", diff)
 	}
 }

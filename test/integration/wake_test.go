@@ -65,8 +65,10 @@ func TestEachInputOfADecisionWakesItsNode(t *testing.T) {
 	wakesWith("its volume", func(w *cluster.Workload) bool { return len(w.Mounts) == 1 })
 	f.Create(objects.CSIDriver(volume.Driver, false))
 	wakesWith("its driver", func(w *cluster.Workload) bool { return w.Mounts[0].SkipsAttach })
-	_, err := shared.Client.AppsV1().ReplicaSets(f.Namespace).Patch(t.Context(), set.Name, k8stypes.MergePatchType,
-		[]byte(`{"metadata":{"ownerReferences":[{"apiVersion":"example.com/v1","kind":"Rollout","name":"web","uid":"rollout","controller":true}]}}`), metav1.PatchOptions{})
+	patch := []byte(`{"metadata":{"ownerReferences":[` +
+		`{"apiVersion":"example.com/v1","kind":"Rollout","name":"web","uid":"rollout","controller":true}]}}`)
+	_, err := shared.Client.AppsV1().ReplicaSets(f.Namespace).Patch(t.Context(), set.Name,
+		k8stypes.MergePatchType, patch, metav1.PatchOptions{})
 	must(t, err)
 	wakesWith("its owner's owner", func(w *cluster.Workload) bool { return w.Parent != nil && w.Parent.Kind == "Rollout" })
 }

@@ -94,7 +94,8 @@ func TestTheManagersSideOfAWatchdog(t *testing.T) {
 	f.agentReports(f.dying, func(w *v1alpha1.NodeWatchdog) {
 		w.Status.State, w.Status.Lease = v1alpha1.WatchdogArmed, &v1alpha1.WatchdogLease{Key: key, LeaseTerms: w.Spec.LeaseTerms}
 	})
-	f.Eventually("check to show it", f.prints(true, []string{"check"}, "The watchdog is armed on 1 node: "+f.dying.Name), watchdogMatches(f.dying, needed(true)))
+	f.Eventually("check to show it",
+		f.prints(true, []string{"check"}, "The watchdog is armed on 1 node: "+f.dying.Name), watchdogMatches(f.dying, needed(true)))
 
 	table, err := shared.Client.Discovery().RESTClient().Get().
 		AbsPath("apis", v1alpha1.GroupVersion.String(), v1alpha1.WatchdogsResource, f.dying.Name).
@@ -130,6 +131,7 @@ func TestTheManagersSideOfAWatchdog(t *testing.T) {
 	f.options.WatchdogNodes = nil
 	f.start()
 	for _, node := range f.Nodes {
-		f.Eventually("a manager with watchdogs off to disarm them", watchdogMatches(node, func(w *v1alpha1.NodeWatchdog) bool { return w == nil }))
+		f.Eventually("a manager with watchdogs off to disarm them",
+			watchdogMatches(node, func(w *v1alpha1.NodeWatchdog) bool { return w == nil }))
 	}
 }

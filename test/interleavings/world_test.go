@@ -88,7 +88,11 @@ func (w *world) LiveRequestsOn(_ context.Context, on string, pod cluster.PodName
 }
 
 func (w *world) LiveDetailedPod(_ context.Context, name cluster.PodName) (*cluster.DetailedPod, error) {
-	pod := &cluster.DetailedPod{Pod: &cluster.Pod{Meta: cluster.Meta{Name: name.Name, UID: k8stypes.UID(name.Name)}, Node: node, Phase: corev1.PodRunning}}
+	pod := &cluster.DetailedPod{Pod: &cluster.Pod{
+		Meta:  cluster.Meta{Name: name.Name, UID: k8stypes.UID(name.Name)},
+		Node:  node,
+		Phase: corev1.PodRunning,
+	}}
 	for _, c := range w.containers {
 		if c.pod == name {
 			pod.Containers = append(pod.Containers, c.reported)
@@ -103,7 +107,9 @@ func (w *world) LiveRequestSnapshot(ctx context.Context, name cluster.PodName) (
 }
 
 func (w *world) find(r *request) int {
-	return slices.IndexFunc(w.requests, func(stored *request) bool { return stored.UID == r.UID && stored.ResourceVersion == r.ResourceVersion })
+	return slices.IndexFunc(w.requests, func(stored *request) bool {
+		return stored.UID == r.UID && stored.ResourceVersion == r.ResourceVersion
+	})
 }
 
 func (w *world) versioned(r *request) *request {

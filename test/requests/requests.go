@@ -24,7 +24,9 @@ type Request struct {
 }
 
 // Create asks for a pod's containers to be recreated.
-func Create(ctx context.Context, client *datastore.Client, pod *corev1.Pod, containers []string, edits ...func(*v1alpha1.RecreateSpec)) (Request, error) {
+func Create(
+	ctx context.Context, client *datastore.Client, pod *corev1.Pod, containers []string, edits ...func(*v1alpha1.RecreateSpec),
+) (Request, error) {
 	r := &v1alpha1.ContainerRecreateRequest{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, GenerateName: "request-"}}
 	r.Spec.PodName = pod.Name
 	for _, name := range containers {

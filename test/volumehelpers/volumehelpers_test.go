@@ -75,7 +75,8 @@ func TestVolumesHaveKubernetesUniqueNames(t *testing.T) {
 		case 0:
 			plugin, source.CSI = csi.ProbeVolumePlugins()[0], &corev1.CSIPersistentVolumeSource{Driver: g.word(), VolumeHandle: g.word()}
 		case 1:
-			plugin, source.ISCSI = iscsi.ProbeVolumePlugins()[0], &corev1.ISCSIPersistentVolumeSource{TargetPortal: g.word(), IQN: g.word(), Lun: g.Int32N(256)}
+			plugin = iscsi.ProbeVolumePlugins()[0]
+			source.ISCSI = &corev1.ISCSIPersistentVolumeSource{TargetPortal: g.word(), IQN: g.word(), Lun: g.Int32N(256)}
 		case 2:
 			plugin, source.FC = fc.ProbeVolumePlugins()[0], &corev1.FCVolumeSource{TargetWWNs: []string{g.word(), g.word()}, Lun: new(g.Int32N(256))}
 		default:

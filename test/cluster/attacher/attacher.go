@@ -83,12 +83,13 @@ func New(config *rest.Config, factory informers.SharedInformerFactory) (*Attache
 		return nil, err
 	}
 	attachments := factory.Storage().V1().VolumeAttachments()
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, time.Second)
 	a := &Attacher{
 		client:      client,
 		attachments: attachments.Lister(),
 		keys:        attachments.Informer().GetStore().ListKeys,
 		volumes:     factory.Core().V1().PersistentVolumes().Lister(),
-		queue:       workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, time.Second)),
+		queue:       workqueue.NewTypedRateLimitingQueue(retries),
 		modes:       map[string]Mode{},
 		failures:    map[types.UID]failure{},
 	}

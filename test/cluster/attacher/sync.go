@@ -39,7 +39,7 @@ func (a *Attacher) handleOf(attachment *storagev1.VolumeAttachment) (string, err
 	spec := attachment.Spec.Source.InlineVolumeSpec
 	if name := attachment.Spec.Source.PersistentVolumeName; name != nil {
 		pv, err := a.volumes.Get(*name)
-		// Nothing keeps a PV until it is detached, as the real attacher would.
+		// The real attacher keeps a PV with a finalizer until it is detached. This one does not, so the PV may be gone.
 		if apierrors.IsNotFound(err) && attachment.DeletionTimestamp != nil {
 			return "", nil
 		}

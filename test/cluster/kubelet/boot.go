@@ -65,7 +65,7 @@ func (b *boot) step(ctx context.Context, statusDue bool) {
 	}
 	err := b.syncStatus()
 	b.note(err)
-	// The delay runs from the first status, so that no delay is too short to see it.
+	// CatchUpDelay starts once the status is posted, so that the stale status is posted however short the delay is.
 	if err == nil && b.behind && b.catchUpAt.IsZero() {
 		b.catchUpAt = time.Now().Add(b.fleet.config.CatchUpDelay)
 	}

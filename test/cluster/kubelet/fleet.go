@@ -98,7 +98,8 @@ func NewFleet(restConfig *rest.Config, factory informers.SharedInformerFactory, 
 	errs := []error{core.Pods().Informer().AddIndexers(cache.Indexers{
 		podsByNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
 	})}
-	for _, informer := range []cache.SharedIndexInformer{core.Pods().Informer(), core.Nodes().Informer(), storage.VolumeAttachments().Informer()} {
+	watched := []cache.SharedIndexInformer{core.Pods().Informer(), core.Nodes().Informer(), storage.VolumeAttachments().Informer()}
+	for _, informer := range watched {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc:    f.wakeNodeOf,
 			UpdateFunc: func(_, object any) { f.wakeNodeOf(object) },

@@ -12,7 +12,7 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 )
 
-// closedPort is a kubelet's unless it listens. Every fleet on the machine gives out the same addresses, so
+// closedPort is the port that a kubelet reports until Listen. Every fleet on the machine gives out the same addresses, so
 // if anything listened at the port that they share, it would answer for other clusters' nodes too.
 const closedPort = 1
 

@@ -51,7 +51,8 @@ func (b *boot) register(ctx context.Context) error {
 	}
 	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: b.Name, OwnerReferences: ownedBy(node)}}
 	csiNode.Spec.Drivers = b.machine.Drivers
-	if _, err := b.fleet.client.StorageV1().CSINodes().Create(ctx, csiNode, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	csiNodes := b.fleet.client.StorageV1().CSINodes()
+	if _, err := csiNodes.Create(ctx, csiNode, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("registering the CSINode: %w", err)
 	}
 	b.registered.Store(true)

@@ -103,7 +103,8 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClas
 	}
 }
 
-// affinityFor takes a class that waits for the first consumer for local storage. Of allowed topologies it reads only the first.
+// affinityFor treats a WaitForFirstConsumer class as local storage, and ties the volume to the selected node.
+// Otherwise it uses only the first of the class's allowed topologies.
 func affinityFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *corev1.VolumeNodeAffinity {
 	var topology corev1.TopologySelectorLabelRequirement
 	switch node := claim.Annotations[volumehelpers.AnnSelectedNode]; {

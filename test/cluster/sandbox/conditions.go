@@ -36,7 +36,8 @@ func (s *Sandbox) Running(workload string, node *kubelet.Node) await.Condition {
 }
 
 func (s *Sandbox) runningPod(ctx context.Context, workload string, node *kubelet.Node) (*corev1.Pod, error) {
-	pods, err := s.Cluster.Client.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: objects.WorkloadLabel + "=" + workload})
+	selector := objects.WorkloadLabel + "=" + workload
+	pods, err := s.Cluster.Client.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}

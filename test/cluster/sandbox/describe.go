@@ -59,8 +59,9 @@ func describePod(pod *corev1.Pod) string {
 }
 
 func describeAttachment(a *storagev1.VolumeAttachment) string {
+	volume := ptr.Deref(a.Spec.Source.PersistentVolumeName, "an inline volume")
 	return fmt.Sprintf("attachment of %s to %s: attached=%t deleting=%t finalizers=%v",
-		ptr.Deref(a.Spec.Source.PersistentVolumeName, "an inline volume"), a.Spec.NodeName, a.Status.Attached, a.DeletionTimestamp != nil, a.Finalizers)
+		volume, a.Spec.NodeName, a.Status.Attached, a.DeletionTimestamp != nil, a.Finalizers)
 }
 
 func readyStatus(node *corev1.Node) corev1.ConditionStatus {
