@@ -13,6 +13,7 @@ linters:
     - bodyclose
     - errorlint
     - exhaustive
+    - lll
     - misspell
     - nilerr
     - unconvert
@@ -20,6 +21,8 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    lll:
+      line-length: 140
   exclusions:
     presets:
       # Unchecked errors from Close, Flush and printing.

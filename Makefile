@@ -20,7 +20,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE = VERSION='$(VERSION)' IMAGE='$(IMAGE)' ARCH='$(ARCH)' PLATFORMS='$(PLATFORMS)' DIST='$(abspath $(DIST))' scripts/release.sh
 
-.PHONY: help build image push package test test-unit test-alerts test-integration e2e e2e-kind e2e-ceph e2e-watchdog bench-failover bench-recreate bench-scale twins simulate model-check fuzz control-plane lint vulncheck generate verify demo
+.PHONY: help build image push package test test-all test-unit test-simulation test-shared test-alerts test-integration e2e e2e-kind e2e-ceph e2e-watchdog bench-failover bench-recreate bench-scale twins simulate model-check fuzz control-plane lint vulncheck generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,12 +38,21 @@ push: ## Push the image to the registry that IMAGE names
 package: ## Write the archives of the binary and the chart, and their checksums, to dist/
 	@$(RELEASE) package
 
-test: test-unit test-alerts test-integration ## Run the unit, alert and integration tests
+test: test-unit test-simulation test-shared ## Run the quick tests: unit, simulation, upgrade, and those that share one control plane
+
+test-all: test test-alerts test-integration ## Run every test that needs no root
 
 # The plan starts no goroutine, and its exhaustive tests take minutes under the race detector.
 test-unit: ## Run the root module's tests, which need no cluster
 	go test $(RACE) -timeout 10m $(TESTFLAGS) $$(go list ./... | grep -v '/failover/plan$$')
 	go test -timeout 10m $(TESTFLAGS) ./controller/failover/plan
+
+# A schedule runs one step at a time, so the race detector would only slow it.
+test-simulation: ## Run a part of the simulation
+	go -C test test -timeout 10m $(TESTFLAGS) ./simulation
+
+test-shared: control-plane ## Run the upgrade tests, and the integration tests that share one manager
+	go -C test test -timeout 10m -parallel 8 -count 1 -short $(TESTFLAGS) ./integration
 
 test-alerts: ## Check and test the alert rules with promtool
 	@promtool=$$(scripts/tool.sh promtool) && cd deploy/monitoring && \
@@ -53,8 +62,8 @@ test-alerts: ## Check and test the alert rules with promtool
 # cores. Go's test cache cannot see the control plane, hence -count. The manager's
 # tests get the machine to themselves, since it writes nothing on a read that took over 5 s.
 # So do the twins, which would also starve the others.
-test-integration: control-plane ## Run the tests in test/, on a real control plane
-	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) $$(go list ./... | grep -v -e '/integration$$' -e '/twins$$')
+test-integration: control-plane ## Run the tests in test/ but the simulation, on real control planes
+	cd test && go test $(RACE) -timeout 20m -parallel 8 -count 1 $(TESTFLAGS) $$(go list ./... | grep -Ev '/(integration|twins|simulation)$$')
 	cd test && go test $(RACE) -timeout 45m -parallel 6 -count 1 $(TESTFLAGS) ./integration
 	cd test && go test $(RACE) -timeout 20m -count 1 $(TESTFLAGS) ./twins
 

@@ -22,7 +22,7 @@ jobs:
       matrix:
         targets:
           - lint verify
-          - test RACE=-race
+          - test-all RACE=-race
           - image package
           - e2e-kind
     steps:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 )
 
 var shards = flag.Int("shards", 3, "how many control planes share a run of all the tests")
@@ -17,6 +18,9 @@ var shards = flag.Int("shards", 3, "how many control planes share a run of all t
 const dirVariable = "UNMOOR_TEST_SHARD_DIR"
 
 func runsEverything() bool {
+	if testing.Short() {
+		return false
+	}
 	isSet := func(name string) bool { return flag.Lookup(name).Value.String() != "" }
 	return !slices.ContainsFunc([]string{"test.run", "test.skip", "test.list"}, isSet)
 }

@@ -191,6 +191,7 @@ func TestTheCommandsTellAnOutageBeforeDuringAndAfter(t *testing.T) {
 }
 
 func TestCheckAndPlanWorkBeforeInstalling(t *testing.T) {
+	skipIfShort(t)
 	bare, err := controlplane.Start(t.Context(), controlplane.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, bare.Stop()) })
