@@ -51,9 +51,15 @@ var scenarios = map[result.Scenario]scenario{
 	result.Watchdog:      {count: 10, options: provider.Options{Workers: 3}, timeout: shortTimeout, run: (*trial).loseArmedNode},
 	result.WatchdogShort: {count: 10, options: provider.Options{Workers: 3}, timeout: shortestTimeout, run: (*trial).loseArmedNode},
 	result.WatchdogAuto:  {count: 10, options: provider.Options{Workers: 3}, timeout: autoTimeout, run: (*trial).loseArmedNode},
-	// The brake is lifted, so that only the voters stand between three nodes and a proof.
-	result.WatchdogCuts:      {count: 30, options: provider.Options{Workers: 5, TunedKubelets: true}, maxDown: "3", timeout: shortestTimeout, run: (*trial).cutArmedNodes},
-	result.WatchdogNearMiss:  {count: 4, options: provider.Options{Workers: 3, TunedKubelets: true}, timeout: shortestTimeout, run: (*trial).watchdogNearMiss},
+	// max-down-nodes is raised, so that only the voters stand between three nodes and a proof.
+	result.WatchdogCuts: {
+		count: 30, options: provider.Options{Workers: 5, TunedKubelets: true}, maxDown: "3", timeout: shortestTimeout,
+		run: (*trial).cutArmedNodes,
+	},
+	result.WatchdogNearMiss: {
+		count: 4, options: provider.Options{Workers: 3, TunedKubelets: true}, timeout: shortestTimeout,
+		run: (*trial).watchdogNearMiss,
+	},
 	result.WatchdogAPIOutage: {count: 1, options: provider.Options{Workers: 3}, timeout: shortestTimeout, run: (*trial).watchdogAPIOutage},
 }
 
@@ -130,7 +136,7 @@ func runScenario(ctx context.Context, name result.Scenario) (err error) {
 	return nil
 }
 
-// dice gives each run a sequence of its own, so that it is the same however the runs are split.
+// dice gives each run its own random sequence, which depends only on the seed, the scenario and the run's number.
 func dice(name result.Scenario, number int) *rand.Rand {
 	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, *seed, name, number))))
 }

@@ -40,7 +40,8 @@ var nearMisses = []struct {
 	{"API server stopped for 10 s", stopAPIServer(10 * time.Second)},
 	// Only this node's port is closed. With all closed there would be no witness, which is the easier case.
 	{"kubelet's port firewalled for 20 s", func(t *trial, ctx context.Context, node string) error {
-		const rules = "add table ip firewall; add chain ip firewall input { type filter hook input priority 0; }; add rule ip firewall input tcp dport 10250 drop"
+		const rules = "add table ip firewall; add chain ip firewall input { type filter hook input priority 0; }; " +
+			"add rule ip firewall input tcp dport 10250 drop"
 		return lasting(20*time.Second,
 			func() error { return t.runOn(ctx, node, "nft", rules) },
 			func() error { return t.runOn(ctx, node, "nft", "delete table ip firewall") })
@@ -110,8 +111,9 @@ func (t *trial) survive(ctx context.Context, fault string, strike strike, watche
 		return err
 	}
 	t.HealedAt = time.Now()
-	// Until there is a leader, and watches are past their back-off, that nothing happens shows nothing.
-	if err := eventually(ctx, "the cluster to be at work again", t.leaderRenewed, t.seen.renewedSince(w.node, t.HealedAt), t.DevicesReady); err != nil {
+	// The absence of a failover proves nothing until there is a leader and the watches are past their back-off.
+	renewed := t.seen.renewedSince(w.node, t.HealedAt)
+	if err := eventually(ctx, "the cluster to be at work again", t.leaderRenewed, renewed, t.DevicesReady); err != nil {
 		return err
 	}
 	err := await.Consistently(ctx, watched, "no failover", paced(await.All(t.commandsAsWanted, t.untouched, t.managersRan)))

@@ -45,7 +45,7 @@ func (t *trial) overlap(ctx context.Context) error {
 	if t.Healing == afterTheMove {
 		until = w.moved
 	}
-	// Both are answered from memory, so they need no pacing, and the fence is quick.
+	// This polls at full speed: neither condition calls the API server, and the fence is soon over.
 	if err := await.Eventually(ctx, patience, "the failover", until); err != nil {
 		return err
 	}

@@ -83,7 +83,8 @@ func (t *trial) cutPower(ctx context.Context, cycle time.Duration, writers ...*w
 
 	var boots errgroup.Group
 	for _, node := range victims {
-		// The boot sets the phase of this node's Lease against the next new node's status updates.
+		// The delay is random because the boot fixes when this node renews its Lease, relative to the status
+		// updates of the node that takes its pod in the next run.
 		delay := upTo(t.dice, t.period)
 		boots.Go(func() error {
 			time.Sleep(delay)

@@ -102,7 +102,7 @@ func (t *trial) collect(ctx context.Context) error {
 		if volume.Overlaps > 0 {
 			errs = append(errs, fmt.Errorf("%s had two writers: %s", w.volume.Name, history.Writes))
 		}
-		// Of several writers with one method the last is kept, but never at the cost of an overlap.
+		// Of several writers with one method only the last is kept, with the overlaps of them all.
 		volume.Overlaps += t.Volumes[w.method].Overlaps
 		t.Volumes[w.method] = volume
 		// A pod that never started has no record, and nor has one that nothing happened to.
@@ -129,7 +129,8 @@ func (t *trial) collectSteps(ctx context.Context, w *writer) error {
 	}
 	t.Steps = result.Steps{
 		LastRenewal: moment(record.Status.LeaseRenewTime), DownAt: moment(record.Status.DownAt), ReturnedAt: moment(record.Status.ReturnedAt),
-		StartedAt: moment(entry.StartedAt), FencedAt: moment(entry.FencedAt), ReleasedAt: moment(entry.ReleasedAt), FreedAt: moment(entry.FreedAt),
+		StartedAt: moment(entry.StartedAt), FencedAt: moment(entry.FencedAt),
+		ReleasedAt: moment(entry.ReleasedAt), FreedAt: moment(entry.FreedAt),
 	}
 	for _, call := range w.history().Calls {
 		if call.Operation == storage.Attach && call.Node != w.node {

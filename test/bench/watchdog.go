@@ -49,7 +49,7 @@ func (t *trial) armed(ctx context.Context) error {
 	return nil
 }
 
-// outOfDanger holds once the node's watchdog is stopped, or is fed under a lease that stands.
+// outOfDanger holds once the node's watchdog is stopped, or is fed under a lease that is not revoked.
 func (t *trial) outOfDanger(node string) await.Condition {
 	return func(ctx context.Context) error {
 		switch device := t.nodes.Watchdog(node); {

@@ -73,7 +73,8 @@ func (t *trial) cutArmedNodes(ctx context.Context) error {
 	}
 	t.HealedAt = time.Now()
 	for _, node := range group {
-		if err := eventually(ctx, node+" to be back", t.seen.renewedSince(node, t.HealedAt), t.outOfDanger(node), t.backFromReset(node)); err != nil {
+		renewed := t.seen.renewedSince(node, t.HealedAt)
+		if err := eventually(ctx, node+" to be back", renewed, t.outOfDanger(node), t.backFromReset(node)); err != nil {
 			return err
 		}
 	}

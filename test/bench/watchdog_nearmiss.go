@@ -54,7 +54,8 @@ func (t *trial) surviveArmed(ctx context.Context, fault string, strike strike, w
 		return err
 	}
 	t.HealedAt = time.Now()
-	if err := eventually(ctx, "the cluster to be at work again", t.leaderRenewed, t.seen.renewedSince(t.spares[0], t.HealedAt), t.armed); err != nil {
+	renewed := t.seen.renewedSince(t.spares[0], t.HealedAt)
+	if err := eventually(ctx, "the cluster to be at work again", t.leaderRenewed, renewed, t.armed); err != nil {
 		return err
 	}
 	return await.Consistently(ctx, watched, "no reset and no failover", paced(await.All(t.resetsAsAllowed, t.untouched)))
@@ -73,7 +74,8 @@ func (t *trial) rollAgents(ctx context.Context, _ string) error {
 	return nil
 }
 
-// reinstall begins on armed nodes, and installs nothing that could feed a watchdog until none counts.
+// reinstall uninstalls while the nodes are armed. It installs again only once every watchdog has stopped,
+// since a new agent could feed one that was left running.
 func (t *trial) reinstall(ctx context.Context) error {
 	if err := eventually(ctx, "armed nodes", t.armed); err != nil {
 		return err

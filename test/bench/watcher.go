@@ -25,7 +25,7 @@ type watcher struct {
 	stop func()
 
 	mu sync.Mutex
-	// These two go by an attachment's name, and keep the first time.
+	// These hold, by an attachment's name, when it was first seen, and when it was first seen held or being deleted.
 	created, touched map[string]time.Time
 	// tainted is when a node was last seen with unmoor's taint.
 	tainted  time.Time
@@ -42,7 +42,9 @@ func watch(ctx context.Context, client kubernetes.Interface) (*watcher, error) {
 	}
 	var errs []error
 	for _, informer := range []cache.SharedIndexInformer{
-		factory.Storage().V1().VolumeAttachments().Informer(), factory.Core().V1().Nodes().Informer(), factory.Coordination().V1().Leases().Informer(),
+		factory.Storage().V1().VolumeAttachments().Informer(),
+		factory.Core().V1().Nodes().Informer(),
+		factory.Coordination().V1().Leases().Informer(),
 	} {
 		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: w.see, UpdateFunc: func(_, object any) { w.see(object) }})
 		errs = append(errs, err)

@@ -43,7 +43,8 @@ func (t *trial) start(ctx context.Context, writers ...*writer) error {
 	var victims []string
 	for _, w := range writers {
 		w.cluster, victims = t.cluster, append(victims, w.node)
-		w.volume = objects.Volume{Namespace: namespace, Name: fmt.Sprintf("%s-%d", cmp.Or(w.name, string(w.method)), t.Number), Driver: rig.Driver}
+		name := fmt.Sprintf("%s-%d", cmp.Or(w.name, string(w.method)), t.Number)
+		w.volume = objects.Volume{Namespace: namespace, Name: name, Driver: rig.Driver}
 		if w.nodeOff {
 			w.volume.Driver = rig.SecondDriver
 			t.CSI.SetDetach(w.volume.VolumeHandle(), csidriver.DoesNotRevoke)

@@ -41,7 +41,8 @@ func newLab(t testing.TB) *lab {
 	})
 	// Only the workers have the image, and the agent tolerates a control plane's taint.
 	for _, node := range cluster.Provider.Workers() {
-		_, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), node, apitypes.MergePatchType, []byte(`{"metadata":{"labels":{"role":"worker"}}}`), metav1.PatchOptions{})
+		patch := []byte(`{"metadata":{"labels":{"role":"worker"}}}`)
+		_, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), node, apitypes.MergePatchType, patch, metav1.PatchOptions{})
 		must(t, err)
 	}
 	must(t, cluster.Install(t.Context(), values, "--set", "agent.enabled=true,agent.nodeSelector.role=worker,agent.namespace="+l.namespace,
@@ -95,9 +96,12 @@ func (l *lab) ready(pod *corev1.Pod, want bool) await.Condition {
 	}
 }
 
-func (l *lab) ask(t testing.TB, pod *corev1.Pod, strategy v1alpha1.RecreateStrategy, containers []string, edits ...func(*v1alpha1.RecreateSpec)) requests.Request {
+func (l *lab) ask(
+	t testing.TB, pod *corev1.Pod, strategy v1alpha1.RecreateStrategy, containers []string, edits ...func(*v1alpha1.RecreateSpec),
+) requests.Request {
 	t.Helper()
-	r, err := requests.Create(t.Context(), l.client, pod, containers, append(edits, func(s *v1alpha1.RecreateSpec) { s.Strategy = strategy })...)
+	setStrategy := func(s *v1alpha1.RecreateSpec) { s.Strategy = strategy }
+	r, err := requests.Create(t.Context(), l.client, pod, containers, append(edits, setStrategy)...)
 	must(t, err)
 	return r
 }

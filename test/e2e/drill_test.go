@@ -51,7 +51,8 @@ func startDrill(t *testing.T, class, driver string, detach csidriver.Detach, fla
 	binary, err := repo.Path("dist/e2e/unmoor")
 	must(t, err)
 	d := &drill{class: class, began: time.Now()}
-	d.Cmd = exec.CommandContext(t.Context(), binary, append([]string{"drill", "--kubeconfig", cluster.Provider.Kubeconfig(), "--storage-class", class, "-o", "json"}, flags...)...)
+	args := []string{"drill", "--kubeconfig", cluster.Provider.Kubeconfig(), "--storage-class", class, "-o", "json"}
+	d.Cmd = exec.CommandContext(t.Context(), binary, append(args, flags...)...)
 	d.Stdout, d.Stderr = &d.out, &d.errs
 	must(t, d.Start())
 	return d
@@ -62,7 +63,8 @@ func (d *drill) expectExit(t *testing.T, code int, mentions ...string) {
 	_ = d.Wait() // The exit code says it all.
 	output := d.errs.String() + d.out.String()
 	t.Logf("after %s:\n%s", time.Since(d.began).Round(time.Second), output)
-	if got := d.ProcessState.ExitCode(); got != code || slices.ContainsFunc(mentions, func(text string) bool { return !strings.Contains(output, text) }) {
+	missing := func(text string) bool { return !strings.Contains(output, text) }
+	if got := d.ProcessState.ExitCode(); got != code || slices.ContainsFunc(mentions, missing) {
 		t.Errorf("the exit code is %d; want %d, and %q", got, code, mentions)
 	}
 	if pv, attachment, err := d.objects(t.Context()); pv != nil || attachment != nil || err != nil {
@@ -144,7 +146,8 @@ func TestDrill(t *testing.T) {
 				expectVerdict(t, "Revoked", 0, "storageclass revokes unmoor.io/fencing=detach", `"node": "`+s.victim)
 		},
 		"one that does not": func(t *testing.T) {
-			startDrill(t, "leaks", rig.Driver, csidriver.DoesNotRevoke, "--yes").expectVerdict(t, "NotRevoked", 2, "storageclass leaks unmoor.io/fencing=node-off")
+			startDrill(t, "leaks", rig.Driver, csidriver.DoesNotRevoke, "--yes").
+				expectVerdict(t, "NotRevoked", 2, "storageclass leaks unmoor.io/fencing=node-off")
 		},
 		"one that waits for the unmount": func(t *testing.T) {
 			skipIfShort(t)

@@ -116,7 +116,8 @@ func TestNoEarlyTriggerWhereTheProbeCannotTell(t *testing.T) {
 			return `[{"op": "replace", "path": "/status/nodeInfo/operatingSystem", "value": "windows"}]`
 		},
 		"SecondAddress": func(s *scenario) string {
-			return fmt.Sprintf(`[{"op": "add", "path": "/status/addresses/-", "value": {"type": "InternalIP", "address": %q}}]`, s.standby.Status.HostIP)
+			return fmt.Sprintf(`[{"op": "add", "path": "/status/addresses/-", "value": {"type": "InternalIP", "address": %q}}]`,
+				s.standby.Status.HostIP)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -127,7 +128,8 @@ func TestNoEarlyTriggerWhereTheProbeCannotTell(t *testing.T) {
 			s.start(t, &writer{name: "db"})
 			consistently(t, "a healthy node to be left alone", cluster.NoMarks)
 			s.strike(t, cluster.Provider.Partition, cluster.Provider.Heal)
-			_, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), s.victim, k8stypes.JSONPatchType, []byte(patch(s)), metav1.PatchOptions{}, "status")
+			_, err := cluster.Client.CoreV1().Nodes().Patch(t.Context(), s.victim,
+				k8stypes.JSONPatchType, []byte(patch(s)), metav1.PatchOptions{}, "status")
 			must(t, err)
 			// The trigger would take 6 s.
 			must(t, await.Consistently(t.Context(), 15*time.Second, "no failover", cluster.NoMarks))

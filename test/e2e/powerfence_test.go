@@ -129,7 +129,10 @@ func TestPowerFence(t *testing.T) {
 		}
 		for _, bmc := range s.bmcs {
 			password := []byte(bmc.Password)
-			for _, form := range []string{bmc.Password, base64.RawStdEncoding.EncodeToString(password), fmt.Sprintf("%x", password), fmt.Sprintf("% x", password)} {
+			forms := []string{
+				bmc.Password, base64.RawStdEncoding.EncodeToString(password), fmt.Sprintf("%x", password), fmt.Sprintf("% x", password),
+			}
+			for _, form := range forms {
 				if bytes.Contains(logs, []byte(form)) {
 					t.Errorf("the logs have the password of %s as %q", bmc.Address, form)
 				}

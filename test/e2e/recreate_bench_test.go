@@ -41,7 +41,8 @@ func BenchmarkRecreate(b *testing.B) {
 	}
 	var heap float64
 	for _, agent := range l.agents(b, "") {
-		metrics, err := cluster.Client.CoreV1().Pods(l.namespace).ProxyGet("http", agent.Name, agentMetricsPort, "metrics", nil).DoRaw(b.Context())
+		request := cluster.Client.CoreV1().Pods(l.namespace).ProxyGet("http", agent.Name, agentMetricsPort, "metrics", nil)
+		metrics, err := request.DoRaw(b.Context())
 		must(b, err)
 		bytes, err := strconv.ParseFloat(find(b, `(?m)^go_memstats_heap_inuse_bytes (\S+)`, string(metrics)), 64)
 		must(b, err)
@@ -52,7 +53,8 @@ func BenchmarkRecreate(b *testing.B) {
 }
 
 func (l *lab) agents(b *testing.B, fieldSelector string) []corev1.Pod {
-	pods, err := cluster.Client.CoreV1().Pods(l.namespace).List(b.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=agent", FieldSelector: fieldSelector})
+	options := metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=agent", FieldSelector: fieldSelector}
+	pods, err := cluster.Client.CoreV1().Pods(l.namespace).List(b.Context(), options)
 	must(b, err)
 	return pods.Items
 }

@@ -66,7 +66,8 @@ func (l *lab) testDefaults(t *testing.T) {
 			t.Errorf("a container's state is %+v", state)
 		}
 	}
-	if after := l.reread(t, before); restarts(after) != "a=1 b=1 untouched=0 setup=0 sidecar=1" || after.UID != before.UID || after.Status.PodIP != before.Status.PodIP {
+	after := l.reread(t, before)
+	if restarts(after) != "a=1 b=1 untouched=0 setup=0 sidecar=1" || after.UID != before.UID || after.Status.PodIP != before.Status.PodIP {
 		t.Errorf("the pod has %s and the address %s, after %s", restarts(after), after.Status.PodIP, before.Status.PodIP)
 	}
 }
@@ -74,8 +75,8 @@ func (l *lab) testDefaults(t *testing.T) {
 func (l *lab) testCommand(t *testing.T) {
 	pod := l.run(t, podOf(box("a"), box("b")))
 	var output strings.Builder
-	code := cli.Run(t.Context(), []string{"unmoor", "restart", pod.Name, "-c", "b", "--wait", "-n", l.namespace, "--kubeconfig", cluster.Provider.Kubeconfig()},
-		cli.Streams{Out: &output, Err: &output})
+	args := []string{"unmoor", "restart", pod.Name, "-c", "b", "--wait", "-n", l.namespace, "--kubeconfig", cluster.Provider.Kubeconfig()}
+	code := cli.Run(t.Context(), args, cli.Streams{Out: &output, Err: &output})
 	if t.Log("\n" + output.String()); code != 0 || !strings.Contains(output.String(), "b: ready") || restarts(l.reread(t, pod)) != "a=0 b=1" {
 		t.Errorf("it exited with %d, and the pod has %s", code, restarts(l.reread(t, pod)))
 	}
@@ -118,7 +119,8 @@ func (l *lab) testOrder(t *testing.T) {
 		r := l.ask(t, l.run(t, podOf(slow, box("b"))), strategy{OrderedRecreate: ordered}, aAndB)
 		eventually(t, "the request to succeed", r.Is(reason.Recreated))
 		s := statesOf(t, r)
-		if apart := s[1].OrderedAt.Sub(s[0].OrderedAt.Time); ordered && apart < 5*time.Second || !ordered && !s[1].OrderedAt.Before(s[0].StartedAt) {
+		apart := s[1].OrderedAt.Sub(s[0].OrderedAt.Time)
+		if (ordered && apart < 5*time.Second) || (!ordered && !s[1].OrderedAt.Before(s[0].StartedAt)) {
 			t.Errorf("with orderedRecreate %t the stops were %s apart", ordered, apart)
 		}
 	}
@@ -128,7 +130,9 @@ func (l *lab) testHooks(t *testing.T) {
 	slow, web, sleeper := box("a"), box("b", "serve", "8080"), box("c")
 	slow.Lifecycle = &corev1.Lifecycle{PreStop: boxCommand("sleep", "8s")}
 	web.Ports = []corev1.ContainerPort{{Name: "web", ContainerPort: 8080}}
-	web.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/drain", Port: intstr.FromString("web")}}}
+	web.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{
+		HTTPGet: &corev1.HTTPGetAction{Path: "/drain", Port: intstr.FromString("web")},
+	}}
 	sleeper.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 2}}}
 	pod := l.run(t, podOf(slow, web, sleeper))
 	r := l.ask(t, pod, strategy{TerminationGracePeriodSeconds: new(int64(3))}, []string{"a", "b", "c"})
@@ -183,7 +187,8 @@ func (l *lab) testTimers(t *testing.T) {
 	must(t, err)
 	completed := current.Status.CompletionTime.Time
 	eventually(t, "it to expire", r.Gone)
-	if started := l.reread(t, pod).Status.ContainerStatuses[0].State.Running.StartedAt; completed.Sub(started.Time) < 5*time.Second || time.Since(completed) < 3*time.Second {
+	started := l.reread(t, pod).Status.ContainerStatuses[0].State.Running.StartedAt
+	if completed.Sub(started.Time) < 5*time.Second || time.Since(completed) < 3*time.Second {
 		t.Errorf("the container started at %v, the request completed at %v, and is gone now", started, completed)
 	}
 }

@@ -37,7 +37,8 @@ func TestRemount(t *testing.T) {
 	// When remounting is turned on, all that is left of this detach is a newer attachment.
 	reattached.detachAndAttach(t)
 	override(t, settings.NameRemount, "true", "false")
-	must(t, cluster.Client.StorageV1().VolumeAttachments().Delete(t.Context(), detached.volume.AttachmentName(s.victim), metav1.DeleteOptions{}))
+	attachment := detached.volume.AttachmentName(s.victim)
+	must(t, cluster.Client.StorageV1().VolumeAttachments().Delete(t.Context(), attachment, metav1.DeleteOptions{}))
 	for w, at := range map[*writer]string{asked: strconv.FormatInt(time.Now().Unix(), 10), future: "2099-01-01T00:00:00+02:00"} {
 		_, err := cluster.Client.CoreV1().PersistentVolumeClaims(namespace).Patch(t.Context(), w.name, k8stypes.MergePatchType,
 			fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, types.RemountRequestedAnnotation, at), metav1.PatchOptions{})
@@ -77,7 +78,8 @@ func (w *writer) detachAndAttach(t *testing.T) {
 	eventually(t, "a new attachment", func(ctx context.Context) error {
 		live, err := attachments.Get(ctx, old.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			live, err = attachments.Create(ctx, &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: old.Name}, Spec: old.Spec}, metav1.CreateOptions{})
+			replacement := &storagev1.VolumeAttachment{ObjectMeta: metav1.ObjectMeta{Name: old.Name}, Spec: old.Spec}
+			live, err = attachments.Create(ctx, replacement, metav1.CreateOptions{})
 		}
 		if err == nil && (live.UID == old.UID || !live.Status.Attached) {
 			return fmt.Errorf("attachment %s has the status %+v", live.UID, live.Status)
@@ -99,7 +101,8 @@ func (w *writer) keepsPod(uid k8stypes.UID) await.Condition {
 // remounts holds while those are the reasons of all remount Events about the writer's pods.
 func (w *writer) remounts(want ...reason.Reason) await.Condition {
 	return func(ctx context.Context) error {
-		events, err := cluster.Client.EventsV1().Events(w.pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "regarding.name=" + w.pod.Name})
+		aboutPod := metav1.ListOptions{FieldSelector: "regarding.name=" + w.pod.Name}
+		events, err := cluster.Client.EventsV1().Events(w.pod.Namespace).List(ctx, aboutPod)
 		if err != nil {
 			return err
 		}

@@ -72,7 +72,8 @@ func newScenario(t *testing.T) *scenario {
 // settle waits for a healthy cluster, and picks the victim.
 func (s *scenario) settle(t *testing.T) {
 	t.Helper()
-	eventually(t, "a healthy cluster", cluster.WorkersHealthy, cluster.CSI.Ready, noWriters, cluster.NoMarks, cluster.RecordsClosed, settingsApplied, s.findManagers)
+	eventually(t, "a healthy cluster",
+		cluster.WorkersHealthy, cluster.CSI.Ready, noWriters, cluster.NoMarks, cluster.RecordsClosed, settingsApplied, s.findManagers)
 	s.victim = slices.DeleteFunc(slices.Clone(cluster.Provider.Workers()), func(node string) bool {
 		return node == s.leader.Spec.NodeName || node == s.standby.Spec.NodeName
 	})[0]

@@ -113,7 +113,8 @@ func (w *writer) awaitRetries(t *testing.T) {
 
 // detaching holds while the attachment to the first pod's node is being deleted.
 func (w *writer) detaching(ctx context.Context) error {
-	attachment, err := cluster.Client.StorageV1().VolumeAttachments().Get(ctx, w.volume.AttachmentName(w.pod.Spec.NodeName), metav1.GetOptions{})
+	name := w.volume.AttachmentName(w.pod.Spec.NodeName)
+	attachment, err := cluster.Client.StorageV1().VolumeAttachments().Get(ctx, name, metav1.GetOptions{})
 	if err == nil && attachment.DeletionTimestamp == nil {
 		return errors.New("the attachment is not being deleted")
 	}

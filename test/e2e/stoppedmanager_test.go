@@ -37,7 +37,8 @@ func TestManagerOutage(t *testing.T) {
 	eventually(t, "the managers to stop", noManagers)
 
 	stage(t, "unrelated API calls work", func(t *testing.T) {
-		must(t, cluster.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: pending.pod.Namespace, Name: "unrelated"}}))
+		unrelated := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: pending.pod.Namespace, Name: "unrelated"}}
+		must(t, cluster.Create(t.Context(), unrelated))
 		// This takes a namespace, a claim, a pod and an attachment, and edits nodes.
 		bystander := &scenario{name: "bystander", victim: s.leader.Spec.NodeName}
 		t.Cleanup(func() { bystander.cleanUp(t) })

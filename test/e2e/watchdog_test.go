@@ -94,7 +94,8 @@ func (s *watchdogScenario) terminateAgent(t *testing.T) {
 	must(t, err)
 	statuses := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == s.victim })].Status.ContainerStatuses
 	id := statuses[slices.IndexFunc(statuses, func(c corev1.ContainerStatus) bool { return c.Name == "watchdog" })].ContainerID
-	cmd, err := s.nodes.Command(t.Context(), s.victim, "ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", "SIGTERM", strings.TrimPrefix(id, "containerd://"))
+	cmd, err := s.nodes.Command(t.Context(), s.victim,
+		"ctr", "--namespace", "k8s.io", "tasks", "kill", "--signal", "SIGTERM", strings.TrimPrefix(id, "containerd://"))
 	must(t, err)
 	must(t, cmd.Run())
 }

@@ -124,7 +124,8 @@ func operate(ctx context.Context, pod *corev1.Pod) {
 }
 
 func (w *writer) findPod(ctx context.Context) error {
-	pods, err := cluster.Client.CoreV1().Pods(w.volume.Namespace).List(ctx, metav1.ListOptions{LabelSelector: objects.WorkloadLabel + "=" + w.name})
+	ofWorkload := metav1.ListOptions{LabelSelector: objects.WorkloadLabel + "=" + w.name}
+	pods, err := cluster.Client.CoreV1().Pods(w.volume.Namespace).List(ctx, ofWorkload)
 	if err != nil {
 		return err
 	}

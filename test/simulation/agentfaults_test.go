@@ -108,7 +108,9 @@ func (w *world) raceRevocation(node string) {
 }
 
 func (w *world) disturbWatchdogs(node string) {
-	kind := pick(&w.clock, linkCut, linkCut, latePacket, agentCrashed, agentFrozen, agentStopped, agentStopped, agentWatchBroken, apiOutage, timeoutChanged, watchdogDeleted)
+	kind := pick(&w.clock, linkCut, linkCut, latePacket,
+		agentCrashed, agentFrozen, agentStopped, agentStopped, agentWatchBroken,
+		apiOutage, timeoutChanged, watchdogDeleted)
 	if w.faults[kind] {
 		w.disturbAgent(kind, node)
 	}

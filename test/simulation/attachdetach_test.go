@@ -30,7 +30,8 @@ func (w *world) guards(b *belief) bool {
 }
 
 func (w *world) wanted(v *volume, node string) bool {
-	return w.nodes.get(node) != nil && slices.ContainsFunc(w.pods.all, func(p *cluster.Pod) bool { return p.Node == node && p.WantsVolumes && uses(p, v) })
+	wantsIt := func(p *cluster.Pod) bool { return p.Node == node && p.WantsVolumes && uses(p, v) }
+	return w.nodes.get(node) != nil && slices.ContainsFunc(w.pods.all, wantsIt)
 }
 
 func (w *world) runAttachDetach() {
@@ -40,7 +41,8 @@ func (w *world) runAttachDetach() {
 			continue
 		}
 		for _, v := range w.owners[pod.UID].volumes {
-			if v.driver == shared || slices.ContainsFunc(w.beliefs, func(b *belief) bool { return b.volume == v && (b.node == pod.Node || !v.MultiNode && w.guards(b)) }) {
+			preventsAttach := func(b *belief) bool { return b.volume == v && (b.node == pod.Node || (!v.MultiNode && w.guards(b))) }
+			if v.driver == shared || slices.ContainsFunc(w.beliefs, preventsAttach) {
 				continue
 			}
 			switch a := w.attachment(v, pod.Node); {

@@ -45,7 +45,10 @@ func (w *world) configure(change func(*config)) {
 
 func (w *world) randomConfig() config {
 	c := config{
-		policy:  pick(&w.clock, settings.DeleteBothAndAnnotated, settings.DeleteBothAndAnnotated, settings.DeleteBoth, settings.DeleteBoth, settings.DeleteBoth, settings.DeleteStatefulSetPod, settings.DeleteDeploymentPod),
+		policy: pick(&w.clock,
+			settings.DeleteBothAndAnnotated, settings.DeleteBothAndAnnotated,
+			settings.DeleteBoth, settings.DeleteBoth, settings.DeleteBoth,
+			settings.DeleteStatefulSetPod, settings.DeleteDeploymentPod),
 		trigger: pick(&w.clock, settings.PodTerminating, settings.NodeNotReady, settings.NodeNotReady, settings.HeartbeatLost),
 		delay:   pick(&w.clock, defaultDelay, defaultDelay, 0), maxWait: pick(&w.clock, 0, 0, 5*time.Second), maxDown: pick(&w.clock, 1, 2, 2),
 		escalation:      pick(&w.clock, 0, 10*time.Second, 10*time.Second),
@@ -64,7 +67,10 @@ func (w *world) randomConfig() config {
 func (c *config) stored() (stored cluster.StoredSettings) {
 	add := func(wanted bool, name settings.Name, value string) {
 		if wanted {
-			stored.Settings = append(stored.Settings, &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Name: string(name)}, Value: []byte(strconv.Quote(value))})
+			stored.Settings = append(stored.Settings, &v1alpha1.Setting{
+				ObjectMeta: metav1.ObjectMeta{Name: string(name)},
+				Value:      []byte(strconv.Quote(value)),
+			})
 		}
 	}
 	var entries []string
@@ -102,7 +108,8 @@ func (c *config) String() string {
 
 // vetoes and allows restate the documented rules, and share no code with the policy.
 func (c *config) vetoes(pod *cluster.Pod, owner *workload) bool {
-	return c.typo || pod.AllowDeletion == cluster.AllowDeletionFalse || c.banNamespace && pod.Namespace == guardedNamespace || c.banDeployments && owner.kind == deployment
+	banned := (c.banNamespace && pod.Namespace == guardedNamespace) || (c.banDeployments && owner.kind == deployment)
+	return c.typo || pod.AllowDeletion == cluster.AllowDeletionFalse || banned
 }
 
 func (c *config) allows(pod *cluster.Pod, owner *workload) bool {

@@ -141,8 +141,9 @@ func (c store) AskDevice(node string, within time.Duration) {
 
 func (c store) sendCommand(l *line, d *device) {
 	repeated := l.sent.To == l.command.To && l.sent.Heartbeat.Equal(l.command.Heartbeat) && c.now < l.repeatAt
-	if c.leading && c.wall().Before(l.lapses) && !repeated && c.now >= c.cutOffUntil && l.reading.Failure == "" && l.reading.Power != l.command.To &&
-		!c.leases.get(d.machine.name).RenewedSince(l.command.Heartbeat) {
+	maySend := c.leading && c.wall().Before(l.lapses) && !repeated && c.now >= c.cutOffUntil
+	needsSwitching := l.reading.Failure == "" && l.reading.Power != l.command.To
+	if maySend && needsSwitching && !c.leases.get(d.machine.name).RenewedSince(l.command.Heartbeat) {
 		l.sent, l.repeatAt = l.command, c.now+time.Minute
 		c.carryOut(d, l.command.To)
 		if c.strikes(crashAfterWrite, 15) {
@@ -165,7 +166,8 @@ func (c store) SetPower(ctx context.Context, command cluster.PowerCommand) {
 func (w *world) checkCommand(r *request, to v1alpha1.PowerState) {
 	node, read := r.pass.node, r.pass.read
 	d := w.deviceOf(node)
-	intended := slices.ContainsFunc(recordsOf(node, w.records.table), func(r *v1alpha1.NodeFailover) bool { return len(r.Status.PowerFences) > 0 })
+	hasPowerFence := func(r *v1alpha1.NodeFailover) bool { return len(r.Status.PowerFences) > 0 }
+	intended := slices.ContainsFunc(recordsOf(node, w.records.table), hasPowerFence)
 	switch {
 	case !intended:
 		w.violate(switched, "a command to %s has no intent on record", node)

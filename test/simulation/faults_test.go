@@ -66,7 +66,8 @@ func (w *world) disturb(node string) {
 		return
 	}
 	kind := pick(&w.clock, nodeFailed, nodeReturned, nodeFlapped, nodeFlapped, saidOff, nodeDeleted, nameReused, maintenance,
-		podDeleted, podAnnotated, settingsChanged, settingsChanged, hungStorage, managerCrashed, managerFrozen, managerCutOff, twoLeaders, stalledWatch, brokenWatch)
+		podDeleted, podAnnotated, settingsChanged, settingsChanged, hungStorage,
+		managerCrashed, managerFrozen, managerCutOff, twoLeaders, stalledWatch, brokenWatch)
 	if w.faults[kind] {
 		w.inject(kind, node)
 	}
@@ -99,7 +100,8 @@ func (w *world) afterWrite(node string) {
 	}
 }
 
-// shadowed reports a name that an earlier machine still runs under. Nothing could show that this one is cut off once its successor has failed too.
+// shadowed reports a name that an earlier machine still runs under. Nothing could show that the earlier
+// machine is cut off once its successor has failed too.
 func (w *world) shadowed(name string) bool {
 	return slices.ContainsFunc(w.machines, func(old *machine) bool { return old.retired && old.name == name && old.condition != off })
 }
@@ -192,7 +194,8 @@ func (w *world) disturbWorkloads(kind tally, node string) bool {
 		w.deletePod(pick(&w.clock, pods...), pick(&w.clock, 0, 30*time.Second))
 	case kind == podAnnotated && len(pods) > 0:
 		pod := w.pods.update(pick(&w.clock, pods...), func(p *cluster.Pod) {
-			p.AllowDeletion = pick(&w.clock, cluster.AllowDeletionFalse, cluster.AllowDeletionFalse, cluster.AllowDeletionTrue, cluster.AllowDeletionUnset)
+			p.AllowDeletion = pick(&w.clock,
+				cluster.AllowDeletionFalse, cluster.AllowDeletionFalse, cluster.AllowDeletionTrue, cluster.AllowDeletionUnset)
 		})
 		w.note("pod %s%s has consent %d", pod.Name, pod.UID, pod.AllowDeletion)
 	case kind == settingsChanged:

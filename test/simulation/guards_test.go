@@ -196,7 +196,8 @@ var watchdogRemovals = []removal{
 	{
 		"watchdog: a restarted voter's new key", "controller/selffence/quorum/voter.go",
 		"func NewVoter(random io.Reader) (*Voter, error) {",
-		"type zeros struct{}\nfunc (zeros) Read(p []byte) (int, error) { return len(p), nil }\nfunc NewVoter(random io.Reader) (*Voter, error) {\nrandom = zeros{}", bootEnded,
+		"type zeros struct{}\nfunc (zeros) Read(p []byte) (int, error) { return len(p), nil }\n" +
+			"func NewVoter(random io.Reader) (*Voter, error) {\nrandom = zeros{}", bootEnded,
 	},
 	{
 		"watchdog: a release rules expiry out", "controller/selffence/quorum/voter.go",
@@ -308,8 +309,9 @@ func TestRemovingAGuardBreaksItsInvariant(t *testing.T) {
 			} else if slices.Contains(watchdogRemovals, r) {
 				test = "TestWatchdogs"
 			}
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1", "-run=^"+test+"$", ".",
-				"-schedules=10000", "-lines=0", "-only", string(r.breaks)).CombinedOutput()
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1",
+				"-run=^"+test+"$", ".", "-schedules=10000", "-lines=0", "-only", string(r.breaks))
+			output, err := cmd.CombinedOutput()
 			caught := regexp.MustCompile(fmt.Sprintf(`seed \d+ breaks %q.*`, r.breaks)).Find(output)
 			if err == nil || caught == nil {
 				t.Fatalf("no schedule broke %q (%v):\n%s", r.breaks, err, output)

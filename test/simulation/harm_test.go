@@ -18,7 +18,8 @@ func (owner *workload) isBlockable() bool {
 }
 
 func (w *world) linked(a, b *cluster.Pod) bool {
-	return a.Node == b.Node && (helpEachOther(a, b) || slices.ContainsFunc(w.owners[a.UID].volumes, func(v *volume) bool { return uses(b, v) }))
+	usedByB := func(v *volume) bool { return uses(b, v) }
+	return a.Node == b.Node && (helpEachOther(a, b) || slices.ContainsFunc(w.owners[a.UID].volumes, usedByB))
 }
 
 // takeFromUsers notes that a volume is being taken from a node, whoever does that.
@@ -53,8 +54,9 @@ func (w *world) deprive(pod *cluster.Pod) {
 
 // isDeprived is also true of a pod that came after the volume was taken, and for that reason cannot use it.
 func (w *world) isDeprived(pod *cluster.Pod) bool {
+	taken := func(v *volume) bool { return w.taken[placement{v, pod.Node}] }
 	return w.deprived[pod.UID] || slices.ContainsFunc(w.pods.all, func(other *cluster.Pod) bool {
-		return (other == pod || w.linked(pod, other)) && slices.ContainsFunc(w.owners[other.UID].volumes, func(v *volume) bool { return w.taken[placement{v, pod.Node}] })
+		return (other == pod || w.linked(pod, other)) && slices.ContainsFunc(w.owners[other.UID].volumes, taken)
 	})
 }
 
@@ -148,8 +150,9 @@ func (w *world) checkReleases(r *request, pod *cluster.Pod) {
 
 // checkUnfenced is for lifting the taint.
 func (w *world) checkUnfenced(r *request, node *cluster.Node) {
+	inPlace := func(f *cluster.NetworkFence) bool { return f.NodeUID == node.UID && (!f.Lifting || !f.Done) }
 	// A fence that an earlier pass asked for may land after this one's read.
-	if slices.ContainsFunc(r.pass.read.fences, func(f *cluster.NetworkFence) bool { return f.NodeUID == node.UID && (!f.Lifting || !f.Done) }) {
+	if slices.ContainsFunc(r.pass.read.fences, inPlace) {
 		w.violate(keptAway, "%s", r.name)
 	}
 }

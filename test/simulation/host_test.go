@@ -53,7 +53,11 @@ type host struct {
 }
 
 func (w *world) addHost(m *machine) {
-	h := &host{world: w, machine: m, address: m.address.String(), rate: pick(&w.clock, 1, fastClock), timeout: pick(&w.clock, 5*time.Second, 5*time.Second, 2*time.Second)}
+	h := &host{
+		world: w, machine: m, address: m.address.String(),
+		rate:    pick(&w.clock, 1, fastClock),
+		timeout: pick(&w.clock, 5*time.Second, 5*time.Second, 2*time.Second),
+	}
 	h.firesAfter = pick(&w.clock, h.timeout, 2*h.timeout)
 	h.killedAfter = pick(&w.clock, time.Millisecond, killLag-time.Millisecond)
 	if w.noSlack {
@@ -154,7 +158,8 @@ func (h *host) boot(cutOff bool) {
 			h.afflict(m, partitioned)
 			return
 		}
-		h.countIf(oldPodsRestarted, h.watchdogs.get(m.name).Revoked() && slices.ContainsFunc(h.pods.all, func(p *cluster.Pod) bool { return p.Node == m.name && p.Live() && p.Started }))
+		startedHere := func(p *cluster.Pod) bool { return p.Node == m.name && p.Live() && p.Started }
+		h.countIf(oldPodsRestarted, h.watchdogs.get(m.name).Revoked() && slices.ContainsFunc(h.pods.all, startedHere))
 		h.recover(m)
 	})
 }

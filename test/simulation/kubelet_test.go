@@ -92,7 +92,11 @@ func (w *world) machine(name string) *machine {
 }
 
 func (w *world) addMachine(name string) {
-	m := &machine{name: name, condition: off, address: netip.AddrFrom4([4]byte{192, 0, 2, byte(len(w.machines) + 1)}), skew: pick(&w.clock, 0, time.Hour, -time.Hour)}
+	m := &machine{
+		name: name, condition: off,
+		address: netip.AddrFrom4([4]byte{192, 0, 2, byte(len(w.machines) + 1)}),
+		skew:    pick(&w.clock, 0, time.Hour, -time.Hour),
+	}
 	w.machines = append(w.machines, m)
 	if w.equipment == watchdogs {
 		w.addHost(m)
@@ -208,7 +212,8 @@ func (w *world) syncPods(m *machine) {
 		switch {
 		case pod.Node != m.name:
 		case pod.Deletion != nil && pod.Live():
-			if pod = w.pods.update(w.failPod(pod), func(p *cluster.Pod) { p.Exited = true }); !w.shadowed(m.name) && w.strikes(diedWhileStopping, 40) {
+			pod = w.pods.update(w.failPod(pod), func(p *cluster.Pod) { p.Exited = true })
+			if !w.shadowed(m.name) && w.strikes(diedWhileStopping, 40) {
 				w.afflict(m, off)
 				return
 			}
@@ -245,6 +250,10 @@ func (w *world) mountable(v *volume, m *machine, node *cluster.Node) bool {
 		// The proof by watchdog assumes that a kubelet reports its boot before it starts a pod.
 		return false
 	}
+	if v.driver == shared {
+		return true
+	}
 	a := w.attachment(v, m.name)
-	return v.driver == shared || slices.Contains(m.reported, v.Name) && slices.Contains(node.VolumesAttached, v.Name) && a != nil && a.Attached && !a.Deleting
+	attached := a != nil && a.Attached && !a.Deleting
+	return slices.Contains(m.reported, v.Name) && slices.Contains(node.VolumesAttached, v.Name) && attached
 }

@@ -39,7 +39,11 @@ func (w *world) monitorNodes() {
 	}
 	for _, pod := range w.pods.all {
 		node, owner := w.nodes.get(pod.Node), w.owners[pod.UID]
-		if node != nil && pod.Deletion == nil && owner.tie != byToleration && (node.HasTaint(types.OutOfServiceTaint) || !node.IsReady() && w.now-w.changedAt[node.Name] >= owner.toleration) {
+		if node == nil || pod.Deletion != nil || owner.tie == byToleration {
+			continue
+		}
+		tolerationOver := !node.IsReady() && w.now-w.changedAt[node.Name] >= owner.toleration
+		if node.HasTaint(types.OutOfServiceTaint) || tolerationOver {
 			w.deletePod(pod, owner.grace)
 		}
 	}

@@ -161,14 +161,19 @@ func (w *world) hasBystander(node string) bool {
 	c := w.config()
 	return slices.ContainsFunc(w.pods.all, func(p *cluster.Pod) bool {
 		owner := w.owners[p.UID]
-		simple := len(owner.volumes) == 1 && !slices.ContainsFunc(w.pods.all, func(other *cluster.Pod) bool { return other != p && w.linked(p, other) })
-		return p.Node == node && p.Live() && p.Deletion == nil && owner.isBlockable() && (!simple || !c.covers(owner.kind) || !w.due(p) || !w.mayGo(p))
+		linked := func(other *cluster.Pod) bool { return other != p && w.linked(p, other) }
+		simple := len(owner.volumes) == 1 && !slices.ContainsFunc(w.pods.all, linked)
+		runsHere := p.Node == node && p.Live() && p.Deletion == nil
+		return runsHere && owner.isBlockable() && (!simple || !c.covers(owner.kind) || !w.due(p) || !w.mayGo(p))
 	})
 }
 
 func (w *world) due(pod *cluster.Pod) bool {
 	c, d := w.config(), pod.Deletion
-	return c.trigger != settings.PodTerminating || d != nil && (w.wall().After(d.Deadline) || c.maxWait > 0 && w.wall().Sub(d.Requested) > c.maxWait)
+	if c.trigger != settings.PodTerminating {
+		return true
+	}
+	return d != nil && (w.wall().After(d.Deadline) || (c.maxWait > 0 && w.wall().Sub(d.Requested) > c.maxWait))
 }
 
 func (w *world) provable(at placement, by *workload, detachable map[placement]bool) bool {
@@ -180,7 +185,8 @@ func (w *world) provable(at placement, by *workload, detachable map[placement]bo
 		return w.stopIsOwed(at.node, by) && (w.canPowerOff(at.node) || w.canReset(at.node))
 	case method == settings.NetworkFence:
 		// The addresses of a machine whose name has been taken are lost with its Node.
-		return (!w.nameWasTaken(at.node) || w.nodes.get(at.node) != nil) && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node) && !w.hasBystander(at.node)
+		addressesKnown := !w.nameWasTaken(at.node) || w.nodes.get(at.node) != nil
+		return addressesKnown && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node) && !w.hasBystander(at.node)
 	default:
 		return method == settings.Detach && detachable[at]
 	}

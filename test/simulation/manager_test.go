@@ -67,7 +67,10 @@ func (w *world) startManager(slot int) {
 		w.after(w.apiAwayUntil-w.now, func() { w.startManager(slot) })
 		return
 	}
-	m := &manager{process: process{world: w}, slot: slot, settings: settings.Load(w.config().stored()), queue: map[string]*work{}, lines: map[string]*line{}}
+	m := &manager{
+		process: process{world: w}, slot: slot, settings: settings.Load(w.config().stored()),
+		queue: map[string]*work{}, lines: map[string]*line{},
+	}
 	w.managers[slot] = m
 	current := func() settings.Settings { return m.settings }
 	m.tracker = nodehealth.NewTracker(current, func(node string) bool {

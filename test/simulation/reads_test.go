@@ -114,10 +114,11 @@ func (a *answers) LiveLease(context.Context, string) (*cluster.Lease, error) { r
 
 // mayBeAttached picks the attachments to read, since the API server cannot list them by node.
 func (c store) mayBeAttached(v *volume, s cluster.Snapshot) bool {
+	notFreed := func(r v1alpha1.VolumeRecord) bool { return r.Name == v.Name && r.FreedAt == nil }
 	record := s.OpenRecord()
 	return v.driver != shared && (c.cache.attachments.get(v.attachmentOn[s.NodeName]) != nil ||
 		slices.ContainsFunc(s.Pods, func(p cluster.Workload) bool { return uses(p.Pod, v) }) ||
-		record != nil && slices.ContainsFunc(record.Status.Volumes, func(r v1alpha1.VolumeRecord) bool { return r.Name == v.Name && r.FreedAt == nil }))
+		(record != nil && slices.ContainsFunc(record.Status.Volumes, notFreed)))
 }
 
 func (c store) addSurroundings(s *cluster.Snapshot) {
@@ -140,13 +141,16 @@ func (c store) addSurroundings(s *cluster.Snapshot) {
 }
 
 // bearsOn reports whether a pod uses a volume that is attached to the node, or may replace a pod that is moved from it.
-func (w *world) bearsOn(pod *cluster.Pod, name string, node *cluster.Node, attachments []*cluster.Attachment, records []*v1alpha1.NodeFailover) bool {
+func (w *world) bearsOn(
+	pod *cluster.Pod, name string, node *cluster.Node, attachments []*cluster.Attachment, records []*v1alpha1.NodeFailover,
+) bool {
 	return slices.ContainsFunc(w.owners[pod.UID].volumes, func(v *volume) bool {
 		awaitsReplacement := func(e v1alpha1.PodRecord) bool {
 			return e.StartedAt != nil && e.RecoveredAt == nil && slices.Contains(e.Claims, v.PersistentVolume)
 		}
-		return node != nil && slices.Contains(node.VolumesAttached, v.Name) ||
-			slices.ContainsFunc(attachments, func(a *cluster.Attachment) bool { return a.Node == name && a.PersistentVolume == v.PersistentVolume }) ||
+		attachesItHere := func(a *cluster.Attachment) bool { return a.Node == name && a.PersistentVolume == v.PersistentVolume }
+		return (node != nil && slices.Contains(node.VolumesAttached, v.Name)) ||
+			slices.ContainsFunc(attachments, attachesItHere) ||
 			slices.ContainsFunc(records, func(r *v1alpha1.NodeFailover) bool {
 				return r.Spec.NodeName == name && r.Open() && slices.ContainsFunc(r.Status.Pods, awaitsReplacement)
 			})
@@ -165,7 +169,9 @@ func (w *world) podsOn(node string, pods table[cluster.Pod]) (found []cluster.Wo
 func (w *world) resolve(pod *cluster.Pod, pods table[cluster.Pod]) cluster.Workload {
 	resolved, owner := cluster.Workload{Pod: pod}, w.owners[pod.UID]
 	for _, v := range owner.volumes {
-		resolved.Mounts = append(resolved.Mounts, cluster.Mount{Volume: v.Volume, SkipsAttach: v.driver == shared, SourceReadOnly: v == owner.reads})
+		resolved.Mounts = append(resolved.Mounts, cluster.Mount{
+			Volume: v.Volume, SkipsAttach: v.driver == shared, SourceReadOnly: v == owner.reads,
+		})
 	}
 	if owner.kind == deployment {
 		resolved.Parent = &v1alpha1.Owner{Group: "apps", Kind: "Deployment", Name: owner.name}

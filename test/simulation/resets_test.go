@@ -18,7 +18,8 @@ import (
 type arming struct {
 	host *host
 	boot int
-	// revokedAt is when it was first revoked, and revokedAgainAt when last, or 0. renewedAt is the kubelet's last renewal that the first revocation knew of.
+	// revokedAt is when it was first revoked, and revokedAgainAt when last, or 0.
+	// renewedAt is the kubelet's last renewal that the first revocation knew of.
 	revokedAt, revokedAgainAt, renewedAt time.Duration
 	// mayBeReleased is true once its agent has had a cause to ask for that.
 	mayBeReleased bool
@@ -93,7 +94,9 @@ func (w *world) checkRevocation(r *request, watchdog *v1alpha1.NodeWatchdog) {
 
 // checkStaysArmed is for a write of the status. A lease that was released, or is another boot's, may go.
 func (w *world) checkStaysArmed(stored *v1alpha1.NodeWatchdog, next *v1alpha1.WatchdogLease) {
-	if a := w.armingOf(stored); stored.Revoked() && a.host.running == a && !a.host.machine.retired && (next == nil || next.Key != stored.Status.Lease.Key) {
+	a := w.armingOf(stored)
+	revokedInThisBoot := stored.Revoked() && a.host.running == a && !a.host.machine.retired
+	if revokedInThisBoot && (next == nil || next.Key != stored.Status.Lease.Key) {
 		w.violate(staysArmed, "the agent on %s takes it out of the status", stored.Name)
 	}
 }
@@ -195,7 +198,10 @@ func (w *world) wronglyArmed() string {
 // needsWatchdog restates the documented rule.
 func (w *world) needsWatchdog(name string) bool {
 	c, node := w.config(), w.nodes.get(name)
-	return !c.dryRun && !c.paused && !c.typo && node != nil && node.Maintenance == "" && slices.ContainsFunc(w.pods.all, func(p *cluster.Pod) bool {
+	if c.dryRun || c.paused || c.typo || node == nil || node.Maintenance != "" {
+		return false
+	}
+	return slices.ContainsFunc(w.pods.all, func(p *cluster.Pod) bool {
 		owner := w.owners[p.UID]
 		return p.Node == name && p.Live() && w.selected(c, w.pods.table, p) &&
 			slices.ContainsFunc(owner.volumes, func(v *volume) bool { return c.methods[v.driver] == settings.NodeOff })

@@ -54,7 +54,9 @@ func (w *world) doChores() {
 	w.stormEnds = w.now + w.between(30*time.Second, 2*time.Minute)
 	for w.broken == "" && w.now < w.stormEnds {
 		m := pick(&w.clock, w.machines...)
-		switch kind := pick(&w.clock, apiOutage, apiOutage, rollout, rollout, cleanShutdown, timeoutChanged, settingsChanged, maintenance, podDeleted, managerCrashed, twoLeaders, stalledWatch); {
+		kind := pick(&w.clock, apiOutage, apiOutage, rollout, rollout, cleanShutdown, timeoutChanged, settingsChanged,
+			maintenance, podDeleted, managerCrashed, twoLeaders, stalledWatch)
+		switch {
 		case kind == apiOutage && !w.apiAway():
 			w.count(kind)
 			w.takeAPIAway(w.spell(2 * time.Minute))

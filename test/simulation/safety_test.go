@@ -151,7 +151,10 @@ func (w *world) fenceVetoed(c *config, pods table[cluster.Pod], node string) boo
 // checkSilent takes a node to be renewing until it has missed a renewal, or its device can truly say that it is off.
 func (w *world) checkSilent(r *request, node string) {
 	read := r.pass.read
-	if w.now-w.renewedAt[node] <= longestPause && !w.excuse(r.follows(read.leaseAt) && (read.leaseAt-read.renewedAt > longestPause || read.off && w.deviceOf(node) != nil)) {
+	if w.now-w.renewedAt[node] > longestPause {
+		return
+	}
+	if !w.excuse(r.follows(read.leaseAt) && (read.leaseAt-read.renewedAt > longestPause || (read.off && w.deviceOf(node) != nil))) {
 		w.violate(unforced, "%s, %s after a renewal", r.name, w.now-w.renewedAt[node])
 	}
 }
@@ -240,7 +243,8 @@ func (w *world) checkOneWriter() {
 	for _, old := range w.machines {
 		for _, mount := range old.mounts {
 			v := mount.volume
-			if mount.givenUp && w.canWrite(old, v) && slices.ContainsFunc(w.machines, func(m *machine) bool { return m != old && w.canWrite(m, v) }) {
+			otherWriter := func(m *machine) bool { return m != old && w.canWrite(m, v) }
+			if mount.givenUp && w.canWrite(old, v) && slices.ContainsFunc(w.machines, otherWriter) {
 				w.violate(oneWriter, "machine %s can write to %s again, and so can another", old.name, v)
 			}
 		}

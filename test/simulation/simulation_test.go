@@ -62,7 +62,8 @@ func runSchedules(t *testing.T, equipment equipment, first, end tally) {
 		if result.broken != "" && (*only == "" || result.broken == invariant(*only)) {
 			// Tracing is slow, so only a failure is run again with it.
 			trace := run(seed, true).trace
-			failed = append(failed, fmt.Sprintf("seed %d breaks %q: %s\n%s\nFor all of it: go test ./simulation -run %[6]s -seed %[1]d -schedules 1 -lines %[5]d",
+			failed = append(failed, fmt.Sprintf("seed %d breaks %q: %s\n%s\n"+
+				"For all of it: go test ./simulation -run %[6]s -seed %[1]d -schedules 1 -lines %[5]d",
 				seed, result.broken, result.because, strings.Join(trace[max(0, len(trace)-*traceLines):], "\n"), len(trace), t.Name()))
 		}
 	}

@@ -21,7 +21,12 @@ import (
 // This file has a manager's dealings with NodeWatchdogs, and wires the real loop that writes their specs as nodewatchdog.New does.
 
 func (m *manager) startSpecLoop() {
-	r := &nodewatchdog.Reconciler{Cluster: store{m}, Nodes: labels.Everything(), CachedSettings: func() settings.Settings { return m.settings }, Wake: m.wakeSpec}
+	r := &nodewatchdog.Reconciler{
+		Cluster:        store{m},
+		Nodes:          labels.Everything(),
+		CachedSettings: func() settings.Settings { return m.settings },
+		Wake:           m.wakeSpec,
+	}
 	r.TopologyKey, r.Emit = rackLabel, func(datastore.Event) {}
 	m.cache.watchdogs = newWatch(&m.process, m.watchdogs, func(before, after *v1alpha1.NodeWatchdog) {
 		m.wakeSpec(nodewatchdog.VotersKey)
@@ -112,7 +117,8 @@ func versionOf(meta metav1.ObjectMeta) cluster.Meta {
 }
 
 func (c store) CreateWatchdog(ctx context.Context, w *v1alpha1.NodeWatchdog) error {
-	return c.ask(ctx, "create NodeWatchdog "+w.Name, func(to *datastore.Client) error { return to.CreateWatchdog(ctx, w) }, func(*request) error {
+	real := func(to *datastore.Client) error { return to.CreateWatchdog(ctx, w) }
+	return c.ask(ctx, "create NodeWatchdog "+w.Name, real, func(*request) error {
 		if c.watchdogs.get(w.Name) != nil {
 			return errExists
 		}
@@ -123,8 +129,12 @@ func (c store) CreateWatchdog(ctx context.Context, w *v1alpha1.NodeWatchdog) err
 	})
 }
 
-func (c store) writeWatchdog(ctx context.Context, verb string, w *v1alpha1.NodeWatchdog, real func(*datastore.Client) error, effect func(*request, *v1alpha1.NodeWatchdog)) error {
-	return errorOf(change(ctx, c, verb+" NodeWatchdog "+w.Name, c.watchdogs, w, func(w *v1alpha1.NodeWatchdog) cluster.Meta { return versionOf(w.ObjectMeta) }, real,
+func (c store) writeWatchdog(
+	ctx context.Context, verb string, w *v1alpha1.NodeWatchdog,
+	real func(*datastore.Client) error, effect func(*request, *v1alpha1.NodeWatchdog),
+) error {
+	meta := func(w *v1alpha1.NodeWatchdog) cluster.Meta { return versionOf(w.ObjectMeta) }
+	return errorOf(change(ctx, c, verb+" NodeWatchdog "+w.Name, c.watchdogs, w, meta, real,
 		func(r *request, stored *v1alpha1.NodeWatchdog) *v1alpha1.NodeWatchdog {
 			effect(r, stored)
 			return stored
@@ -164,7 +174,8 @@ func (w watchdogSummary) String() string {
 		}
 		return names
 	}
-	text := fmt.Sprintf("needed=%t voters=%v; %s boot=%s expired=%.4s", w.Spec.Needed, voters(w.Spec.LeaseTerms), w.Status.State, w.Status.BootID, w.Status.ExpiredLeases)
+	text := fmt.Sprintf("needed=%t voters=%v; %s boot=%s expired=%.4s",
+		w.Spec.Needed, voters(w.Spec.LeaseTerms), w.Status.State, w.Status.BootID, w.Status.ExpiredLeases)
 	if l := w.Status.Lease; l != nil {
 		text += fmt.Sprintf(" lease=%.4s%v revoked=%t", l.Key, voters(l.LeaseTerms), w.Revoked())
 	}

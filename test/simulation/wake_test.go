@@ -22,9 +22,13 @@ func (m *manager) startWatches() {
 			m.tracker.SeeLease(after, m.wall())
 			m.wakeIfUnhealthy(cmp.Or(after, before).Name)
 		}),
-		pods:        newWatch(&m.process, m.pods, func(before, after *cluster.Pod) { m.podChanged(before); m.podChanged(after) }),
-		attachments: newWatch(&m.process, m.attachments, func(before, after *cluster.Attachment) { m.snapshotChanged(cmp.Or(after, before).Node) }),
-		fences:      newWatch(&m.process, m.fences, func(before, after *cluster.NetworkFence) { m.snapshotChanged(cmp.Or(after, before).Node) }),
+		pods: newWatch(&m.process, m.pods, func(before, after *cluster.Pod) { m.podChanged(before); m.podChanged(after) }),
+		attachments: newWatch(&m.process, m.attachments, func(before, after *cluster.Attachment) {
+			m.snapshotChanged(cmp.Or(after, before).Node)
+		}),
+		fences: newWatch(&m.process, m.fences, func(before, after *cluster.NetworkFence) {
+			m.snapshotChanged(cmp.Or(after, before).Node)
+		}),
 		records: newWatch(&m.process, m.records, func(before, after *v1alpha1.NodeFailover) {
 			node := cmp.Or(after, before).Spec.NodeName
 			m.tracker.PodsChanged(node)

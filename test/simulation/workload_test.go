@@ -65,8 +65,10 @@ func (w *world) addWorkload() {
 	c, name := &w.clock, "app"+strconv.Itoa(len(w.workloads))
 	owner := &workload{
 		name: name, namespace: pick(c, "default", "default", "default", guardedNamespace),
-		kind:       pick(c, statefulSet, statefulSet, statefulSet, statefulSet, statefulSet, deployment, deployment, deployment, operator, bare),
-		allow:      pick(c, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionTrue, cluster.AllowDeletionTrue),
+		kind: pick(c, statefulSet, statefulSet, statefulSet, statefulSet, statefulSet, deployment, deployment, deployment, operator, bare),
+		allow: pick(c,
+			cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset, cluster.AllowDeletionUnset,
+			cluster.AllowDeletionTrue, cluster.AllowDeletionTrue),
 		toleration: pick(c, 0, 10*time.Second, 30*time.Second, 300*time.Second), grace: pick(c, 5*time.Second, 30*time.Second),
 		finalizer: w.chance(20), finalizerLag: w.between(0, 90*time.Second),
 	}
@@ -83,7 +85,10 @@ func (w *world) addWorkload() {
 		owner.tie = pick(c, byNodeName, bySelector, byToleration)
 	}
 	for len(owner.volumes) == 0 || len(owner.volumes) < 2 && w.chance(25) {
-		d := pick(c, revoking, revoking, revoking, revoking, revoking, revoking, revoking, blocking, blocking, blocking, blocking, leaky, leaky, shared, shared, stepless, exported, exported, exported)
+		d := pick(c,
+			revoking, revoking, revoking, revoking, revoking, revoking, revoking,
+			blocking, blocking, blocking, blocking,
+			leaky, leaky, shared, shared, stepless, exported, exported, exported)
 		if w.equipment == watchdogs && w.chance(60) {
 			d = leaky
 		}
@@ -139,7 +144,8 @@ func (w *world) runWorkloads() {
 func (w *world) runHelpers(owner *workload) {
 	for _, pod := range w.pods.all {
 		helped := func(p *cluster.Pod) bool { return p.IsHelper() && p.Controller.UID == pod.UID }
-		if w.owners[pod.UID] == owner.helps && pod.Node != "" && pod.Live() && pod.Deletion == nil && w.machine(pod.Node).connected() && !slices.ContainsFunc(w.pods.all, helped) {
+		running := pod.Node != "" && pod.Live() && pod.Deletion == nil
+		if w.owners[pod.UID] == owner.helps && running && w.machine(pod.Node).connected() && !slices.ContainsFunc(w.pods.all, helped) {
 			w.createPod(owner, pod)
 		}
 	}
@@ -156,7 +162,10 @@ func controllerPod(pod *cluster.Pod, pods table[cluster.Pod]) *cluster.Pod {
 
 // createPod takes the pod that a helper is for.
 func (w *world) createPod(owner *workload, above *cluster.Pod) {
-	pod := cluster.Pod{Meta: w.newMeta(owner.name), Created: w.wall().Truncate(time.Second), Phase: corev1.PodPending, AllowDeletion: owner.allow, WantsVolumes: true}
+	pod := cluster.Pod{
+		Meta: w.newMeta(owner.name), Created: w.wall().Truncate(time.Second),
+		Phase: corev1.PodPending, AllowDeletion: owner.allow, WantsVolumes: true,
+	}
 	pod.Namespace, pod.Placement = owner.namespace, w.placementOf(owner.tie)
 	if owner.tie == byNodeName {
 		pod.Node = w.names[0]
@@ -179,7 +188,8 @@ func (w *world) createPod(owner *workload, above *cluster.Pod) {
 
 // fits reports whether the API shows a healthy node that the workload's pods may run on.
 func (w *world) fits(owner *workload, node *cluster.Node) bool {
-	return node.IsReady() && (len(node.Taints) == 0 || owner.tie == byToleration) && (owner.tie != bySelector && owner.tie != byNodeName || node.Name == w.names[0])
+	tiedToFirst := owner.tie == bySelector || owner.tie == byNodeName
+	return node.IsReady() && (len(node.Taints) == 0 || owner.tie == byToleration) && (!tiedToFirst || node.Name == w.names[0])
 }
 
 // schedule goes by the API alone, so it can choose a machine that has just died. It

@@ -93,7 +93,8 @@ const (
 func newWorld(seed uint64, wire *wire, equipment equipment, tracing bool) *world {
 	w := &world{
 		clock: clock{Rand: rand.New(rand.NewPCG(seed, 0)), epoch: time.Now()}, wire: wire, equipment: equipment, tracing: tracing,
-		owners: map[k8stypes.UID]*workload{}, blocked: map[netip.Prefix]bool{}, statusOwed: map[k8stypes.UID]bool{}, released: map[placement]bool{},
+		owners: map[k8stypes.UID]*workload{}, blocked: map[netip.Prefix]bool{},
+		statusOwed: map[k8stypes.UID]bool{}, released: map[placement]bool{},
 		deprived: map[k8stypes.UID]bool{}, taken: map[placement]bool{}, cutOff: map[k8stypes.UID]int{}, backOffs: map[k8stypes.UID]backOff{},
 		witnessed: map[k8stypes.UID]bool{}, outages: map[string]*outage{},
 		renewedAt: map[string]time.Duration{}, heardAt: map[string]time.Duration{}, changedAt: map[string]time.Duration{},

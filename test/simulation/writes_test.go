@@ -18,7 +18,10 @@ import (
 
 // change asks for a write to the object that has the name when the request lands, which
 // need not be the one that was read. The effect is judged before it is made.
-func change[T any](ctx context.Context, c store, name string, in *resource[T], target *T, meta func(*T) cluster.Meta, real func(*datastore.Client) error, effect func(*request, *T) *T) (changed *T, err error) {
+func change[T any](
+	ctx context.Context, c store, name string, in *resource[T], target *T, meta func(*T) cluster.Meta,
+	real func(*datastore.Client) error, effect func(*request, *T) *T,
+) (changed *T, err error) {
 	var result *T
 	err = c.ask(ctx, name, real, func(r *request) error {
 		current := in.get(in.name(target))
@@ -39,7 +42,10 @@ func change[T any](ctx context.Context, c store, name string, in *resource[T], t
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func (c store) writeNode(ctx context.Context, verb string, node *cluster.Node, real func(*datastore.Client) error, effect func(*request, *cluster.Node) *cluster.Node) (*cluster.Node, error) {
+func (c store) writeNode(
+	ctx context.Context, verb string, node *cluster.Node,
+	real func(*datastore.Client) error, effect func(*request, *cluster.Node) *cluster.Node,
+) (*cluster.Node, error) {
 	return change(ctx, c, verb+" Node "+node.Name, c.nodes, node, func(n *cluster.Node) cluster.Meta { return n.Meta }, real, effect)
 }
 
@@ -96,15 +102,20 @@ func (c store) UnlistVolumes(ctx context.Context, node *cluster.Node, volumes []
 	})
 }
 
-func (c store) writeAttachment(ctx context.Context, verb string, a *cluster.Attachment, real func(*datastore.Client) error, effect func(*request, *cluster.Attachment)) (*cluster.Attachment, error) {
-	return change(ctx, c, verb+" attachment "+a.PersistentVolume+" on "+a.Node, c.attachments, a, func(a *cluster.Attachment) cluster.Meta { return a.Meta }, real,
+func (c store) writeAttachment(
+	ctx context.Context, verb string, a *cluster.Attachment,
+	real func(*datastore.Client) error, effect func(*request, *cluster.Attachment),
+) (*cluster.Attachment, error) {
+	meta := func(a *cluster.Attachment) cluster.Meta { return a.Meta }
+	return change(ctx, c, verb+" attachment "+a.PersistentVolume+" on "+a.Node, c.attachments, a, meta, real,
 		func(r *request, a *cluster.Attachment) *cluster.Attachment {
 			return c.changeAttachment(a, func(a *cluster.Attachment) { effect(r, a) })
 		})
 }
 
 func (c store) HoldAttachment(ctx context.Context, a *cluster.Attachment) (*cluster.Attachment, error) {
-	return c.writeAttachment(ctx, "hold", a, func(to *datastore.Client) error { return errorOf(to.HoldAttachment(ctx, a)) }, func(r *request, a *cluster.Attachment) {
+	real := func(to *datastore.Client) error { return errorOf(to.HoldAttachment(ctx, a)) }
+	return c.writeAttachment(ctx, "hold", a, real, func(r *request, a *cluster.Attachment) {
 		c.checkSilent(r, a.Node)
 		at := placement{c.volume(a.PersistentVolume), a.Node}
 		c.checkNoDryRun(r, c.taken[at])
@@ -114,7 +125,8 @@ func (c store) HoldAttachment(ctx context.Context, a *cluster.Attachment) (*clus
 }
 
 func (c store) DeleteAttachment(ctx context.Context, a *cluster.Attachment) error {
-	return errorOf(c.writeAttachment(ctx, "delete", a, func(to *datastore.Client) error { return to.DeleteAttachment(ctx, a) }, func(r *request, a *cluster.Attachment) {
+	real := func(to *datastore.Client) error { return to.DeleteAttachment(ctx, a) }
+	return errorOf(c.writeAttachment(ctx, "delete", a, real, func(r *request, a *cluster.Attachment) {
 		at := placement{c.volume(a.PersistentVolume), a.Node}
 		c.checkSilent(r, a.Node)
 		c.checkUsersAllowed(r, at)
@@ -134,8 +146,12 @@ func (c store) RemoveHold(ctx context.Context, a *cluster.Attachment) error {
 		func(_ *request, a *cluster.Attachment) { a.Held = false }))
 }
 
-func (c store) writePod(ctx context.Context, verb string, pod *cluster.Pod, real func(*datastore.Client) error, effect func(*request, *cluster.Pod)) error {
-	return errorOf(change(ctx, c, verb+" pod "+pod.Name+string(pod.UID), c.pods, pod, func(p *cluster.Pod) cluster.Meta { return p.Meta }, real,
+func (c store) writePod(
+	ctx context.Context, verb string, pod *cluster.Pod,
+	real func(*datastore.Client) error, effect func(*request, *cluster.Pod),
+) error {
+	meta := func(p *cluster.Pod) cluster.Meta { return p.Meta }
+	return errorOf(change(ctx, c, verb+" pod "+pod.Name+string(pod.UID), c.pods, pod, meta, real,
 		func(r *request, p *cluster.Pod) *cluster.Pod {
 			c.checkNoDryRun(r, c.isDeprived(p))
 			c.checkPodAllowed(r, p)
@@ -180,7 +196,10 @@ func (c store) CreateFence(ctx context.Context, f *cluster.NetworkFence) error {
 	})
 }
 
-func (c store) writeFence(ctx context.Context, verb string, f *cluster.NetworkFence, real func(*datastore.Client) error, effect func(*cluster.NetworkFence)) error {
+func (c store) writeFence(
+	ctx context.Context, verb string, f *cluster.NetworkFence,
+	real func(*datastore.Client) error, effect func(*cluster.NetworkFence),
+) error {
 	return errorOf(change(ctx, c, verb+" fence "+f.Name, c.fences, f, func(f *cluster.NetworkFence) cluster.Meta { return f.Meta }, real,
 		func(_ *request, f *cluster.NetworkFence) *cluster.NetworkFence {
 			effect(f)
@@ -208,7 +227,8 @@ func metaOnly(record *v1alpha1.NodeFailover) *v1alpha1.NodeFailover {
 
 func (c store) SaveRecordSpec(ctx context.Context, record *v1alpha1.NodeFailover) (*v1alpha1.NodeFailover, error) {
 	var created *v1alpha1.NodeFailover
-	err := c.ask(ctx, "create record "+record.Name, func(to *datastore.Client) error { return errorOf(to.SaveRecordSpec(ctx, metaOnly(record))) }, func(*request) error {
+	real := func(to *datastore.Client) error { return errorOf(to.SaveRecordSpec(ctx, metaOnly(record))) }
+	err := c.ask(ctx, "create record "+record.Name, real, func(*request) error {
 		if c.records.get(record.Name) != nil {
 			return errExists
 		}
@@ -224,7 +244,10 @@ func (w *world) createRecord(record *v1alpha1.NodeFailover) *v1alpha1.NodeFailov
 	}})
 }
 
-func (c store) writeRecord(ctx context.Context, verb string, record *v1alpha1.NodeFailover, real func(*datastore.Client) error, effect func(*v1alpha1.NodeFailover)) error {
+func (c store) writeRecord(
+	ctx context.Context, verb string, record *v1alpha1.NodeFailover,
+	real func(*datastore.Client) error, effect func(*v1alpha1.NodeFailover),
+) error {
 	return errorOf(change(ctx, c, verb+" record "+record.Name, c.records, record,
 		func(r *v1alpha1.NodeFailover) cluster.Meta {
 			return cluster.Meta{UID: r.UID, ResourceVersion: r.ResourceVersion}
@@ -233,7 +256,8 @@ func (c store) writeRecord(ctx context.Context, verb string, record *v1alpha1.No
 }
 
 func (c store) SaveRecordStatus(ctx context.Context, record *v1alpha1.NodeFailover) error {
-	return c.writeRecord(ctx, "save", record, func(to *datastore.Client) error { return to.SaveRecordStatus(ctx, metaOnly(record)) }, func(stored *v1alpha1.NodeFailover) {
+	real := func(to *datastore.Client) error { return to.SaveRecordStatus(ctx, metaOnly(record)) }
+	return c.writeRecord(ctx, "save", record, real, func(stored *v1alpha1.NodeFailover) {
 		c.checkWatchdogProof(&stored.Status, &record.Status)
 		c.note("  %s", summary{c.records.update(stored, func(r *v1alpha1.NodeFailover) { r.Status = record.Status })})
 	})

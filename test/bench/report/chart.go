@@ -45,7 +45,8 @@ func chart(all results) string {
 
 	var svg strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	line(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="13">`, chartWidth, bottom+32)
+	line(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" `+
+		`font-family="sans-serif" font-size="13">`, chartWidth, bottom+32)
 	line(`<rect width="100%%" height="100%%" fill="white"/>`)
 	line(`<text x="%d" y="26" font-weight="bold">Pause in writes after a power cut (bar: median; dot: one outage)</text>`, plotLeft)
 	for at := 0.0; at <= limit; at += tick {

@@ -64,7 +64,10 @@ func TestPowerTables(t *testing.T) {
 	missed := result.Run{Fault: "a blip", Error: "a command", Commands: []provider.PowerCommand{{}}}
 	got := tables(results{result.PowerFence: {fenced}, result.APIOutage: {missed}})
 	for _, want := range []string{
-		"| power-fence | 1 | 2 | 1 | 0 | 0 |", "| fault to first write | 14.00 s / 14.00 s |", "| pause | 4.00 s / 4.00 s |", "| a blip | 1 | 1 | 1 |",
+		"| power-fence | 1 | 2 | 1 | 0 | 0 |",
+		"| fault to first write | 14.00 s / 14.00 s |",
+		"| pause | 4.00 s / 4.00 s |",
+		"| a blip | 1 | 1 | 1 |",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)

@@ -53,7 +53,8 @@ func (m *markdown) provenance(all results) {
 		if len(commits) > 0 {
 			slices.Sort(commits)
 			slices.Sort(loads)
-			m.line("- %s: %d runs at %s; load average %.1f to %.1f", scenario, len(loads), strings.Join(slices.Compact(commits), ", "), loads[0], loads.worst())
+			m.line("- %s: %d runs at %s; load average %.1f to %.1f",
+				scenario, len(loads), strings.Join(slices.Compact(commits), ", "), loads[0], loads.worst())
 		}
 	}
 }
@@ -69,7 +70,8 @@ func (m *markdown) pauses(all results) {
 			m.row(series.name, len(s), seconds(s.median()), seconds(s.worst()))
 		}
 	}
-	if ours, theirs := pauses(all[result.Stock], result.Unmoor), pauses(all[result.Stock], result.OutOfService); len(ours) > 0 && len(theirs) > 0 {
+	ours, theirs := pauses(all[result.Stock], result.Unmoor), pauses(all[result.Stock], result.OutOfService)
+	if len(ours) > 0 && len(theirs) > 0 {
 		m.line("\nThe out-of-service taint's median is %.2f times unmoor's.", theirs.median()/ours.median())
 	}
 }

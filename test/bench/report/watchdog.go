@@ -41,7 +41,8 @@ func (m *markdown) watchdogCuts(runs []result.Run) {
 	}
 	proved := slices.DeleteFunc(slices.Clone(runs), func(run result.Run) bool { return len(run.Resets) == 0 || run.Steps.ProvedAt.IsZero() })
 	// With two nodes this takes the later reset, which can only make the margin look smaller.
-	if margins := measure(proved, func(r result.Run) (time.Time, time.Time) { return r.Resets[len(r.Resets)-1].Time, r.Steps.ProvedAt }); len(margins) > 0 {
+	resetToProof := func(r result.Run) (time.Time, time.Time) { return r.Resets[len(r.Resets)-1].Time, r.Steps.ProvedAt }
+	if margins := measure(proved, resetToProof); len(margins) > 0 {
 		m.line("\nThe shortest time from a reset to its proof is %.2f s.", margins[0])
 	}
 }

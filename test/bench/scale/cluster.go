@@ -48,8 +48,9 @@ func withCluster(ctx context.Context, dir string, nodes int, serverFlags []strin
 		return err
 	}
 	if c.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{NoControllers: true, Flags: map[binaries.Program][]string{
-		binaries.Etcd:      {fmt.Sprintf("--quota-backend-bytes=%d", int64(8<<30))},
-		binaries.APIServer: append(serverFlags, "--audit-policy-file="+c.file("audit-policy"), "--audit-log-path="+c.file("audit"), "--audit-log-maxsize=10000"),
+		binaries.Etcd: {fmt.Sprintf("--quota-backend-bytes=%d", int64(8<<30))},
+		binaries.APIServer: append(serverFlags,
+			"--audit-policy-file="+c.file("audit-policy"), "--audit-log-path="+c.file("audit"), "--audit-log-maxsize=10000"),
 	}}); err != nil {
 		return err
 	}

@@ -25,7 +25,8 @@ const (
 	runs = 5
 )
 
-// commands times them in a healthy cluster, and then in an outage. No attacher runs yet, so that stays in the middle.
+// commands times the CLI's commands in a healthy cluster, and then in an outage. No attacher runs yet,
+// so the failover stays at the detach.
 func commands(ctx context.Context, c *cluster, manager *subject) error {
 	healthy := workerName(0)
 	pod, err := c.statefulPodOn(ctx, healthy)
@@ -94,14 +95,16 @@ func (c *cluster) timeCommands(ctx context.Context, when string, all ...[]string
 		}
 		slices.Sort(wall)
 		slices.Sort(cpu)
-		fmt.Printf("  unmoor %s%s: median %.1f s, worst %.1f s (%.1f s of processor time)\n", args[0], when, wall[runs/2].Seconds(), wall[runs-1].Seconds(), cpu[runs/2].Seconds())
+		fmt.Printf("  unmoor %s%s: median %.1f s, worst %.1f s (%.1f s of processor time)\n",
+			args[0], when, wall[runs/2].Seconds(), wall[runs-1].Seconds(), cpu[runs/2].Seconds())
 	}
 	return nil
 }
 
 func (c *cluster) timeWatch(ctx context.Context, when string) (err error) {
 	watch := &subject{logPath: c.file("watch.log")}
-	if watch.Process, err = process.Start(exec.Command(*binary, "status", "--watch", "--kubeconfig", c.Kubeconfig()), watch.logPath); err != nil {
+	cmd := exec.Command(*binary, "status", "--watch", "--kubeconfig", c.Kubeconfig())
+	if watch.Process, err = process.Start(cmd, watch.logPath); err != nil {
 		return err
 	}
 	defer watch.Kill()

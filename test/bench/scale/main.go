@@ -80,7 +80,8 @@ func measure(ctx context.Context, c *cluster) error {
 		if baseline.Kill(); err != nil {
 			return err
 		}
-		fmt.Printf("  baseline: ready in %.1f s (%.1f s of processor time), peak %d MiB\n", baseline.readyAfter.Seconds(), baseline.readyCPU.Seconds(), peak)
+		fmt.Printf("  baseline: ready in %.1f s (%.1f s of processor time), peak %d MiB\n",
+			baseline.readyAfter.Seconds(), baseline.readyCPU.Seconds(), peak)
 	}
 
 	manager, err := startSubject(ctx, c.file("manager.log"), exec.Command(*binary, "manager", "--kubeconfig", c.file("manager.kubeconfig")))
@@ -125,7 +126,8 @@ func idle(ctx context.Context, c *cluster, manager *subject) error {
 		return err
 	}
 	seconds := idleFor.Seconds()
-	fmt.Printf("  idle for %s with %.0f renewals a second: peak %d MiB, %.1f%% of a core, %.1f requests a second, writes beside the leader Lease: %v\n",
+	fmt.Printf("  idle for %s with %.0f renewals a second: peak %d MiB, %.1f%% of a core, "+
+		"%.1f requests a second, writes beside the leader Lease: %v\n",
 		*idleFor, float64(c.renewals.Load()-renewals)/seconds, peak, 100*(after-before).Seconds()/seconds, float64(t.requests)/seconds, t.writes)
 	fmt.Printf("  resident afterwards: %d MiB of its own, and %d MiB of the program's file\n", own, mapped)
 	return nil
@@ -143,7 +145,8 @@ func outages(ctx context.Context, c *cluster, _ *subject) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("  %d x %d volume pods: released in %.1f s; %d requests, at most %d in a second; leader Lease renewed at least every %.1f s; a record is %d kB\n",
+		fmt.Printf("  %d x %d volume pods: released in %.1f s; %d requests, at most %d in a second; "+
+			"leader Lease renewed at least every %.1f s; a record is %d kB\n",
 			o.nodes, o.podsPerNode, o.released.Seconds(), o.requests, o.busiestSecond, o.longestRenewGap.Seconds(), o.recordBytes/1000)
 		fmt.Printf("      writes: %v\n", o.writes)
 	}

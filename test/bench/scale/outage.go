@@ -38,7 +38,7 @@ type outage struct {
 	recordBytes int
 }
 
-// detaches follows the attachments. The last step of a release is to let go of one, which makes it vanish.
+// detaches follows the attachments. The last step of a release removes unmoor's finalizer from one, which deletes it.
 type detaches struct {
 	mu   sync.Mutex
 	gone map[string]int
@@ -59,7 +59,8 @@ func (c *cluster) startDriver(ctx context.Context) (*detaches, error) {
 		return nil, err
 	}
 	d := &detaches{gone: map[string]int{}, last: map[string]time.Time{}}
-	_, err = factory.Storage().V1().VolumeAttachments().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+	informer := factory.Storage().V1().VolumeAttachments().Informer()
+	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
 		if attachment, ok := object.(*storagev1.VolumeAttachment); ok {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -90,7 +91,9 @@ func (c *cluster) fail(ctx context.Context, name string, count, podsPerNode int)
 	due = time.Now().Add(downDelay)
 	for _, node := range nodes {
 		patch := fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"status":%q}]}}`, corev1.NodeReady, corev1.ConditionUnknown)
-		if _, err := c.ControlPlane.Client.CoreV1().Nodes().Patch(ctx, node, k8stypes.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status"); err != nil {
+		_, err := c.ControlPlane.Client.CoreV1().Nodes().Patch(ctx, node,
+			k8stypes.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+		if err != nil {
 			return nil, due, err
 		}
 	}
@@ -147,13 +150,15 @@ func (c *cluster) checkReleased(ctx context.Context, name string, pods int) (int
 	}
 	unfinished := slices.ContainsFunc(record.Status.Pods, func(p v1alpha1.PodRecord) bool { return p.FreedAt == nil || p.FencedAt == nil })
 	if len(left.Items)+len(node.Status.VolumesInUse) > 0 || len(record.Status.Pods) != pods || unfinished {
-		return 0, fmt.Errorf("%d pods and %d volumes are left, and the record is %s", len(left.Items), len(node.Status.VolumesInUse), record.Status.Phase)
+		return 0, fmt.Errorf("%d pods and %d volumes are left, and the record is %s",
+			len(left.Items), len(node.Status.VolumesInUse), record.Status.Phase)
 	}
 	return size, nil
 }
 
 func (c *cluster) recordOf(ctx context.Context, node string) (record v1alpha1.NodeFailover, size int, _ error) {
-	records, err := c.Dynamic.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.NodeFailoversResource)).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	failovers := c.Dynamic.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.NodeFailoversResource))
+	records, err := failovers.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil || len(records.Items) != 1 {
 		return record, 0, errors.Join(err, errors.New("it has not just one record"))
 	}

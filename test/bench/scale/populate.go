@@ -69,7 +69,10 @@ func (f *fleet) add(ctx context.Context, name string, statelessPods, statefulPod
 }
 
 func owner(kind, name string) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name, UID: uuid.NewUUID(), Controller: new(true), BlockOwnerDeletion: new(true)}
+	return metav1.OwnerReference{
+		APIVersion: "apps/v1", Kind: kind, Name: name, UID: uuid.NewUUID(),
+		Controller: new(true), BlockOwnerDeletion: new(true),
+	}
 }
 
 func (f *fleet) statelessPod(node string) (all []controlplane.Object) {
@@ -102,7 +105,9 @@ func (f *fleet) statefulPod(node *corev1.Node) (all []controlplane.Object) {
 	attachment := renamed(f.attachment.DeepCopy(), "", objects.AttachmentName(driver, handle, node.Name))
 
 	pod.Spec.NodeName, pod.OwnerReferences = node.Name, []metav1.OwnerReference{f.owners[true]}
-	pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+	pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
+	}
 	claim.Spec.VolumeName, claim.Status.Phase = volume.Name, corev1.ClaimBound
 	volume.Spec.CSI.VolumeHandle, volume.Status.Phase = handle, corev1.VolumeBound
 	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}

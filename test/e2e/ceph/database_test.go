@@ -41,7 +41,8 @@ func newDatabase(t *testing.T, c clients) *database {
 		}
 		must(t, cluster.Client.CoreV1().Namespaces().Delete(ctx, db.volume.Namespace, metav1.DeleteOptions{}))
 	})
-	eventually(t, "a healthy cluster", healthy, nothingAttached, func(ctx context.Context) error { return cluster.SettingsApplied(ctx, values) })
+	settingsApplied := func(ctx context.Context) error { return cluster.SettingsApplied(ctx, values) }
+	eventually(t, "a healthy cluster", healthy, nothingAttached, settingsApplied)
 	eventually(t, "all monitors", storage.AllInQuorum)
 	reportAddresses(t, c.reporter)
 	must(t, storage.CreateImage(t.Context(), db.volume.VolumeHandle(), postgres.User))

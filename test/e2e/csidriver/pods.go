@@ -80,7 +80,8 @@ func (p NodePlugin) daemonSet() *appsv1.DaemonSet {
 func MountHostPaths(spec *corev1.PodSpec, like corev1.VolumeMount, paths ...string) {
 	for _, path := range paths {
 		like.Name, like.MountPath = fmt.Sprint("host-", len(spec.Volumes)), path
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: like.Name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
+		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: like.Name, VolumeSource: source})
 		spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, like)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// HandleParameter of a StorageClass is the handle of its volume, so it must have only one at a time.
+// HandleParameter is the StorageClass parameter that gives its volumes their handle, so a class must have only one volume at a time.
 const HandleParameter = "handle"
 
 // Provision stands in for the external-provisioner of the classes with that handle, until the context ends.
@@ -45,7 +45,8 @@ func (d *Driver) deleteVolumes(ctx context.Context, handle string) {
 		return
 	}
 	for _, pv := range volumes.Items {
-		if pv.Spec.CSI.VolumeHandle == handle && pv.Status.Phase == corev1.VolumeReleased && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+		reclaimable := pv.Status.Phase == corev1.VolumeReleased && pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+		if pv.Spec.CSI.VolumeHandle == handle && reclaimable {
 			_ = d.api.Client.CoreV1().PersistentVolumes().Delete(ctx, pv.Name, metav1.DeleteOptions{})
 		}
 	}
@@ -53,12 +54,17 @@ func (d *Driver) deleteVolumes(ctx context.Context, handle string) {
 
 func volumeFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *corev1.PersistentVolume {
 	return &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID), Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": class.Provisioner}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        "pvc-" + string(claim.UID),
+			Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": class.Provisioner},
+		},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity: claim.Spec.Resources.Requests, AccessModes: claim.Spec.AccessModes,
 			StorageClassName: class.Name, PersistentVolumeReclaimPolicy: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete),
-			ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: class.Parameters[HandleParameter]}},
+			ClaimRef: &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: class.Provisioner, VolumeHandle: class.Parameters[HandleParameter]},
+			},
 		},
 	}
 }

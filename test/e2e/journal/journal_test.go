@@ -28,13 +28,16 @@ func TestCheck(t *testing.T) {
 		// pause is zero where Check must fail.
 		pause time.Duration
 	}{
-		"no writes":             {timeline: ""},
-		"never moved":           {timeline: "aa...aa"},
-		"one hand-over":         {timeline: "a.....aa...bb", handOvers: 1, pause: 4 * time.Second},
-		"moved twice":           {timeline: "aa.bb.cc", handOvers: 2},
-		"two writers":           {timeline: "aababab", handOvers: 5, overlaps: []Overlap{{"a", "b", second(2), second(5)}}},
-		"one late write":        {timeline: "aa..bbbbab", handOvers: 3, overlaps: []Overlap{{"a", "b", second(4), second(8)}}},
-		"late write comes last": {timeline: "abca", handOvers: 3, overlaps: []Overlap{{"a", "b", second(1), second(3)}, {"a", "c", second(2), second(3)}}},
+		"no writes":      {timeline: ""},
+		"never moved":    {timeline: "aa...aa"},
+		"one hand-over":  {timeline: "a.....aa...bb", handOvers: 1, pause: 4 * time.Second},
+		"moved twice":    {timeline: "aa.bb.cc", handOvers: 2},
+		"two writers":    {timeline: "aababab", handOvers: 5, overlaps: []Overlap{{"a", "b", second(2), second(5)}}},
+		"one late write": {timeline: "aa..bbbbab", handOvers: 3, overlaps: []Overlap{{"a", "b", second(4), second(8)}}},
+		"late write comes last": {
+			timeline: "abca", handOvers: 3,
+			overlaps: []Overlap{{"a", "b", second(1), second(3)}, {"a", "c", second(2), second(3)}},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := parse(c.timeline)

@@ -182,7 +182,7 @@ func (c *Cluster) Stop() error {
 	var errs []error
 	if c.removeNodes != nil {
 		if keep := os.Getenv(controlplane.LogsVariable); keep != "" {
-			// A node that is off has none to give, which is no failure.
+			// A node that is off has no logs to give, which is no failure.
 			_ = c.kind.CollectLogs(c.name, filepath.Join(keep, c.name))
 		}
 		if err := c.removeNodes(); err != nil {

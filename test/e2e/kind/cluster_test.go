@@ -85,7 +85,8 @@ func TestCluster(t *testing.T) {
 		must(t, err)
 		must(t, docker(t.Context(), "load", "--input", archive))
 		defer func() { must(t, docker(t.Context(), "image", "rm", image)) }()
-		out, err := exec.CommandContext(t.Context(), "docker", "run", "--rm", "--pull=never", "--network=none", image, "--version").CombinedOutput()
+		cmd := exec.CommandContext(t.Context(), "docker", "run", "--rm", "--pull=never", "--network=none", image, "--version")
+		out, err := cmd.CombinedOutput()
 		if err != nil || !strings.HasPrefix(string(out), "unmoor version ") {
 			t.Errorf("got %q, %v", out, err)
 		}

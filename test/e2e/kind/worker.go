@@ -18,7 +18,8 @@ import (
 const (
 	bootIDPath = "/etc/systemd/system/kubelet.service.d/boot-id.conf"
 	bootIDUnit = `[Service]
-ExecStartPre=/bin/sh -ec '[ ! -e /run/boot-id ] || exit 0; cat /proc/sys/kernel/random/uuid >/run/boot-id; mount --bind /run/boot-id /proc/sys/kernel/random/boot_id'
+ExecStartPre=/bin/sh -ec '[ ! -e /run/boot-id ] || exit 0; cat /proc/sys/kernel/random/uuid >/run/boot-id; ` +
+		`mount --bind /run/boot-id /proc/sys/kernel/random/boot_id'
 `
 )
 

@@ -37,7 +37,10 @@ func ownCgroups() (cgroups, error) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		controller, _, _ := strings.Cut(fields[1], ",")
 		i := slices.IndexFunc(mounts, func(m *mountinfo.Info) bool {
-			return controller == "" && m.FSType == "cgroup2" || m.FSType == "cgroup" && slices.Contains(strings.Split(m.VFSOptions, ","), controller)
+			if m.FSType == "cgroup2" {
+				return controller == ""
+			}
+			return m.FSType == "cgroup" && slices.Contains(strings.Split(m.VFSOptions, ","), controller)
 		})
 		if i < 0 {
 			continue
@@ -50,7 +53,8 @@ func ownCgroups() (cgroups, error) {
 		}
 	}
 	if v2 == nil {
-		return nil, errors.New("freezing a node needs cgroup2 mounted, beside v1 if need be: mkdir /run/cgroup2 && mount -t cgroup2 none /run/cgroup2")
+		return nil, errors.New("freezing a node needs cgroup2 mounted, beside v1 if need be: " +
+			"mkdir /run/cgroup2 && mount -t cgroup2 none /run/cgroup2")
 	}
 	return append(v2, v1...), nil
 }
@@ -72,7 +76,8 @@ func (c cgroups) vacate() error {
 		return nil
 	}
 	if members, err := os.ReadFile(filepath.Join(c[0], "cgroup.procs")); err != nil || len(strings.Fields(string(members))) > 1 {
-		return errors.Join(err, fmt.Errorf("real nodes need a cgroup to themselves, and %s has other processes: run this under systemd-run --scope --property Delegate=yes", c[0]))
+		return errors.Join(err, fmt.Errorf("real nodes need a cgroup to themselves, and %s has other processes: "+
+			"run this under systemd-run --scope --property Delegate=yes", c[0]))
 	}
 	return c.pushDown("supervisor")
 }
@@ -84,7 +89,7 @@ func (c cgroups) pushDown(name string) error {
 	if err := leaf.create(); err != nil {
 		return err
 	}
-	// Until it has started its one child, a node's first process can add to the list.
+	// The members are read again after each move, since a node's first process may still start its one child.
 	for i := 0; i < len(c); {
 		members, err := os.ReadFile(filepath.Join(c[i], "cgroup.procs"))
 		if err != nil {

@@ -73,7 +73,8 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := image.Write(sandboxImage); err != nil {
 		return err
 	}
-	if c.plane, err = controlplane.Start(ctx, controlplane.Options{Address: controlPlaneAddress, Flags: controlPlaneFlags(c.options)}); err != nil {
+	planeOptions := controlplane.Options{Address: controlPlaneAddress, Flags: controlPlaneFlags(c.options)}
+	if c.plane, err = controlplane.Start(ctx, planeOptions); err != nil {
 		return err
 	}
 	service, err := c.plane.Client.CoreV1().Services(corev1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
@@ -153,7 +154,7 @@ func (c *Cluster) LoadImage(ctx context.Context, archive string) error {
 }
 
 func (n *node) loadImage(ctx context.Context, archive string) error {
-	// The archive's directory may be one that the node has its own of.
+	// The archive goes in on standard input, since a mount of the node's may hide its directory.
 	file, err := os.Open(archive)
 	if err != nil {
 		return err

@@ -67,7 +67,8 @@ func TestCluster(t *testing.T) {
 			t.Errorf("dialling the other kubelet: %v: %s", err, out)
 		}
 		// Nothing listens there, and only the peer can say so.
-		if out, err := c.output(t, first, "env", "LC_ALL=C", "bash", "-c", dial, peer.Status.PodIP, "80"); !strings.Contains(out, "Connection refused") {
+		out, err := c.output(t, first, "env", "LC_ALL=C", "bash", "-c", dial, peer.Status.PodIP, "80")
+		if !strings.Contains(out, "Connection refused") {
 			t.Errorf("dialling the other pod: got %v: %s", err, out)
 		}
 	})
@@ -182,7 +183,8 @@ func (c *Cluster) arrives(t *testing.T, from, to string) bool {
 		address = c.nodes[slices.Index(c.Workers(), to)].link.address()
 		nft = func(command string) (string, error) { return c.output(t, to, "nft", command) }
 	}
-	_, err := nft("add table ip seen; add chain ip seen input { type filter hook input priority 0; }; add rule ip seen input udp dport 9 counter")
+	_, err := nft("add table ip seen; add chain ip seen input { type filter hook input priority 0; }; " +
+		"add rule ip seen input udp dport 9 counter")
 	must(t, err)
 	_, err = c.output(t, from, "bash", "-c", `echo >"/dev/udp/$0/9"`, address.String())
 	must(t, err)

@@ -29,8 +29,8 @@ func (c cgroups) setFrozen(ctx context.Context, frozen bool) error {
 		if c.says("frozen 1") == nil {
 			return nil
 		}
-		// A thread that waits for a frozen FUSE server never counts as frozen. It is as good as
-		// that, since it cannot leave the kernel without freezing.
+		// A thread that waits for a frozen FUSE server is never reported as frozen. That does
+		// no harm, since it cannot leave the kernel without freezing.
 		return c.noThreadRuns()
 	})
 }

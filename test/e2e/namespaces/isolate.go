@@ -134,7 +134,8 @@ func checkPrerequisites() error {
 		return fmt.Errorf("real nodes need %s: on Debian or Ubuntu, run scripts/e2e-prerequisites.sh", strings.Join(missing, ", "))
 	}
 	if out, err := exec.Command("unshare", "--net", "--pid", "--mount-proc", "--cgroup", "--fork", "true").CombinedOutput(); err != nil {
-		return fmt.Errorf("real nodes need to make namespaces: use a virtual machine or a privileged container (%w: %s)", err, strings.TrimSpace(string(out)))
+		return fmt.Errorf("real nodes need to make namespaces: use a virtual machine or a privileged container (%w: %s)",
+			err, strings.TrimSpace(string(out)))
 	}
 	return nil
 }

@@ -103,11 +103,11 @@ func (c *Cluster) BreakWatchdog(name string) (mend func() error) {
 	}
 }
 
-// awaitRestart waits for reboot(2), which in the node's PID namespace ends only that.
+// awaitRestart waits for reboot(2), which inside the node's PID namespace ends only that namespace.
 func (n *node) awaitRestart() error {
 	select {
 	case <-n.init.Done():
-		// It would report that the node's programs have ended, and its cable with them.
+		// The error would only say that the node's programs and its network device are gone, as expected after a reboot.
 		_ = n.powerOff()
 		return nil
 	case <-time.After(time.Minute):

@@ -24,11 +24,13 @@ func (r *Rig) Describe(ctx context.Context, since time.Time) string {
 		// The leader's node may be the one that is down.
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
-		if log, err := r.Client.CoreV1().Pods(Namespace).GetLogs(leader.Name, &corev1.PodLogOptions{TailLines: new(int64(40))}).DoRaw(ctx); err == nil {
+		tail := &corev1.PodLogOptions{TailLines: new(int64(40))}
+		if log, err := r.Client.CoreV1().Pods(Namespace).GetLogs(leader.Name, tail).DoRaw(ctx); err == nil {
 			line("log of %s:\n%s", leader.Name, log)
 		}
 	}
-	if events, err := r.Client.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}); err == nil {
+	warnings := metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}
+	if events, err := r.Client.CoreV1().Events("").List(ctx, warnings); err == nil {
 		slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 		for _, event := range events.Items {
 			if event.CreationTimestamp.After(since) {
@@ -47,7 +49,8 @@ func (r *Rig) Describe(ctx context.Context, since time.Time) string {
 	}
 	if pods, err := r.Client.CoreV1().Pods("").List(ctx, all); err == nil {
 		for _, pod := range pods.Items {
-			line("pod %s/%s (%.8s): node=%s phase=%s terminating=%t", pod.Namespace, pod.Name, pod.UID, pod.Spec.NodeName, pod.Status.Phase, pod.DeletionTimestamp != nil)
+			line("pod %s/%s (%.8s): node=%s phase=%s terminating=%t",
+				pod.Namespace, pod.Name, pod.UID, pod.Spec.NodeName, pod.Status.Phase, pod.DeletionTimestamp != nil)
 		}
 	}
 	if attachments, err := r.Client.StorageV1().VolumeAttachments().List(ctx, all); err == nil {

@@ -95,7 +95,8 @@ func (r *Rig) Armed(node string, timeout time.Duration) await.Condition {
 
 // RestartAgents begins a rollout, as kubectl rollout restart does.
 func (r *Rig) RestartAgents(ctx context.Context) error {
-	patch := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`, time.Now().Format(time.RFC3339Nano))
+	patch := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`,
+		time.Now().Format(time.RFC3339Nano))
 	_, err := r.Client.AppsV1().DaemonSets(AgentNamespace).Patch(ctx, agentDaemonSet, apitypes.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// setFilesWritable does to the plain files that a node has made on a volume what access does to its
-// socket. A file that is immutable refuses writes even if it is open already.
+// setFilesWritable allows or refuses writes to the plain files that a node has made on a volume, to match
+// its access through the socket. A file that is immutable refuses writes even if it is open already.
 func (s *Server) setFilesWritable(handle, node string, writable bool) error {
 	dir := Dir(s.root, handle, node)
 	entries, err := os.ReadDir(dir)
@@ -24,7 +24,8 @@ func (s *Server) setFilesWritable(handle, node string, writable bool) error {
 		if !entry.Type().IsRegular() {
 			continue
 		}
-		if out, err := exec.CommandContext(context.Background(), "chattr", change, filepath.Join(dir, entry.Name())).CombinedOutput(); err != nil {
+		path := filepath.Join(dir, entry.Name())
+		if out, err := exec.CommandContext(context.Background(), "chattr", change, path).CombinedOutput(); err != nil {
 			return fmt.Errorf("chattr %s: %w: %s", change, err, out)
 		}
 	}

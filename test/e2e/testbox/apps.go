@@ -22,14 +22,15 @@ func sleep(duration string) error {
 func serve(ctx context.Context, port string) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	server := &http.Server{Addr: ":" + port, ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Println("asked for", r.URL.Path)
 		if r.URL.Path == "/quit" {
 			w.Header().Set("Content-Length", "0")
 			_ = http.NewResponseController(w).Flush()
 			quit()
 		}
-	})}
+	})
+	server := &http.Server{Addr: ":" + port, ReadHeaderTimeout: time.Minute, Handler: handler}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -74,7 +74,7 @@ func outliveDeadline(stall bool) {
 	feeder := arm()
 	deadline := renew(feeder, passed(longEnough))
 	if stall {
-		// Late, or the watchdog would fire before the deadline.
+		// The feeder is stopped only just before the deadline, or the watchdog would fire ahead of it.
 		time.Sleep(deadline - watchdog.Uptime() - 2*time.Second)
 		must(unix.Kill(feederPID(), unix.SIGSTOP))
 	}
