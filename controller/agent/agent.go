@@ -27,8 +27,8 @@ type Cluster interface {
 	SaveRequestStatus(ctx context.Context, r *request) error
 }
 
-// Agent stops one container at a time per pod. A stop runs beside the loop, so that a long
-// one delays no other pod, and the next request is not taken for unanswered meanwhile.
+// Agent stops one container at a time per pod. A stop runs in the background, so that a long one delays no other pod, and the
+// agent can still accept the next request before the manager gives up on it.
 type Agent struct {
 	Node    string
 	Cluster Cluster
@@ -129,7 +129,8 @@ func (a *Agent) start(name cluster.PodName, j *job, pod *cluster.DetailedPod) {
 
 func (a *Agent) note(state *v1alpha1.ContainerState, outcome result) {
 	if outcome.err != nil {
-		state.Phase, state.Reason, state.Message = v1alpha1.ContainerFailed, reason.StopFailed, "Container "+state.Name+" was not stopped: "+outcome.err.Error()
+		state.Phase, state.Reason = v1alpha1.ContainerFailed, reason.StopFailed
+		state.Message = "Container " + state.Name + " was not stopped: " + outcome.err.Error()
 		return
 	}
 	state.IsKilled, state.Message = outcome.killed, outcome.remark

@@ -55,7 +55,7 @@ var hookClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// httpGet ignores the hook's host, for the same reason.
+// httpGet ignores the hook's host, which could also lead to what the pod's author may not reach.
 func httpGet(ctx context.Context, hook *corev1.HTTPGetAction, ip string, ports []corev1.ContainerPort) error {
 	port := hook.Port.IntValue()
 	if i := slices.IndexFunc(ports, func(p corev1.ContainerPort) bool {

@@ -33,8 +33,8 @@ type result struct {
 	err    error
 }
 
-// stop trusts the request for nothing but which instance to stop, and only if the API
-// server and the runtime both say that it is that pod's.
+// stop takes the ID of the container from the request. It stops that container only if the API server and the runtime both
+// confirm that it belongs to the request's pod on this node.
 func (a *Agent) stop(ctx context.Context, j *job, pod *cluster.DetailedPod, log logrus.FieldLogger) result {
 	if pod == nil || pod.UID != j.request.Status.PodUID || pod.Node != a.Node {
 		return result{err: errors.New("its pod is not on this node")}

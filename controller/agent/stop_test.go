@@ -37,14 +37,18 @@ func newFixture() *fixture {
 	return &fixture{
 		job: job{
 			request: &request{
-				Spec:   v1alpha1.RecreateSpec{Containers: []v1alpha1.RecreateContainer{{Name: "app", PreStop: []byte(`{"exec":{"command":["from-the-request"]}}`)}}},
+				Spec: v1alpha1.RecreateSpec{Containers: []v1alpha1.RecreateContainer{
+					{Name: "app", PreStop: []byte(`{"exec":{"command":["from-the-request"]}}`)},
+				}},
 				Status: v1alpha1.RecreateStatus{PodUID: "ours"},
 			},
 			state: v1alpha1.ContainerState{Name: "app", ContainerID: "old"},
 		},
-		pod: &cluster.DetailedPod{Pod: &cluster.Pod{Meta: cluster.Meta{UID: "ours"}, Node: "here"}, Grace: 30 * time.Second, Containers: []cluster.Container{
-			{Name: "app", Restartable: true, ID: "old", Running: true},
-		}},
+		pod: &cluster.DetailedPod{
+			Pod:        &cluster.Pod{Meta: cluster.Meta{UID: "ours"}, Node: "here"},
+			Grace:      30 * time.Second,
+			Containers: []cluster.Container{{Name: "app", Restartable: true, ID: "old", Running: true}},
+		},
 		actual: &cri.Container{PodUID: "ours", Name: "app"},
 	}
 }
@@ -84,15 +88,18 @@ func TestWhatIsStoppedAndHow(t *testing.T) {
 			f.hook(sleep(8))
 			f.job.request.Spec.Strategy.TerminationGracePeriodSeconds = new(int64(3))
 		}, calls: []string{"stop old 2s"}, takes: 3 * time.Second},
-		"it has ended already":         {change: func(f *fixture) { f.hook(exec); f.actual.Exited = true }},
-		"it was replaced and removed":  {change: func(f *fixture) { f.actual = nil }},
-		"the socket is the wrong one":  {change: func(f *fixture) { f.actual, f.foreign = nil, true }, fails: true},
-		"it is another pod's":          {change: func(f *fixture) { f.hook(exec); f.actual.PodUID = "theirs" }, fails: true},
-		"it is another container":      {change: func(f *fixture) { f.actual.Name = "proxy" }, fails: true},
-		"the status names another pod": {change: func(f *fixture) { f.job.request.Status.PodUID, f.actual.PodUID = "theirs", "theirs" }, fails: true},
-		"the pod is on another node":   {change: func(f *fixture) { f.pod.Node = "there" }, fails: true},
-		"the pod is gone":              {change: func(f *fixture) { f.pod = nil }, fails: true},
-		"it would not be restarted":    {change: func(f *fixture) { f.pod.Containers[0].Restartable = false }, fails: true},
+		"it has ended already":        {change: func(f *fixture) { f.hook(exec); f.actual.Exited = true }},
+		"it was replaced and removed": {change: func(f *fixture) { f.actual = nil }},
+		"the socket is the wrong one": {change: func(f *fixture) { f.actual, f.foreign = nil, true }, fails: true},
+		"it is another pod's":         {change: func(f *fixture) { f.hook(exec); f.actual.PodUID = "theirs" }, fails: true},
+		"it is another container":     {change: func(f *fixture) { f.actual.Name = "proxy" }, fails: true},
+		"the status names another pod": {
+			change: func(f *fixture) { f.job.request.Status.PodUID, f.actual.PodUID = "theirs", "theirs" },
+			fails:  true,
+		},
+		"the pod is on another node": {change: func(f *fixture) { f.pod.Node = "there" }, fails: true},
+		"the pod is gone":            {change: func(f *fixture) { f.pod = nil }, fails: true},
+		"it would not be restarted":  {change: func(f *fixture) { f.pod.Containers[0].Restartable = false }, fails: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -110,8 +110,14 @@ func TestApply(t *testing.T) {
 	actions := plan.Actions{
 		Taint: true,
 		Moves: []plan.Move{
-			{Step: fencing.Step{Detach: []*cluster.Attachment{{PersistentVolume: "data"}}}, Release: []*cluster.Pod{{Meta: cluster.Meta{Name: "db"}}}},
-			{Step: fencing.Step{Detach: []*cluster.Attachment{{PersistentVolume: "held", Held: true}}}, Release: []*cluster.Pod{{Meta: cluster.Meta{Name: "failed"}, Phase: corev1.PodFailed}}},
+			{
+				Step:    fencing.Step{Detach: []*cluster.Attachment{{PersistentVolume: "data"}}},
+				Release: []*cluster.Pod{{Meta: cluster.Meta{Name: "db"}}},
+			},
+			{
+				Step:    fencing.Step{Detach: []*cluster.Attachment{{PersistentVolume: "held", Held: true}}},
+				Release: []*cluster.Pod{{Meta: cluster.Meta{Name: "failed"}, Phase: corev1.PodFailed}},
+			},
 			{Step: fencing.Step{Fence: []fencing.Write{network.Create{NetworkFence: &cluster.NetworkFence{Meta: cluster.Meta{Name: "new"}}}}}},
 		},
 		DeleteGracefully: []*cluster.Pod{{Meta: cluster.Meta{Name: "web"}}},

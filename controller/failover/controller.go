@@ -25,8 +25,8 @@ import (
 const (
 	// workers is how many nodes are worked on at once.
 	workers = 8
-	// attachmentsAtOnce bounds that further for full nodes. Each attachment costs requests, and
-	// eight such passes would share the request rate until none could write while its read was fresh.
+	// attachmentsAtOnce limits how many nodes with many attachments are worked on at once. Each attachment costs requests, and
+	// eight such nodes would share the client's rate limit until none could write while its read was fresh.
 	attachmentsAtOnce = 256
 	// pingInterval is how often the API server is asked whether it is there.
 	pingInterval = time.Second
@@ -47,7 +47,7 @@ type Controller struct {
 	brokenWatches      []string
 	failures           failures
 	connected          atomic.Bool
-	// yieldedFor dates the outage of its own node, or the request, for which the manager has last given up the lead.
+	// yieldedFor is the time of the outage or fence request of its own node for which the manager last gave up the lead.
 	yieldedFor time.Time
 }
 
@@ -66,10 +66,24 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 		facts.RunsManager = node == store.CachedNodeOfHost(hostName())
 		return facts
 	})
-	reconciler := &Reconciler{Cluster: withDevices{store, devices}, Tracker: c.tracker, CachedSettings: c.cfg.Get, Dial: nodehealth.Dial, Emit: emit, Count: c.metrics.CountFailover, Log: log}
+	reconciler := &Reconciler{
+		Cluster:        withDevices{store, devices},
+		Tracker:        c.tracker,
+		CachedSettings: c.cfg.Get,
+		Dial:           nodehealth.Dial,
+		Emit:           emit,
+		Count:          c.metrics.CountFailover,
+		Log:            log,
+	}
 	c.metrics.ExportOutages(c.outages)
 	c.metrics.ExportProblems(c.Problems)
-	c.Loop = loop.New(ctx, loop.Config[string]{Name: "failover", Workers: workers, Reconcile: inTurn(c.failures.watch(reconciler.Reconcile), store.CachedAttachmentCount), Routine: datastore.IsStale, Log: log})
+	c.Loop = loop.New(ctx, loop.Config[string]{
+		Name:      "failover",
+		Workers:   workers,
+		Reconcile: inTurn(c.failures.watch(reconciler.Reconcile), store.CachedAttachmentCount),
+		Routine:   datastore.IsStale,
+		Log:       log,
+	})
 	reconciler.Wake = c.Wake
 
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
@@ -123,7 +137,7 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 	}
 }
 
-// trackerSettings has the ports probed if any pod may need that.
+// trackerSettings returns the settings with the trigger heartbeat-lost if any Namespace uses it, so that ports are probed.
 func (c *Controller) trackerSettings() settings.Settings {
 	cfg := c.cfg.Get()
 	if cfg.Trigger != settings.HeartbeatLost {
@@ -132,7 +146,7 @@ func (c *Controller) trackerSettings() settings.Settings {
 	return cfg
 }
 
-// unhealthyOrMarked is false for a node about which no decision can come to anything.
+// unhealthyOrMarked is false for a node that is Ready, is not suspected and has none of our marks, and so needs no decision.
 func (c *Controller) unhealthyOrMarked(node string, marks datastore.NodeMarks) bool {
 	return !marks.Node.IsReady() || marks.Marked || c.tracker.Suspected(node)
 }

@@ -29,7 +29,7 @@ type withDevices struct {
 }
 
 var hostName = sync.OnceValue(func() string {
-	// A machine with no name is no node.
+	// If the host name cannot be read, the empty name matches no node.
 	name, _ := os.Hostname()
 	return name
 })
@@ -48,7 +48,7 @@ func (c *Controller) ShouldYield() bool {
 	if !newOutage || len(c.store.CachedDevicesOf(record.Spec.NodeName)) == 0 {
 		return false
 	}
-	// Behind any of these holds there may be a power fence that this manager withholds.
+	// Any held pod may be waiting for a power fence, which this manager does not start on its own node.
 	needsPower := func(pod v1alpha1.PodRecord) bool { return pod.Reason.Outcome() == reason.Held }
 	if !slices.ContainsFunc(record.Status.Pods, needsPower) {
 		return false

@@ -72,7 +72,8 @@ func nodeEvents(before, after *v1alpha1.NodeFailover) []datastore.Event {
 		events = append(events, event(node, reason.ConfirmedOff, message))
 	}
 	if after.Status.ReleasedPods > before.Status.ReleasedPods {
-		events = append(events, event(node, reason.Released, fmt.Sprintf("Pods taken off the node so far: %d. See NodeFailover %s.", after.Status.ReleasedPods, after.Name)))
+		message := fmt.Sprintf("Pods taken off the node so far: %d. See NodeFailover %s.", after.Status.ReleasedPods, after.Name)
+		events = append(events, event(node, reason.Released, message))
 	}
 	return events
 }
@@ -106,7 +107,7 @@ func (r *reminders) due(reminder fencing.Reminder, now time.Time) bool {
 	if r.next == nil {
 		r.next = map[string]time.Time{}
 	}
-	// A message that has missed a whole turn no longer applies.
+	// Forget a message that is overdue by a whole interval, since nothing asks for it any more.
 	maps.DeleteFunc(r.next, func(_ string, next time.Time) bool { return now.Sub(next) > reminder.Every })
 	if _, known := r.next[reminder.Message]; !known {
 		r.next[reminder.Message] = now.Add(reminder.After)

@@ -26,10 +26,11 @@ func TestFenceThatRemainsIsReportedEveryHalfHour(t *testing.T) {
 			fake.cached = cluster.Snapshot{NodeName: "a", Node: fake.report("a", corev1.ConditionTrue), Fences: []*cluster.NetworkFence{&c.fence}}
 			began, told := fake.now, map[string][]time.Duration{}
 			log, _ := test.NewNullLogger()
-			r := &failover.Reconciler{Cluster: fake, Tracker: fake.Tracker, Log: log, CachedSettings: settings.Defaults, Emit: func(e datastore.Event) {
+			emit := func(e datastore.Event) {
 				key := e.About.Kind + " " + e.Reason
 				told[key] = append(told[key], fake.now.Sub(began))
-			}}
+			}
+			r := &failover.Reconciler{Cluster: fake, Tracker: fake.Tracker, Log: log, CachedSettings: settings.Defaults, Emit: emit}
 			// Each renewal of its Lease wakes a fenced node.
 			for ; fake.now.Sub(began) < 70*time.Minute; fake.now = fake.now.Add(10 * time.Second) {
 				if _, err := r.Reconcile(t.Context(), "a"); err != nil {

@@ -16,14 +16,21 @@ import (
 func (c *Controller) outages() telemetry.Outages {
 	down, limit := c.tracker.DownNodes(time.Now())
 	open := c.store.CachedOpenRecords()
-	return telemetry.Outages{DownNodes: down, DownNodesLimit: limit, OverLimit: down > limit, Held: heldPods(open), NotRunning: notRunning(open, c.store.CachedHasPendingReplacement)}
+	return telemetry.Outages{
+		DownNodes:      down,
+		DownNodesLimit: limit,
+		OverLimit:      down > limit,
+		Held:           heldPods(open),
+		NotRunning:     notRunning(open, c.store.CachedHasPendingReplacement),
+	}
 }
 
 // notRunning goes on counting a pod after its record has stopped waiting, unless no replacement was ever made, as after a scale-down.
 func notRunning(open []*v1alpha1.NodeFailover, pending func(v1alpha1.PodRecord) bool) (n int) {
 	for _, record := range open {
 		for _, pod := range record.Status.Pods {
-			if pod.Reason == reason.AwaitingReplacement || pod.Reason == reason.Released && pending(pod) {
+			stillPending := pod.Reason == reason.Released && pending(pod)
+			if pod.Reason == reason.AwaitingReplacement || stillPending {
 				n++
 			}
 		}
@@ -60,8 +67,8 @@ func resultOf(pod v1alpha1.PodRecord) reason.Reason {
 	}
 }
 
-// ending is what is counted once. A move counts also after a dry run, or after an earlier
-// return of the node, but a replacement that comes late does not make it two.
+// ending identifies a failover for the metrics, which count each once. A pod that moves is counted even if it was counted
+// before for a dry run or for the node's return. It is not counted again when its replacement comes late.
 type ending struct {
 	pod           k8stypes.UID
 	moved, dryRun bool
@@ -72,8 +79,8 @@ func endingOf(pod v1alpha1.PodRecord) ending {
 	return ending{pod: pod.UID, moved: result == reason.Recovered || result == reason.Released, dryRun: result == reason.DryRun}
 }
 
-// endings remembers those of each node's open outage. The record alone cannot: a dry run's
-// verdict gives way to any hold or wait, and comes back after it.
+// endings remembers what has been counted in each node's open outage. The record cannot show that: a pod's reason can change
+// from DryRun to a hold or a wait, and back again.
 type endings struct {
 	mu     sync.Mutex
 	byNode map[string]recordEndings

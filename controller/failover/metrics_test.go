@@ -18,7 +18,10 @@ type entry = v1alpha1.PodRecord
 func second(n int64) *metav1.MicroTime { return &metav1.MicroTime{Time: time.Unix(n, 0)} }
 
 func recordOf(pods ...entry) *v1alpha1.NodeFailover {
-	return &v1alpha1.NodeFailover{ObjectMeta: metav1.ObjectMeta{Name: "outage"}, Status: v1alpha1.NodeFailoverStatus{DownAt: second(0), Pods: pods}}
+	return &v1alpha1.NodeFailover{
+		ObjectMeta: metav1.ObjectMeta{Name: "outage"},
+		Status:     v1alpha1.NodeFailoverStatus{DownAt: second(0), Pods: pods},
+	}
 }
 
 func staying(why reason.Reason) entry {
@@ -53,14 +56,23 @@ func TestAPodIsCountedOnce(t *testing.T) {
 		"when a finalizer blocks it for a while": {
 			[]entry{replaced(reason.Recovered), replaced(reason.BlockedByFinalizer), replaced(reason.Recovered)}, results{reason.Recovered},
 		},
-		"when a finalizer blocks it for good": {[]entry{freed(reason.BlockedByFinalizer), replaced(reason.BlockedByFinalizer)}, results{reason.Recovered}},
+		"when a finalizer blocks it for good": {
+			[]entry{freed(reason.BlockedByFinalizer), replaced(reason.BlockedByFinalizer)}, results{reason.Recovered},
+		},
 		"with a finalizer and no owner": {
-			[]entry{ownerless(freed(reason.Released)), ownerless(freed(reason.BlockedByFinalizer)), ownerless(freed(reason.Released))}, results{reason.Released},
+			[]entry{ownerless(freed(reason.Released)), ownerless(freed(reason.BlockedByFinalizer)), ownerless(freed(reason.Released))},
+			results{reason.Released},
 		},
 		"when its replacement comes late": {[]entry{freed(reason.Released), replaced(reason.Recovered)}, results{reason.Released}},
-		"in a dry run that is paused":     {[]entry{staying(reason.DryRun), staying(reason.Paused), staying(reason.DryRun)}, results{reason.DryRun}},
-		"as a dry run, and then for real": {[]entry{staying(reason.DryRun), replaced(reason.Recovered)}, results{reason.DryRun, reason.Recovered}},
-		"for a return, and then a move":   {[]entry{staying(reason.NodeReturned), replaced(reason.Recovered)}, results{reason.NodeReturned, reason.Recovered}},
+		"in a dry run that is paused": {
+			[]entry{staying(reason.DryRun), staying(reason.Paused), staying(reason.DryRun)}, results{reason.DryRun},
+		},
+		"as a dry run, and then for real": {
+			[]entry{staying(reason.DryRun), replaced(reason.Recovered)}, results{reason.DryRun, reason.Recovered},
+		},
+		"for a return, and then a move": {
+			[]entry{staying(reason.NodeReturned), replaced(reason.Recovered)}, results{reason.NodeReturned, reason.Recovered},
+		},
 	} {
 		// Each write in turn is the first of a new leader, and then none is.
 		for handover := range len(c.writes) + 1 {
@@ -119,7 +131,10 @@ func TestAHeldPodInTwoRecordsIsOne(t *testing.T) {
 
 func TestAPodCountsAsNotRunningWhileAReplacementIsAwaitedOrPending(t *testing.T) {
 	record := &v1alpha1.NodeFailover{Status: v1alpha1.NodeFailoverStatus{Pods: []v1alpha1.PodRecord{
-		{Reason: reason.AwaitingReplacement}, {Reason: reason.Released, Name: "pending"}, {Reason: reason.Released}, {Reason: reason.Recovered, Name: "pending"},
+		{Reason: reason.AwaitingReplacement},
+		{Reason: reason.Released, Name: "pending"},
+		{Reason: reason.Released},
+		{Reason: reason.Recovered, Name: "pending"},
 	}}}
 	if n := notRunning([]*v1alpha1.NodeFailover{record}, func(pod v1alpha1.PodRecord) bool { return pod.Name == "pending" }); n != 2 {
 		t.Errorf("%d pods count", n)

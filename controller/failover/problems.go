@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// failurePatience is longer than any run of lost races.
+	// failurePatience is how long a node's reconciles must keep failing to be reported. Write conflicts do not last that long.
 	failurePatience = 15 * time.Second
 	// These bound what is published on the leader's Lease.
 	mostProblemsOfAKind = 10
@@ -67,7 +67,7 @@ func (f *failures) forget() {
 	clear(f.byNode)
 }
 
-// Problems lists what stands in the manager's own way.
+// Problems lists what keeps the manager itself from working.
 func (c *Controller) Problems() (problems []types.Problem) {
 	add := func(kind types.ProblemKind, format string, subjects []string) {
 		for _, subject := range subjects[:min(len(subjects), mostProblemsOfAKind)] {

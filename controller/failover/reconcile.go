@@ -66,7 +66,7 @@ type Reconciler struct {
 	endings   endings
 }
 
-// Reconcile lets the caches say whether there is anything to do, and a live read say what.
+// Reconcile decides from the caches whether there is anything to do. If so, it decides again from a live read, and acts on that.
 func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
 	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
 	r.remind(decision.Reminders)
@@ -78,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 		return decision.NextCheck, nil
 	}
 
-	// A read ages from when it was asked for: its first answer is not made newer by a slow last one.
+	// The read's age counts from its first request, since the first answer gets older while the last is awaited.
 	asked := r.Cluster.Now().Local
 	snapshot, cfg, err := r.readLive(ctx, node)
 	if err != nil {
@@ -87,7 +87,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 	began := r.Cluster.Now().Local
 	if took := began.Sub(asked); took > freshness {
 		// Each write would be refused as stale, which is logged quietly and names no cause.
-		return 0, fmt.Errorf("reading the node took the API server %s, and nothing is written on a read older than %s", took.Round(time.Millisecond), freshness)
+		return 0, fmt.Errorf("reading the node took the API server %s, and nothing is written on a read older than %s",
+			took.Round(time.Millisecond), freshness)
 	}
 	writing, cancel := context.WithTimeout(datastore.StartBy(ctx, asked.Add(freshness)), writeTimeout)
 	defer cancel()
@@ -112,7 +113,7 @@ func (r *Reconciler) decide(snapshot cluster.Snapshot, cfg settings.Settings) pl
 		snapshot.Seen.Device = r.Cluster.DeviceReading(snapshot.NodeName)
 	}
 	if interval := power.PollInterval(&snapshot, now); interval > 0 {
-		// Its answer brings the next decision, and that the next question.
+		// The device's answer wakes this node again, and that reconcile asks again, which keeps the polling going.
 		r.Cluster.AskDevice(snapshot.NodeName, interval)
 	}
 	return plan.Decide(snapshot, cfg, now)

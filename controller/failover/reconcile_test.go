@@ -62,7 +62,9 @@ func (noDevices) AskDevice(string, time.Duration)            {}
 
 func newCluster(t *testing.T) *fakeCluster {
 	c := &fakeCluster{t: t, now: epoch}
-	c.Tracker = nodehealth.NewTracker(settings.Defaults, func(string) bool { return false }, func(string) nodehealth.DownNodeFacts { return nodehealth.DownNodeFacts{Selected: true} })
+	occupied := func(string) bool { return false }
+	facts := func(string) nodehealth.DownNodeFacts { return nodehealth.DownNodeFacts{Selected: true} }
+	c.Tracker = nodehealth.NewTracker(settings.Defaults, occupied, facts)
 	c.ConfirmConnection(c.now)
 	node, lease := *c.report("a", corev1.ConditionUnknown), &cluster.Lease{Meta: c.meta("a"), Renewed: epoch.Add(-time.Hour)}
 	c.SeeLease(lease, c.now)
@@ -77,8 +79,10 @@ func newCluster(t *testing.T) *fakeCluster {
 		}
 		return cluster.Snapshot{
 			NodeName: "a", Node: &node, Lease: lease,
-			Pods:        []cluster.Workload{{Pod: pod, Mounts: []cluster.Mount{{Volume: volume}}}},
-			Attachments: []*cluster.Attachment{{Meta: cluster.Meta{Name: volume.AttachmentName("a"), UID: "va"}, PersistentVolume: "data", Attached: true, AttacherFinalizer: true}},
+			Pods: []cluster.Workload{{Pod: pod, Mounts: []cluster.Mount{{Volume: volume}}}},
+			Attachments: []*cluster.Attachment{{
+				Meta: cluster.Meta{Name: volume.AttachmentName("a"), UID: "va"}, PersistentVolume: "data", Attached: true, AttacherFinalizer: true,
+			}},
 		}, map[settings.Name]string{settings.NamePolicy: string(settings.DeleteBoth), settings.NameDriverFencing: "*=detach"}
 	}
 	c.cached, c.cachedSettings = view()
@@ -257,7 +261,11 @@ type refusingTransport struct{}
 func (refusingTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, errRefused }
 
 func TestAReadAgesFromItsFirstRequest(t *testing.T) {
-	for want, took := range map[string]struct{ read, queued int }{errRefused.Error(): {4, 0}, "too old": {4, 2}, "took the API server 6s": {6, 0}} {
+	for want, took := range map[string]struct{ read, queued int }{
+		errRefused.Error():       {4, 0},
+		"too old":                {4, 2},
+		"took the API server 6s": {6, 0},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			client, err := datastore.NewClient(&rest.Config{Host: "http://api.invalid", Transport: refusingTransport{}}, "")
 			if err != nil {

@@ -8,12 +8,13 @@ import (
 // bootProgress tells a machine that is in its firmware from a device that stays at one of the firmware's stages for good.
 // If in doubt it says no, since a yes holds a failover back.
 type bootProgress struct {
-	// stage is what the device has said since that time, which is by the API server's clock, and zero before its first answer.
+	// stage is the boot stage that the device reports, and since is when it began to, by the API server's clock.
+	// since is zero before the first answer.
 	stage string
 	since time.Time
 	// moved is true if the device has been seen to say something else before.
 	moved bool
-	// whileRunning holds the stages that it has kept to while the node renewed its Lease.
+	// whileRunning holds the stages that the device kept reporting while the node renewed its Lease. They do not mean a boot.
 	whileRunning []string
 }
 

@@ -22,8 +22,8 @@ const (
 	longestPause  = time.Minute
 )
 
-// command is the failover loop's latest. Nothing is queued or retried here: that loop allows a command
-// anew for as long as it wants it, so none can be left over.
+// command is the latest power command from the failover loop. Nothing is queued or retried here: that loop repeats a command
+// for as long as it wants it, so none is sent after it has stopped being wanted.
 type command struct {
 	cluster.PowerCommand
 	givenAt, lapses time.Time
@@ -46,9 +46,14 @@ func (s sent) isDue(c command) bool {
 func (c *Controller) sendCommand(ctx context.Context, d *device, object *v1alpha1.FenceDevice) {
 	var due command
 	c.withMailbox(object.Name, func(m *mailbox) { due = m.command })
-	from := map[v1alpha1.PowerState]v1alpha1.PowerState{v1alpha1.PowerStateOff: v1alpha1.PowerStateOn, v1alpha1.PowerStateOn: v1alpha1.PowerStateOff}[due.To]
-	// A device cannot see the machine on before it has powered it on. It has passed every other check by then.
-	usable := object.Ready() || due.To == v1alpha1.PowerStateOn && object.Readiness().Reason == NotSeenOn
+	opposite := map[v1alpha1.PowerState]v1alpha1.PowerState{
+		v1alpha1.PowerStateOff: v1alpha1.PowerStateOn,
+		v1alpha1.PowerStateOn:  v1alpha1.PowerStateOff,
+	}
+	from := opposite[due.To]
+	// A device that has yet to report the machine on is not Ready, but may still power it on. It has passed every other check.
+	firstPowerOn := due.To == v1alpha1.PowerStateOn && object.Readiness().Reason == NotSeenOn
+	usable := object.Ready() || firstPowerOn
 	applies := d.sent.isDue(due) && due.Device == d.version && object.Status.Power == from
 	if !applies || !usable || !c.stillWanted(ctx, due, object.Spec.NodeName) {
 		return
@@ -62,7 +67,7 @@ func (c *Controller) sendCommand(ctx context.Context, d *device, object *v1alpha
 	}
 	err := send(ctx)
 	c.metrics.CountPowerCommand(due.To, err == nil)
-	// Neither outcome shows anything. Only the next answer does.
+	// Whether the command was accepted says nothing of the power state, so ask the device again at once.
 	c.withMailbox(object.Name, func(m *mailbox) { m.askBy = time.Now() })
 	before := d.sent
 	if d.sent = (sent{due.PowerCommand, time.Now(), longestPause}); err != nil {
@@ -73,10 +78,12 @@ func (c *Controller) sendCommand(ctx context.Context, d *device, object *v1alpha
 		c.tell(object, true, CommandFailed, fmt.Sprintf("The command to switch node %s to %s has failed. %v", object.Spec.NodeName, due.To, err))
 		return
 	}
-	c.tell(object, due.To == v1alpha1.PowerStateOff, CommandSent, fmt.Sprintf("The device has accepted the command to switch node %s to %s.", object.Spec.NodeName, due.To))
+	message := fmt.Sprintf("The device has accepted the command to switch node %s to %s.", object.Spec.NodeName, due.To)
+	c.tell(object, due.To == v1alpha1.PowerStateOff, CommandSent, message)
 }
 
-// stillWanted looks once more, since the device may have taken long to answer. If in doubt, it says no.
+// stillWanted checks that the FenceDevice is unchanged and that the node has not renewed its Lease, since the device may have
+// taken long to answer. It is false if either cannot be read.
 func (c *Controller) stillWanted(ctx context.Context, due command, node string) bool {
 	ctx, cancel := context.WithDeadline(datastore.StartBy(ctx, due.lapses), due.lapses)
 	defer cancel()

@@ -30,7 +30,9 @@ func (c *connection) close() {
 type credentialsReader func(ctx context.Context, secret string) (*cluster.Credentials, error)
 
 // read asks the device. Its error is the API server's, which says nothing of the device.
-func (c *connection) read(ctx context.Context, object *v1alpha1.FenceDevice, node *cluster.Node, credentialsOf credentialsReader) (answer, error) {
+func (c *connection) read(
+	ctx context.Context, object *v1alpha1.FenceDevice, node *cluster.Node, credentialsOf credentialsReader,
+) (answer, error) {
 	spec := object.Spec
 	address, err := bmc.ParseAddress(spec.Address)
 	if err != nil {

@@ -60,8 +60,17 @@ type mailbox struct {
 
 // New wires a controller to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
-	c := &Controller{store: store, emit: emit, log: log, metrics: telemetry.MetricsFrom(ctx), checks: semaphore.NewWeighted(checksAtOnce), devices: map[string]*device{}}
-	c.loop = loop.New(ctx, loop.Config[string]{Name: "fencedevice", Workers: workers, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log})
+	c := &Controller{
+		store:   store,
+		emit:    emit,
+		log:     log,
+		metrics: telemetry.MetricsFrom(ctx),
+		checks:  semaphore.NewWeighted(checksAtOnce),
+		devices: map[string]*device{},
+	}
+	c.loop = loop.New(ctx, loop.Config[string]{
+		Name: "fencedevice", Workers: workers, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log,
+	})
 	c.metrics.ExportDevices(c.counts)
 	store.OnDeviceChange(func(change cache.Change[v1alpha1.FenceDevice]) {
 		change.Each(func(d *v1alpha1.FenceDevice) {
@@ -73,7 +82,9 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	recheck := func(name string) { c.post(name, func(m *mailbox) { m.stale = true }) }
 	store.OnCredentialsChange(recheck)
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
-		if change.Old == nil || change.New == nil || change.Old.SystemUUID != change.New.SystemUUID || !change.Old.IsReady() && change.New.IsReady() {
+		mayBeAnotherMachine := change.Old == nil || change.New == nil || change.Old.SystemUUID != change.New.SystemUUID
+		becameReady := !change.Old.IsReady() && change.New.IsReady()
+		if mayBeAnotherMachine || becameReady {
 			for _, d := range store.CachedDevicesOf(change.Either().Name) {
 				// A Node that flaps must not get a wrong password sent again and again.
 				if d.Readiness().Reason != string(bmc.Unauthorized) {

@@ -76,9 +76,10 @@ func statusOf(device *v1alpha1.FenceDevice, a answer, s surroundings, now time.T
 		status.SeenOn = pairing
 	}
 	if f == (fault{}) && status.SeenOn != pairing {
-		f = faultOf(NotSeenOn, "The device reports %s, and is trusted only once it has reported the machine on while the node is running.", a.Power)
+		f = faultOf(NotSeenOn,
+			"The device reports %s, and is trusted only once it has reported the machine on while the node is running.", a.Power)
 	}
-	// It takes no privilege to be right that a machine is off.
+	// A device that may not power the machine off is still Ready while it reports the machine off, since no command is needed.
 	if f == (fault{}) && a.Power != bmc.Off {
 		f = a.denial
 	}
@@ -118,7 +119,8 @@ func identityFault(device *v1alpha1.FenceDevice, a answer, s surroundings) fault
 	case a.Power == bmc.Unknown && a.UUID == "":
 		return faultOf(string(bmc.DeviceError), "The device cannot tell how the machine is.")
 	case device.Spec.VerifiesIdentity() && !bmc.SameMachine(a.UUID, s.node.SystemUUID):
-		return faultOf(IdentityMismatch, "The device's UUID is %q, and the Node's systemUUID is %q. Check that the address is this node's.", a.UUID, s.node.SystemUUID)
+		return faultOf(IdentityMismatch, "The device's UUID is %q, and the Node's systemUUID is %q. Check that the address is this node's.",
+			a.UUID, s.node.SystemUUID)
 	case len(s.duplicates) > 0:
 		return faultOf(Duplicate, "FenceDevice %s is for the same node or machine.", s.duplicates[0].Name)
 	}

@@ -111,7 +111,8 @@ func (d *device) nextQuestion(m mailbox) (due time.Time, urgent bool) {
 	}
 }
 
-// isAuditDue keeps an outage waiting only for a device that could not be used otherwise.
+// isAuditDue reports whether to ask the device if it would accept a power-off. An audit is slow, so during an
+// outage it is made only for a device whose last audit failed.
 func (h *history) isAuditDue(object *v1alpha1.FenceDevice, urgent bool) bool {
 	if h.last.denial != (fault{}) || object.Readiness().Reason == string(bmc.CannotPowerOff) {
 		return time.Since(h.audited) >= recheckInterval
@@ -197,7 +198,10 @@ func (c *Controller) saveStatus(ctx context.Context, before, after *v1alpha1.Fen
 }
 
 func (c *Controller) tell(object *v1alpha1.FenceDevice, warning bool, why, message string) {
-	about := corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "FenceDevice", Namespace: object.Namespace, Name: object.Name, UID: object.UID}
+	about := corev1.ObjectReference{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "FenceDevice",
+		Namespace: object.Namespace, Name: object.Name, UID: object.UID,
+	}
 	event := datastore.Event{About: about, Warning: warning, Reason: why, Action: "PowerFence", Message: message}
 	c.emit(event)
 	event.Log(c.log.WithFields(logrus.Fields{"device": object.Name, "node": object.Spec.NodeName}))

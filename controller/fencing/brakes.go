@@ -26,8 +26,9 @@ func (o *Outage) Brakes() types.Verdict {
 	return cmp.Or(cfg.InvalidVerdict(), cfg.PausedVerdict(), nodehealth.MaintenanceVerdict(o.Node), nodehealth.MaxDownVerdict(o.Seen, cfg))
 }
 
-// MayStopMachine blocks while no OffFence may start. The settings stop one even for a pod whose failover they no longer
-// stop, since it takes the node's other pods too. The refusal begins the message of a verdict with the reason withheld.
+// MayStopMachine blocks while no OffFence may start. The brakes apply even if the pod's own failover is past pausing, since
+// stopping the machine stops the node's other pods too. withheld is the reason of its own verdicts, and refusal is the start of
+// their message.
 func (o *Outage) MayStopMachine(by v1alpha1.FenceKind, withheld reason.Reason, refusal string) types.Verdict {
 	if v := o.Brakes(); v.Blocks() {
 		return v
@@ -46,7 +47,8 @@ func (o *Outage) MayStopMachine(by v1alpha1.FenceKind, withheld reason.Reason, r
 	return types.NewVerdict(withheld, "%s, because %s.", refusal, why).Suggest(stopNow).Suggest(nodehealth.ConfirmOff(o.NodeName))
 }
 
-// tooManyStopped ends a fault that spreads from node to node too slowly for the brake on nodes that are down.
+// tooManyStopped limits how many machines unmoor may have stopped at once. It catches a fault that spreads from node to node so
+// slowly that the count of down nodes never exceeds max-down-nodes.
 func (o *Outage) tooManyStopped() string {
 	// Two stops that began together would otherwise hold each other.
 	if limit := o.Config.MaxDownNodes.Of(len(o.OtherNodes) + 1); o.Seen.StoppedNodes < limit || o.Status.Stopping() {
@@ -86,7 +88,10 @@ func (o *Outage) stillAnswering() string {
 }
 
 // mayBeRunning is always true of Windows, which drops packets to a closed port. A deleted Node has no address to probe.
-func (o *Outage) mayBeRunning() bool { return o.Seen.MayAnswer || o.Node != nil && o.Node.Windows }
+func (o *Outage) mayBeRunning() bool {
+	windows := o.Node != nil && o.Node.Windows
+	return o.Seen.MayAnswer || windows
+}
 
 // sinceLastHeartbeat returns the cause with the end of its wait, and nothing once that is over.
 func (o *Outage) sinceLastHeartbeat(cause string, setting settings.Name, wait time.Duration) string {

@@ -10,7 +10,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// This file keeps in a volume's entry what the choice of its method needs once its pods are gone.
+// This file stores in a volume's entry what is needed to choose its fencing method after its pods are gone.
 
 // strictestMount picks among the PersistentVolumes that share the mount's storage.
 func (o *Outage) strictestMount(mount cluster.Mount) cluster.Mount {

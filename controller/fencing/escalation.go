@@ -16,8 +16,11 @@ import (
 // is safe even if the out-of-service taint is wrong, and spares the node's other pods.
 func (p *Prover) escalated(volume *v1alpha1.VolumeRecord) bool {
 	o := p.outage
-	return o.Health.ConfirmedOff || o.Health.Off && volume.Proof.RestsOnOff() || o.Config.FenceEscalationDelay == 0 ||
-		o.Clock.ServerElapsed(cmp.Or(volume.FenceRequestedAt, volume.DetachRequestedAt), o.Config.FenceEscalationDelay)
+	alreadyProvenByOff := o.Health.Off && volume.Proof.RestsOnOff()
+	if o.Health.ConfirmedOff || alreadyProvenByOff || o.Config.FenceEscalationDelay == 0 {
+		return true
+	}
+	return o.Clock.ServerElapsed(cmp.Or(volume.FenceRequestedAt, volume.DetachRequestedAt), o.Config.FenceEscalationDelay)
 }
 
 // standIn improves on the assessment of a volume that has no proof of its own. Its own fence goes on meanwhile.
@@ -26,10 +29,10 @@ func (p *Prover) standIn(volume *v1alpha1.VolumeRecord, own Assessment) Assessme
 		return Assessment{Proof: p.outage.Health.OffProof()}
 	}
 	if own.Verdict.Reason.Unreadable() {
-		// No machine is turned off for the manager's own trouble.
+		// A machine is not turned off just because the manager cannot read something.
 		return own
 	}
-	// All that can start do, since a device may accept a command and do nothing.
+	// Start every OffFence that can start, since a device may accept a command and do nothing.
 	var started []Assessment
 	for _, fence := range p.OffFences {
 		switch a := fence.Assess(volume); {

@@ -16,12 +16,15 @@ func awaitingOff(o *Outage, volume *v1alpha1.VolumeRecord, choice method.Choice)
 	switch {
 	case choice.Source == method.Default:
 		return types.NewVerdict(reason.NoFencing, "Nothing shows that the node has stopped writing to volume %s: %s has no entry in %s for it.",
-			volume.Label(), volume.Driver, settings.NameDriverFencing).Suggest(o.Config.AddFencingRemedy(volume.Driver)).Suggest(nodehealth.ConfirmOff(o.NodeName))
+			volume.Label(), volume.Driver, settings.NameDriverFencing).
+			Suggest(o.Config.AddFencingRemedy(volume.Driver)).
+			Suggest(nodehealth.ConfirmOff(o.NodeName))
 	case choice.Override == method.InvalidAnnotation:
 		return o.Unproven(reason.NoFencing, "Volume %s has no method, because the annotation %s of StorageClass %s says %q. Correct it, or",
 			volume.Label(), types.FencingAnnotation, volume.StorageClass, volume.StorageClassFencing)
 	case choice.Override == method.UnreadAnnotation:
-		return o.Unproven(reason.WatchBroken, "The manager cannot watch storageclasses, so the method of volume %s is unknown. Repair that, or", volume.Label())
+		return o.Unproven(reason.WatchBroken,
+			"The manager cannot watch storageclasses, so the method of volume %s is unknown. Repair that, or", volume.Label())
 	}
 	var why string
 	if volume.SharedFileSystem {
@@ -29,7 +32,8 @@ func awaitingOff(o *Outage, volume *v1alpha1.VolumeRecord, choice method.Choice)
 	} else if choice.Override == method.NoAttachment {
 		why = " has no attachment to detach. It"
 	}
-	return o.Unproven(reason.NodeNotKnownOff, "Volume %s (%s)%s moves only once the node is known to be off. Give the node a FenceDevice or a watchdog, or",
+	return o.Unproven(reason.NodeNotKnownOff,
+		"Volume %s (%s)%s moves only once the node is known to be off. Give the node a FenceDevice or a watchdog, or",
 		volume.Label(), volume.Driver, why)
 }
 

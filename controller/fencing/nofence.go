@@ -19,11 +19,16 @@ func readOnly(o *Outage, mount cluster.Mount) bool {
 
 // unmounted reports whether the kubelet, before it fell silent, had stopped the pod and unmounted the volume.
 func unmounted(o *Outage, pod cluster.Workload, mount cluster.Mount) bool {
+	stopped := !pod.Live() && pod.Exited
 	// A kubelet lists only attachable volumes as in use, so the list says nothing of the others.
-	return mount.Attachable() && !pod.Live() && pod.Exited && o.Node != nil && !o.Node.Uses(mount.Name) && o.Unused(mount.Name) && !o.Describe(mount).Unlisted
+	if !mount.Attachable() || !stopped || o.Node == nil {
+		return false
+	}
+	return !o.Node.Uses(mount.Name) && o.Unused(mount.Name) && !o.Describe(mount).Unlisted
 }
 
-// detachedBefore is for a pod that has finished and is still there. A pod that waited elsewhere may have had its volume detached and freed.
+// detachedBefore reports that a finished pod's volume was already detached in this outage, as happens when it
+// was freed for a pod that waited on another node.
 func detachedBefore(o *Outage, pod cluster.Workload, mount cluster.Mount) bool {
 	if pod.Live() || !o.Status.NodeLost() {
 		return false
@@ -37,7 +42,8 @@ func detachedBefore(o *Outage, pod cluster.Workload, mount cluster.Mount) bool {
 // But a kubelet lists a volume as in use before it mounts it, and cannot mount without a usable attachment.
 func neverMounted(o *Outage, volume *v1alpha1.VolumeRecord) (_ Assessment, applies bool) {
 	users := o.Users(volume.Name)
-	if o.Node == nil || o.Node.Uses(volume.Name) || volume.Unlisted || len(users) == 0 || slices.ContainsFunc(users, func(pod cluster.Workload) bool { return pod.Started }) {
+	started := func(pod cluster.Workload) bool { return pod.Started }
+	if o.Node == nil || o.Node.Uses(volume.Name) || volume.Unlisted || len(users) == 0 || slices.ContainsFunc(users, started) {
 		return Assessment{}, false
 	}
 	proven := Assessment{Proof: v1alpha1.ProofNeverMounted}

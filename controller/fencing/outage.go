@@ -40,7 +40,8 @@ func (o *Outage) Unproven(r reason.Reason, format string, args ...any) types.Ver
 // Detach adds the deletion of the volume's attachment to a step, once however many pods it had.
 func (o *Outage) Detach(step *Step, volume *v1alpha1.VolumeRecord) {
 	a := o.Attachment(volume.Attachment)
-	if a == nil || a.Deleting && !a.Held {
+	deletedWithoutHold := a != nil && a.Deleting && !a.Held
+	if a == nil || deletedWithoutHold {
 		return
 	}
 	o.Clock.Stamp(&volume.DetachRequestedAt)
@@ -64,12 +65,14 @@ func (o *Outage) SetProof(volume *v1alpha1.VolumeRecord, proof v1alpha1.Proof) {
 	}
 }
 
-// NoteAttachment notes the first half of a proof by detach. It is stored before the attachment
-// is deleted, so a new leader knows it too.
+// NoteAttachment records that the attachment was attached and had its attacher's finalizer, which a proof by detach requires.
+// It is stored before the attachment is deleted, so a new leader knows it too.
 func (o *Outage) NoteAttachment(volume *v1alpha1.VolumeRecord) {
 	if a := o.Attachment(volume.Attachment); a != nil {
 		volume.AttachmentUID = a.UID
-		volume.AttacherSeen = volume.AttacherSeen || a.Attached && a.AttacherFinalizer
+		if a.Attached && a.AttacherFinalizer {
+			volume.AttacherSeen = true
+		}
 	}
 }
 

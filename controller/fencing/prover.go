@@ -17,7 +17,7 @@ import (
 type Prover struct {
 	outage   *Outage
 	byMethod map[settings.Method]Fence
-	// Fences holds one for each method, and the others those among them that are of that kind.
+	// Fences holds every method's Fence. NodeFences and OffFences hold those of them that implement these interfaces.
 	Fences     []Fence
 	NodeFences []NodeFence
 	OffFences  []OffFence
@@ -125,7 +125,8 @@ func (p *Prover) fenceNotStarted(volume *v1alpha1.VolumeRecord) Assessment {
 	if p.outage.Health.Off {
 		return Assessment{Proof: p.outage.Health.OffProof()}
 	}
-	return Assessment{Verdict: p.outage.Unproven(reason.FenceNotStarted, "Volume %s needs a fence that cuts off the whole node, and an annotation alone does not start one. Select the pod by %s or %s, or",
+	return Assessment{Verdict: p.outage.Unproven(reason.FenceNotStarted,
+		"Volume %s needs a fence that cuts off the whole node, and an annotation alone does not start one. Select the pod by %s or %s, or",
 		volume.Label(), settings.NamePolicy, settings.NameControllerOwned)}
 }
 
@@ -154,6 +155,13 @@ func (p *Prover) NeedsNoDetach(mount cluster.Mount) bool {
 		return false
 	}
 	return !slices.ContainsFunc(append(o.MountsOf(mount.Name), mount), func(m cluster.Mount) bool {
-		return m.Attachable() && (!m.MultiNode || method.For(m, o.Config.Fencing).Method == settings.Detach && !o.Health.ConfirmedOff && !readOnly(o, m))
+		if !m.Attachable() {
+			return false
+		}
+		if !m.MultiNode {
+			return true
+		}
+		fencedByDetach := method.For(m, o.Config.Fencing).Method == settings.Detach
+		return fencedByDetach && !o.Health.ConfirmedOff && !readOnly(o, m)
 	})
 }

@@ -17,7 +17,7 @@ type controlPlane struct {
 	// isServer and isMember say whether that node runs an API server, and whether it may run etcd.
 	isServer, isMember bool
 	healthyServers     int
-	// Of the members of etcd, the healthy are not known to be broken, and the seenHealthy have an etcd pod that is Ready.
+	// members counts the members of etcd. healthyMembers are not known to be broken, and seenHealthy have an etcd pod that is Ready.
 	members, healthyMembers, seenHealthy int
 }
 
@@ -88,8 +88,9 @@ func (c controlPlane) risk() string {
 	}
 }
 
-// quorumAtRisk asks more for a member that may be running. A Ready node's etcd can be dead, and the quorum then rests on this one.
-// It cannot rest on one that is silent, since the API server has just taken our write.
+// quorumAtRisk says why stopping the machine could break the control plane, or is empty. If the machine may still be running,
+// the other members must be seen to have a quorum, since a Ready node's etcd can be dead. If it is silent, they must have one
+// already, since the API server has just accepted our write.
 func (o *Outage) quorumAtRisk() string {
 	c := controlPlaneWithout(&o.Snapshot)
 	if risk := c.risk(); risk != "" {

@@ -70,8 +70,8 @@ func Since(request *v1alpha1.FenceRequest, at time.Time) time.Duration {
 
 // RunsOn reports that the boot which should have ended at that time has not: its kubelet has reported in since.
 func (o *Outage) RunsOn(request *v1alpha1.FenceRequest, stopped time.Time) bool {
-	// A kubelet that has just booted may renew its Lease before it reports its boot ID. But if its machine has been away for
-	// this long, Kubernetes has marked the node Unknown, and only that report ends that.
+	// A kubelet that has just booted may renew its Lease before it reports its new boot ID. But if the machine had been away for
+	// this long, Kubernetes would have set Ready to Unknown, and only the status with the new boot ID would change that.
 	const noticed = 90 * time.Second
 	return o.Node.BootID == request.BootID && o.Node.Ready != corev1.ConditionUnknown && o.Lease.LastHeard().After(stopped.Add(noticed))
 }

@@ -34,7 +34,9 @@ type Controller struct {
 // New wires a controller to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
 	c := &Controller{store: store, emit: emit, log: log.WithField("service", types.MetricsService)}
-	c.Loop = loop.New(ctx, loop.Config[string]{Name: "metrics-service", Workers: 1, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log})
+	c.Loop = loop.New(ctx, loop.Config[string]{
+		Name: "metrics-service", Workers: 1, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log,
+	})
 	wake := func() { c.Wake(types.MetricsService) }
 	store.OnSettingsChange(wake)
 	store.OnMetricsServiceChange(wake)
@@ -77,7 +79,8 @@ func (c *Controller) report(service *corev1.Service, cfg settings.Settings) {
 	event := datastore.Event{
 		About:   corev1.ObjectReference{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name, UID: service.UID},
 		Warning: true, Reason: ForeignOwner, Action: "KeepMetricsService",
-		Message: fmt.Sprintf("The Service belongs to %s %s, so unmoor leaves it alone, and its metrics may go unscraped. Rename that Service, or run: %s",
+		Message: fmt.Sprintf("The Service belongs to %s %s, so unmoor leaves it alone, and its metrics may go unscraped. "+
+			"Rename that Service, or run: %s",
 			owner.Kind, owner.Name, cfg.SetCommand(settings.NameMetricsService, "false")),
 	}
 	c.emit(event)

@@ -19,10 +19,12 @@ func (j offJudge) confirmationEvidence() (e v1alpha1.OffEvidence, found bool) {
 		return e, true
 	}
 	if reading := j.Seen.Device; reading.Device == cluster.VersionOf(j.Devices[0]) {
-		// The command gave this confirmation only once the device no longer said so. The answer is therefore news, whatever its age.
+		// The command confirmed only after the device had stopped reporting the machine on. So a reading that says
+		// it has power voids the confirmation, however old the reading is.
 		e.Void = e.Void || reading.Power.HasPower()
 		return e, true
 	}
-	// The command went by a status that may be as old as the last manager. The device's first answer brings another decision.
+	// This manager has no reading yet, and the device's status that the command checked may be stale. So a new confirmation does
+	// not count until the device's first answer, which wakes the node again.
 	return e, stored
 }

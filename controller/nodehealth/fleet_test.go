@@ -62,8 +62,12 @@ func newFleet(t *testing.T, size int, lease time.Duration, prepare ...func(*flee
 		return nodehealth.DownNodeFacts{Selected: f.byName[name].selected}
 	}
 	for i := range size {
-		m := &machine{renews: true, answer: nodehealth.Connected, selected: true, nextRenewal: f.now.Add(lease / 4 * time.Duration(i) / time.Duration(size))}
-		m.node = cluster.Node{Meta: cluster.Meta{Name: fmt.Sprint("node-", i)}, Kubelet: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(i+1))}
+		firstRenewal := f.now.Add(lease / 4 * time.Duration(i) / time.Duration(size))
+		m := &machine{renews: true, answer: nodehealth.Connected, selected: true, nextRenewal: firstRenewal}
+		m.node = cluster.Node{
+			Meta:    cluster.Meta{Name: fmt.Sprint("node-", i)},
+			Kubelet: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(i+1)),
+		}
 		f.machines, f.byName[m.node.Name] = append(f.machines, m), m
 		f.setReady(m, corev1.ConditionTrue)
 		f.heartbeat(m)
@@ -154,7 +158,9 @@ func (f *fleet) probe() {
 
 func (f *fleet) decide(m *machine) {
 	pod := &cluster.Pod{Controller: &v1alpha1.Owner{Kind: "StatefulSet"}, Phase: corev1.PodRunning, Claims: []cluster.ClaimUse{{Name: "data"}}}
-	snapshot := cluster.Snapshot{NodeName: m.node.Name, Node: &m.node, Lease: m.lease, Pods: []cluster.Workload{{Pod: pod}}, Seen: f.Observation(m.node.Name, f.now)}
+	snapshot := cluster.Snapshot{
+		NodeName: m.node.Name, Node: &m.node, Lease: m.lease, Pods: []cluster.Workload{{Pod: pod}}, Seen: f.Observation(m.node.Name, f.now),
+	}
 	d := plan.Decide(snapshot, f.cfg, types.Now{Local: f.now, Server: f.now})
 	m.nextCheck = time.Time{}
 	if d.NextCheck > 0 {

@@ -74,10 +74,12 @@ func Judge(snapshot *cluster.Snapshot, cfg settings.Settings, clock *types.Clock
 	}
 	for _, e := range h.offEvidence {
 		h.Off = h.Off || !e.Void
-		h.ConfirmedOff = h.ConfirmedOff || !e.Void && e.Source != types.OutOfServiceTaint
+		confirms := !e.Void && e.Source != types.OutOfServiceTaint
+		h.ConfirmedOff = h.ConfirmedOff || confirms
 	}
 	ordinary := h.silentAndNotReady()
-	h.Early = !ordinary && (h.heartbeatLost() || reportedOff && cfg.Trigger == settings.HeartbeatLost)
+	downByReport := reportedOff && cfg.Trigger == settings.HeartbeatLost
+	h.Early = !ordinary && (h.heartbeatLost() || downByReport)
 	h.Down = ordinary || h.Early
 	return h
 }
@@ -145,11 +147,14 @@ func (h *Health) StillRenewing() bool {
 // OffOrLost reports a node that is not healthy, whatever its Ready condition still says.
 func (h *Health) OffOrLost() bool { return h.Off || h.status.NodeLost() }
 
-// LeaseJustDeleted reports a lost node whose Lease has only just been deleted, as it is with the
-// Node. The Lease may have taken the news of a last renewal with it, so nothing may be written.
+// LeaseJustDeleted reports a lost node whose Lease has only just been deleted, as happens when the Node is. The manager may
+// have missed a last renewal just before that, so nothing may be written.
 func (h *Health) LeaseJustDeleted() bool {
 	s := h.snapshot
-	return h.status.NodeLost() && s.Lease == nil && !h.clock.LocalElapsed(latest(s.Seen.SilentSince, s.Seen.LeaseGoneSince), HeartbeatTimeout(nil, h.cfg))
+	if !h.status.NodeLost() || s.Lease != nil {
+		return false
+	}
+	return !h.clock.LocalElapsed(latest(s.Seen.SilentSince, s.Seen.LeaseGoneSince), HeartbeatTimeout(nil, h.cfg))
 }
 
 // Verdict blocks unless the node is down.
@@ -158,13 +163,15 @@ func (h *Health) Verdict() types.Verdict {
 	case h.Replaced:
 		return types.NewVerdict(reason.NodeReplaced, "A new Node has taken the name.")
 	case h.LeaseJustDeleted():
-		return types.NewVerdict(reason.NodeNotDown, "The node's Lease has just been deleted, and may have taken a last renewal with it. The wait for one starts again.")
+		return types.NewVerdict(reason.NodeNotDown,
+			"The node's Lease has just been deleted, and may have taken a last renewal with it. The wait for one starts again.")
 	case h.Down:
 		return types.Verdict{}
 	case h.snapshot.Node.IsReady() && !h.OffOrLost():
 		return types.NewVerdict(reason.NodeReturned, readyAgain)
 	case h.StillRenewing():
-		return types.NewVerdict(reason.NodeStillRenewing, "The node is not Ready, but its kubelet still renews its Lease, so nothing is forced. Repair or drain the node.")
+		return types.NewVerdict(reason.NodeStillRenewing,
+			"The node is not Ready, but its kubelet still renews its Lease, so nothing is forced. Repair or drain the node.")
 	default:
 		return types.NewVerdict(reason.NodeNotDown, "The node counts as down once the manager has seen it silent and not Ready for %s (%s).",
 			settings.FormatDuration(h.cfg.NodeDownDelay), settings.NameNodeDownDelay)

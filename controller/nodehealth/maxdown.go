@@ -48,7 +48,9 @@ func LostSince(lease *cluster.Lease, otherwise time.Time) time.Time {
 
 // explained is true of a node that is known to be off, is being worked on, or was drained.
 func (l Loss) explained() bool {
-	return l.Off || l.Node != nil && l.Node.Maintenance != "" || l.Node.CordonedByOthers() && !l.Selected
+	inMaintenance := l.Node != nil && l.Node.Maintenance != ""
+	drained := l.Node.CordonedByOthers() && !l.Selected
+	return l.Off || inMaintenance || drained
 }
 
 // NodeCount is the count of nodes that is held against max-down-nodes.
@@ -72,9 +74,11 @@ func Count(losses []Loss, nodes int, cfg settings.Settings, now time.Time) NodeC
 		}
 		together, latest := open[:n], n == len(open)
 		recent := now.Sub(together[n-1].Since) <= lossWindow
-		// A burst of losses counts if it is recent, if it alone exceeds the limit and has a selected pod, or if it is the latest and within the limit.
+		// A burst of losses counts if it is recent, if it alone exceeds the limit and has a selected pod, or if it
+		// is the latest and within the limit.
 		overLimit := n > limit && slices.ContainsFunc(together, func(l Loss) bool { return l.Selected })
-		if recent || overLimit || latest && n <= limit {
+		latestWithinLimit := latest && n <= limit
+		if recent || overLimit || latestWithinLimit {
 			down += n
 		}
 		open = open[n:]
@@ -101,7 +105,9 @@ func MaxDownVerdict(seen cluster.Observation, cfg settings.Settings) types.Verdi
 	if seen.DownNodes <= limit {
 		return types.Verdict{}
 	}
-	return types.NewVerdict(reason.TooManyNodesDown, "More than %d of the nodes are down (%s is %s), which points at the network or the control plane. Bring nodes back, confirm those that are off, delete those that are gone for good, or raise the limit.",
+	return types.NewVerdict(reason.TooManyNodesDown,
+		"More than %d of the nodes are down (%s is %s), which points at the network or the control plane. "+
+			"Bring nodes back, confirm those that are off, delete those that are gone for good, or raise the limit.",
 		limit, settings.NameMaxDownNodes, cfg.MaxDownNodes)
 }
 
@@ -115,5 +121,8 @@ func MaintenanceVerdict(node *cluster.Node) types.Verdict {
 			Suggest(types.Remedy{Text: "If it is not coming back:", Command: types.NewCommand("unmoor", "maintenance", "end", node.Name)})
 	}
 	return types.NewVerdict(reason.Maintenance, "The node's absence is planned.").
-		Suggest(types.Remedy{Text: "If it is not coming back:", Command: types.NewCommand("kubectl", "annotate", "node", node.Name, node.Maintenance+"-")})
+		Suggest(types.Remedy{
+			Text:    "If it is not coming back:",
+			Command: types.NewCommand("kubectl", "annotate", "node", node.Name, node.Maintenance+"-"),
+		})
 }

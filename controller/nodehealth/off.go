@@ -11,10 +11,10 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// ConfirmOffSource is that of an administrator's evidence.
+// ConfirmOffSource is the source of the evidence that an administrator gives with `unmoor confirm-off`.
 const ConfirmOffSource = "confirm-off"
 
-// ConfirmOff is the way out of every missing proof.
+// ConfirmOff is the remedy that is suggested whenever a proof is missing.
 func ConfirmOff(node string) types.Remedy {
 	return types.Remedy{Text: "make sure that the machine is off and run:", Command: types.NewCommand("unmoor", "confirm-off", node)}
 }
@@ -59,7 +59,11 @@ func (j offJudge) taintEvidence() (e v1alpha1.OffEvidence, found bool) {
 	case dated && (!isNew || !j.voided(known) || !since.After(known.Since.Time)):
 		return known, true
 	case isNew:
-		return v1alpha1.OffEvidence{Source: types.OutOfServiceTaint, Since: &metav1.MicroTime{Time: since}, LeaseRenewTime: j.lastLease().Heartbeat()}, true
+		return v1alpha1.OffEvidence{
+			Source:         types.OutOfServiceTaint,
+			Since:          &metav1.MicroTime{Time: since},
+			LeaseRenewTime: j.lastLease().Heartbeat(),
+		}, true
 	default:
 		return v1alpha1.OffEvidence{Source: types.OutOfServiceTaint, Void: true}, !j.replaced && j.Node.HasTaint(types.OutOfServiceTaint)
 	}
@@ -74,14 +78,18 @@ func (j offJudge) taintNotBefore(recorded bool) (since time.Time, isNew bool) {
 	}
 	after := func(at time.Time) bool { return !lease.Written.IsZero() && at.After(lease.Written) }
 	// These times are whole seconds. Within one, the order in which the manager saw the two decides.
-	if at := seen.NotBefore; !at.IsZero() && (after(at) || !at.Before(lease.Written) && seen.Heartbeat.Equal(lease.Renewed)) {
+	seenAfterHeartbeat := !seen.NotBefore.Before(lease.Written) && seen.Heartbeat.Equal(lease.Renewed)
+	if at := seen.NotBefore; !at.IsZero() && (after(at) || seenAfterHeartbeat) {
 		return at, true
 	}
 	if taint == nil {
 		return time.Time{}, false
 	}
-	// Whoever sets TimeAdded has a clock of their own, which cannot be right if it is ahead of the write.
-	if at := taint.TimeAdded; at != nil && after(at.Time) && (j.Node.TaintsWritten.IsZero() || !at.After(j.Node.TaintsWritten.Add(time.Second))) {
+	// TimeAdded comes from the clock of whoever set the taint, so it is not trusted if it is later than the write of the taints.
+	notAheadOfWrite := func(at time.Time) bool {
+		return j.Node.TaintsWritten.IsZero() || !at.After(j.Node.TaintsWritten.Add(time.Second))
+	}
+	if at := taint.TimeAdded; at != nil && after(at.Time) && notAheadOfWrite(at.Time) {
 		return at.Time, true
 	}
 	if stored := j.record; stored != nil && !recorded && stored.Status.DownAt != nil && stored.Status.LeaseRenewTime.Equal(lease.Heartbeat()) {
@@ -109,13 +117,17 @@ func (j offJudge) voided(e v1alpha1.OffEvidence) bool {
 	if e.Void || j.replaced || answers {
 		return true
 	}
-	return j.Lease.RenewedSince(e.LeaseRenewTime) || j.Lease == nil && j.mayHaveRenewedBeforeLeaseWent(e)
+	if j.Lease.RenewedSince(e.LeaseRenewTime) {
+		return true
+	}
+	return j.Lease == nil && j.mayHaveRenewedBeforeLeaseWent(e)
 }
 
 // mayAnswerAgain is true of a machine that was reset. It is soon on the network again, but can start no pod until it has reached
 // the API server. One that has answered throughout has plainly not been reset, whatever its model did in a test.
 func (j offJudge) mayAnswerAgain(e v1alpha1.OffEvidence) bool {
-	wentSilent := j.Seen.PortWentSilent || j.record != nil && j.record.Status.PortWentSilent
+	recordedSilent := j.record != nil && j.record.Status.PortWentSilent
+	wentSilent := j.Seen.PortWentSilent || recordedSilent
 	return e.Source == v1alpha1.WatchdogSource && j.Watchdog.Tested() && wentSilent
 }
 

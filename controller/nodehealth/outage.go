@@ -29,7 +29,8 @@ func (h *Health) Track(s *v1alpha1.NodeFailoverStatus) {
 		h.clock.Stamp(&s.ReturnedAt)
 	}
 	// The record outlasts this manager's memory of it.
-	s.ShutdownAnnounced = h.snapshot.Seen.ShutdownAnnounced || s.ShutdownAnnounced && !h.snapshot.Node.IsReady()
+	stillShutDown := s.ShutdownAnnounced && !h.snapshot.Node.IsReady()
+	s.ShutdownAnnounced = h.snapshot.Seen.ShutdownAnnounced || stillShutDown
 	// A device stops saying so when the firmware is done, and the machine is not on the network until later.
 	s.BootReported = s.NodeLost() && (s.BootReported || h.snapshot.Seen.Device.Booting)
 	s.PortWentSilent = s.NodeLost() && h.snapshot.Watchdog != nil && (s.PortWentSilent || h.snapshot.Seen.PortWentSilent)
@@ -37,7 +38,8 @@ func (h *Health) Track(s *v1alpha1.NodeFailoverStatus) {
 
 func (h *Health) startOutage() {
 	s, node, lease := h.status, h.snapshot.Node, h.snapshot.Lease
-	if last := s.StatusHeartbeatTime; node != nil && !node.HasTaint(types.FailedOverTaint) && last != nil && !last.Time.Equal(node.StatusHeartbeat) {
+	untainted := node != nil && !node.HasTaint(types.FailedOverTaint)
+	if last := s.StatusHeartbeatTime; untainted && last != nil && !last.Time.Equal(node.StatusHeartbeat) {
 		// Its volumesInUse is the kubelet's own report again, and our earlier edit no longer casts doubt on it.
 		h.NewOutage.AfterCleanReturn = true
 		for i := range s.Volumes {

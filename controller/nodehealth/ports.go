@@ -75,11 +75,12 @@ func (p *portHistory) silent(now time.Time) bool {
 	return !p.failingSince.IsZero() && p.lastFailure.Sub(p.failingSince) >= PortSilence && now.Sub(p.lastFailure) < PortEvidenceAge
 }
 
-// due cuts one pause short in a run of failures, for the probe that will time out just
-// as the run is long enough. Waiting for its turn would add to every failover.
+// due reports whether the port is to be probed. In a run of failures one probe is sent early, so that it times out just as the
+// run reaches PortSilence. Waiting for probeInterval instead would delay every failover.
 func (p *portHistory) due(now time.Time) bool {
 	deciding := p.failingSince.Add(PortSilence - probeTimeout)
-	return now.Sub(p.lastProbe) >= probeInterval || p.failing(now) && p.lastProbe.Before(deciding) && !now.Before(deciding)
+	decidingProbeDue := p.failing(now) && p.lastProbe.Before(deciding) && !now.Before(deciding)
+	return now.Sub(p.lastProbe) >= probeInterval || decidingProbeDue
 }
 
 // renewal notes that the node is alive. If its port has long been silent all the same,
@@ -143,8 +144,9 @@ func (t *Tracker) withFence(cfg settings.Settings, now time.Time) []*history {
 		isLost := CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg))
 		inDoubt := !h.port.reached || now.Sub(h.port.lastProbe) >= reachedFor
 		worthTrying := inDoubt && h.renewedAt.After(h.port.lastProbe)
+		needsProbe := isLost || worthTrying
 		switch {
-		case !isLost && !worthTrying || !t.factsOf(name, h).mayBeStopped():
+		case !needsProbe || !t.factsOf(name, h).mayBeStopped():
 		case isLost:
 			lost = append(lost, h)
 		default:
@@ -171,15 +173,16 @@ func (t *Tracker) findSuspects(cfg settings.Settings, now time.Time) {
 	}
 }
 
-// queues returns the most urgent nodes that each of the two budgets allows. It runs ten
-// times a second over every node, so it drops those that cannot make the cut first of all.
+// queues returns the most urgent nodes that each of the two budgets allows. It runs ten times a second over every node, so it
+// first skips those that would not fit in the budget.
 func (t *Tracker) queues(cfg settings.Settings, now time.Time) (suspect, routine []*history) {
 	for name, h := range t.nodes {
 		switch {
 		case len(routine) == routinePerTick && !h.port.lastProbe.Before(routine[routinePerTick-1].port.lastProbe) && t.suspects[name] == nil:
 		case !h.mayProbe(now) || t.downAnyway(h, cfg, now):
 		case h.port.reached && h.untilOverdue(cfg, now) > PortSilence+probeInterval && len(t.suspects) == 0 && !t.factsOf(name, h).HasDevice:
-			// With no device to ask, its port's silence could not matter yet. But when one node is in trouble, it matters how many are.
+			// Its Lease is far from overdue and it has no FenceDevice, so a failing port could not matter yet. Once any node is
+			// suspected, it is probed all the same, since max-down-nodes needs to know how many fail.
 		case !t.factsOf(name, h).Selected:
 		case h.port.reached && t.suspects[name] != nil:
 			suspect = append(suspect, h)
@@ -274,7 +277,7 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 	case answer == NoAnswer && probe.Started.Before(latest(port.lastAnswer, h.renewedAt)):
 		// Probes overlap, and this one is older than a sign of life.
 	case answer == NoAnswer:
-		// The first failure starts the preflights.
+		// The first failure wakes the node, so that its pods' preflights start.
 		first := port.failingSince.IsZero() || probe.Started.Sub(port.lastTried) > PortEvidenceAge
 		if first {
 			port.failingSince = probe.Started
@@ -299,7 +302,8 @@ func (t *Tracker) SeeProbe(probe Probe, answer Answer, now time.Time) (affected 
 		port.reached = true
 		// A node's own renewal ends its run of failures, so it cannot be its own peer.
 		both, remote := earliest(h.renewedAt, probe.Started), !t.factsOf(probe.Node, h).RunsManager
-		if both.After(t.lastPeerAnswer) || remote && both.After(t.lastRemoteAnswer) {
+		newRemoteAnswer := remote && both.After(t.lastRemoteAnswer)
+		if both.After(t.lastPeerAnswer) || newRemoteAnswer {
 			for name := range t.awaitingPeer(now) {
 				affected = types.AppendNew(affected, name)
 			}
@@ -327,7 +331,8 @@ func (t *Tracker) SeeOffProbe(node string, answer Answer, now time.Time) (alive 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := t.history(node, now)
-	if alive = answer == Connected || answer == Refused && h.port.reached; !alive {
+	refusedByHost := answer == Refused && h.port.reached
+	if alive = answer == Connected || refusedByHost; !alive {
 		h.foundOff = now
 	}
 	return alive

@@ -222,7 +222,8 @@ func TestWhichNodesAreProbed(t *testing.T) {
 		f.run(time.Minute)
 		probed(f)
 		f.run(5 * time.Second)
-		same(t, "probes of the node that has just renewed, and of the dead one", [2]int{}, [2]int{len(f.machines[0].probed), len(f.machines[1].probed)})
+		same(t, "probes of the node that has just renewed, and of the dead one",
+			[2]int{}, [2]int{len(f.machines[0].probed), len(f.machines[1].probed)})
 	})
 }
 

@@ -74,7 +74,7 @@ func Classify(err error, took time.Duration) Answer {
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ECONNRESET):
 		return Refused
 	case took > 2*probeTimeout:
-		// The manager itself stood still, and may have missed the answer.
+		// The dial took far longer than its timeout, so the manager's process was stalled, and may have missed the answer.
 		return Inconclusive
 	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTDOWN),
 		errors.As(err, &timeout) && timeout.Timeout():

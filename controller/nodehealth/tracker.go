@@ -12,11 +12,11 @@ import (
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-// PingGap is how long the API server may go unheard before the connection counts as lost, even if it was the manager that stood still.
+// PingGap is how long the API server may go unheard before the connection counts as lost, even if the manager itself was stalled.
 const PingGap = 5 * time.Second
 
-// Tracker times each node's silence and unreadiness on the manager's monotonic clock.
-// For those it trusts no timestamp in any object, and only counts time during which it could see.
+// Tracker times on the manager's monotonic clock how long each node has been silent or not Ready. For that it trusts no
+// timestamp in any object, and counts only the time during which it was connected to the API server.
 type Tracker struct {
 	settings func() settings.Settings
 	occupied func(node string) bool
@@ -65,7 +65,14 @@ type history struct {
 // NewTracker returns a tracker that is not connected yet. occupied says whether pods
 // are still bound to a node.
 func NewTracker(cfg func() settings.Settings, occupied func(node string) bool, facts func(node string) DownNodeFacts) *Tracker {
-	return &Tracker{settings: cfg, occupied: occupied, facts: facts, nodes: map[string]*history{}, unready: map[string]*history{}, suspects: map[string]*history{}}
+	return &Tracker{
+		settings: cfg,
+		occupied: occupied,
+		facts:    facts,
+		nodes:    map[string]*history{},
+		unready:  map[string]*history{},
+		suspects: map[string]*history{},
+	}
 }
 
 func (t *Tracker) history(name string, now time.Time) *history {
@@ -103,7 +110,8 @@ func (t *Tracker) SeeNode(name string, node *cluster.Node, now time.Time) {
 		h.outOfService = dateTaint(h.node, node, h.lease)
 	}
 	h.node = node
-	h.shuttingDown = node != nil && (node.ShuttingDown || h.shuttingDown && !node.IsReady())
+	stillShutDown := h.shuttingDown && !node.IsReady()
+	h.shuttingDown = node != nil && (node.ShuttingDown || stillShutDown)
 	switch {
 	case node.IsReady():
 		h.notReadySince, h.renewed = time.Time{}, false
@@ -300,5 +308,6 @@ func (t *Tracker) Suspected(node string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := t.nodes[node]
-	return t.suspects[node] != nil || h != nil && h.lease != nil && !h.outOfService.NotBefore.IsZero() && !h.outOfService.NotBefore.Before(h.lease.Written)
+	saidOff := h != nil && h.lease != nil && !h.outOfService.NotBefore.IsZero() && !h.outOfService.NotBefore.Before(h.lease.Written)
+	return t.suspects[node] != nil || saidOff
 }

@@ -29,7 +29,9 @@ func New(
 		emit(event)
 		event.Log(log.WithField("node", event.About.Name))
 	}}
-	l := loop.New(ctx, loop.Config[string]{Name: "nodewatchdog", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log})
+	l := loop.New(ctx, loop.Config[string]{
+		Name: "nodewatchdog", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log,
+	})
 	r.Wake = l.Wake
 	r.CachedSettings = settings.Watch(store, func(_, _ *settings.Settings) {
 		for _, w := range store.CachedWatchdogs() {
@@ -48,7 +50,8 @@ func New(
 	}
 	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
 		before, after := change.Old, change.New
-		if before == nil || after == nil || before.Ready != after.Ready || before.BootID != after.BootID || !maps.Equal(before.Labels, after.Labels) {
+		addedOrDeleted := before == nil || after == nil
+		if addedOrDeleted || before.Ready != after.Ready || before.BootID != after.BootID || !maps.Equal(before.Labels, after.Labels) {
 			l.Wake(VotersKey)
 		}
 		l.Wake(change.Either().Name)

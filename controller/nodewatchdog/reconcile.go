@@ -63,7 +63,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 	node, stored := r.Cluster.CachedNode(name), r.Cluster.CachedWatchdog(name)
 	if node == nil || r.Nodes == nil || !r.Nodes.Matches(labels.Set(node.Labels)) {
 		// The machine of a deleted Node may run on, and its watchdog may be the only proof for the pods that are left.
-		if stored == nil || node == nil && r.Nodes != nil && stored.Status.Lease != nil && r.Cluster.CachedNodeInUse(name) {
+		armedOnDeletedNode := stored != nil && node == nil && r.Nodes != nil && stored.Status.Lease != nil
+		mayStillProve := armedOnDeletedNode && r.Cluster.CachedNodeInUse(name)
+		if stored == nil || mayStillProve {
 			return 0, nil
 		}
 		return 0, r.Cluster.DeleteWatchdog(ctx, stored)
@@ -111,7 +113,8 @@ func (r *Reconciler) currentFleet(afresh bool) *fleet {
 	forAll := !slices.Equal(before.usual, after.usual) || !maps.Equal(before.tests, after.tests)
 	otherCandidates := !slices.Equal(before.candidates, after.candidates)
 	for _, w := range watchdogs {
-		if forAll || otherCandidates && len(w.Spec.UnheardVoters)+len(w.Status.SilentVoters) > 0 {
+		mayGetOtherVoters := otherCandidates && len(w.Spec.UnheardVoters)+len(w.Status.SilentVoters) > 0
+		if forAll || mayGetOtherVoters {
 			r.Wake(w.Name)
 		}
 	}

@@ -65,7 +65,7 @@ func (f *fleet) specFor(s subject, cfg settings.Settings) v1alpha1.NodeWatchdogS
 	}
 
 	if !spec.Needed && !before.Needed && len(spec.Voters) == len(before.Voters) {
-		// Such an agent only counts its voters, which is not worth a write to each for every change.
+		// An agent whose watchdog is not needed only checks the number of its voters, so other changes are not worth a write.
 		spec.Voters = before.Voters
 	}
 	if !slices.Equal(spec.Voters, before.Voters) {
@@ -83,6 +83,7 @@ func (s subject) podsNeedIt(cfg settings.Settings) bool {
 
 // leaseAtStake reports whether the node is lost with its watchdog on. That lease may still bring a proof, when a voter returns.
 func (s subject) leaseAtStake() bool {
-	lost := !s.node.IsReady() || s.stored.Revoked() || s.record != nil && s.record.Status.NodeLost()
+	lostOnRecord := s.record != nil && s.record.Status.NodeLost()
+	lost := !s.node.IsReady() || s.stored.Revoked() || lostOnRecord
 	return lost && s.stored.Spec.Needed
 }

@@ -2,7 +2,7 @@ package nodewatchdog
 
 import "github.com/unmoor-io/unmoor/types/v1alpha1"
 
-// machineType is what one test speaks for. A machine that does not say what model it is may be like no other.
+// machineType identifies the machines to which one test's result applies. A machine that reports no model is a type of its own.
 type machineType struct {
 	v1alpha1.WatchdogHardware
 	onlyNode string

@@ -32,7 +32,9 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	metrics := telemetry.MetricsFrom(ctx)
 	metrics.ExportOpenRequests(store.CachedOpenRequestCount)
 	r := &Reconciler{Cluster: counting{store, metrics}, Emit: emit, Log: log}
-	l := loop.New(ctx, loop.Config[cluster.PodName]{Name: "recreate", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log})
+	l := loop.New(ctx, loop.Config[cluster.PodName]{
+		Name: "recreate", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log,
+	})
 	store.OnRequestInputChange(l.Wake)
 	return l
 }
@@ -86,14 +88,17 @@ func (r *Reconciler) announce(request *v1alpha1.ContainerRecreateRequest) {
 	outcome := meta.FindStatusCondition(request.Status.Conditions, v1alpha1.RecreateSucceeded)
 	event := datastore.Event{
 		About: corev1.ObjectReference{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: "ContainerRecreateRequest", Namespace: request.Namespace, Name: request.Name, UID: request.UID,
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: "ContainerRecreateRequest",
+			Namespace: request.Namespace, Name: request.Name, UID: request.UID,
 		},
 		Warning: outcome.Status != metav1.ConditionTrue, Reason: outcome.Reason, Action: "RecreateContainers", Message: outcome.Message,
 	}
 	r.Emit(event)
 	event.Log(r.Log.WithFields(logrus.Fields{"request": request.Name, "pod": cluster.PodOf(request).String()}))
 	if request.Status.PodUID != "" {
-		event.About = corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: request.Namespace, Name: request.Spec.PodName, UID: request.Status.PodUID}
+		event.About = corev1.ObjectReference{
+			APIVersion: "v1", Kind: "Pod", Namespace: request.Namespace, Name: request.Spec.PodName, UID: request.Status.PodUID,
+		}
 		event.Message = "Request " + request.Name + ": " + event.Message
 		r.Emit(event)
 	}

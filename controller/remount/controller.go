@@ -37,8 +37,12 @@ type Controller struct {
 func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
 	c := &Controller{store: store, emit: emit, log: log}
 	c.cfg = settings.Watch(store, c.settingsChanged)
-	c.claims = loop.New(ctx, loop.Config[cluster.ClaimName]{Name: "remount-request", Workers: 1, Reconcile: c.reconcileClaim, Routine: datastore.IsStale, Log: log})
-	c.pods = loop.New(ctx, loop.Config[cluster.PodName]{Name: "remount", Workers: 1, Reconcile: c.reconcilePod, Routine: datastore.IsStale, Log: log})
+	c.claims = loop.New(ctx, loop.Config[cluster.ClaimName]{
+		Name: "remount-request", Workers: 1, Reconcile: c.reconcileClaim, Routine: datastore.IsStale, Log: log,
+	})
+	c.pods = loop.New(ctx, loop.Config[cluster.PodName]{
+		Name: "remount", Workers: 1, Reconcile: c.reconcilePod, Routine: datastore.IsStale, Log: log,
+	})
 
 	store.OnRemountRequestChange(c.claims.Wake)
 	store.OnRemountSurroundingsChange(c.wakePod)
@@ -70,7 +74,8 @@ func (c *Controller) settingsChanged(before, after *settings.Settings) {
 	c.store.EachCachedRemountRequest(c.claims.Wake)
 }
 
-// wakeConcerned is for the pods that were there at the start. A queue that had once held them all would keep its size.
+// wakeConcerned wakes those of the pods found at startup that need a remount. Waking them all would grow the
+// work queue, which never gives that memory back.
 func (c *Controller) wakeConcerned() {
 	cfg := c.cfg.Get()
 	if !cfg.Remount {

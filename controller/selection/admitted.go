@@ -11,7 +11,8 @@ import (
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
-// willReplacementBeAdmitted works the answer out. A dry run would take the right to create pods in every namespace.
+// willReplacementBeAdmitted applies the admission rules itself. A server-side dry run would need permission
+// to create pods in every namespace.
 func (r *Review) willReplacementBeAdmitted(m Member, _ Group) types.Verdict {
 	if m.NamespaceDeleted {
 		return types.NewVerdict(reason.ReplacementRefused, "Namespace %s is being deleted, and takes no new pod.", m.Namespace)

@@ -56,13 +56,17 @@ func Members(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg setti
 	return members
 }
 
-// stuckTerminating reports a selected pod that has finished, and that its dead kubelet cannot remove. Once it has its proof it counts as gone.
+// stuckTerminating reports a selected pod that has finished, and that its dead kubelet cannot remove. Once it
+// has its proof it counts as gone.
 func stuckTerminating(pod cluster.Workload, status *v1alpha1.NodeFailoverStatus, cfg settings.Settings) bool {
 	if !pod.Lingering() || Select(pod, cfg).Blocks() {
 		return false
 	}
 	entry := status.FindPod(v1alpha1.PodKey{UID: pod.UID})
-	return entry == nil || entry.FencedAt == nil && entry.ReleasedAt == nil
+	if entry == nil {
+		return true
+	}
+	return entry.FencedAt == nil && entry.ReleasedAt == nil
 }
 
 // mostWaiting bounds the pods that are listed for one volume. One is enough to free it, and a shared volume may have thousands.
@@ -71,7 +75,8 @@ const mostWaiting = 10
 // WaitingElsewhere finds the Members that have WaitsElsewhere set. status may be nil.
 func WaitingElsewhere(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg settings.Settings) (members []Member) {
 	leftBehind := func(m cluster.Mount) bool {
-		attached := node.AttachmentOf(m.Volume) != nil || node.Node != nil && slices.Contains(node.Node.VolumesAttached, m.Name)
+		listedAsAttached := func() bool { return node.Node != nil && slices.Contains(node.Node.VolumesAttached, m.Name) }
+		attached := node.AttachmentOf(m.Volume) != nil || listedAsAttached()
 		return attached && node.Unused(m.Name) && !status.VolumeInProgress(m.Name)
 	}
 	type queue struct {
@@ -140,7 +145,9 @@ func Groups(members []Member, needNotJoin func(cluster.Mount) bool) []Group {
 // WaitsFor is the verdict for a member that only another of its group keeps back.
 func (m Member) WaitsFor(blocker Member, why reason.Reason) types.Verdict {
 	if why == reason.DaemonSetPod || why == reason.MirrorPod {
-		return types.NewVerdict(reason.VolumeShared, "The pod shares a volume with %s, which can never move (%s), and for which Kubernetes would attach the volume to this node again.", blocker.Key(), why).
+		return types.NewVerdict(reason.VolumeShared,
+			"The pod shares a volume with %s, which can never move (%s), and for which Kubernetes would attach the volume to this node again.",
+			blocker.Key(), why).
 			Suggest(types.Remedy{
 				Text:    "Keep that pod's owner off the node, and then run:",
 				Command: types.NewCommand("kubectl", "-n", blocker.Namespace, "delete", "pod", blocker.Name, "--force"),
@@ -150,5 +157,6 @@ func (m Member) WaitsFor(blocker Member, why reason.Reason) types.Verdict {
 	if m.LinkedTo(blocker) {
 		link = "controls, or is a helper of,"
 	}
-	return types.NewVerdict(reason.VolumeShared, "The pod %s %s, which may not be moved yet (%s). They move together.", link, blocker.Key(), why)
+	return types.NewVerdict(reason.VolumeShared,
+		"The pod %s %s, which may not be moved yet (%s). They move together.", link, blocker.Key(), why)
 }

@@ -17,7 +17,7 @@ func (r *Review) whyJobWouldNot(job *batchv1.Job, m Member) string {
 	case job.Spec.Completions == nil && job.Status.Succeeded > 0:
 		return "has a pod that succeeded, and so starts no other"
 	}
-	// An annotation that is missing counts none.
+	// A missing annotation means no failures.
 	indexFailures, _ := strconv.Atoi(m.Preflight.Pod.Annotations[batchv1.JobIndexFailureCountAnnotation])
 	switch action := failureAction(job.Spec.PodFailurePolicy, m.Preflight.Pod); {
 	case action == batchv1.PodFailurePolicyActionIgnore:
@@ -56,7 +56,10 @@ func failureAction(policy *batchv1.PodFailurePolicy, pod *corev1.Pod) batchv1.Po
 	released[corev1.PodReady], released[corev1.ContainersReady] = corev1.ConditionFalse, corev1.ConditionFalse
 	hasCondition := func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool { return released[c.Type] == c.Status }
 	for _, rule := range ptr.Deref(policy, batchv1.PodFailurePolicy{}).Rules {
-		if slices.ContainsFunc(rule.OnPodConditions, hasCondition) || rule.OnExitCodes != nil && hasExitCode(pod, rule.OnExitCodes) {
+		if slices.ContainsFunc(rule.OnPodConditions, hasCondition) {
+			return rule.Action
+		}
+		if rule.OnExitCodes != nil && hasExitCode(pod, rule.OnExitCodes) {
 			return rule.Action
 		}
 	}

@@ -29,10 +29,13 @@ func FirstAllowingSecondWriter(pod cluster.Workload, cfg settings.Settings) (clu
 	return cluster.Mount{}, false
 }
 
-// AllowsSecondWriter reports whether a replacement could mount the volume on another node. It leaves out the volumes on which the administrator accepts two writers.
+// AllowsSecondWriter reports whether a replacement could mount the volume on another node. It leaves out the
+// volumes on which the administrator accepts two writers.
 func AllowsSecondWriter(mount cluster.Mount, cfg settings.Settings) bool {
-	open := mount.MultiNode || mount.SkipsAttach || mount.Driver == "nfs" || mount.PersistentVolume == "" && mount.Handle == ""
-	return open && method.For(mount, cfg.Fencing).Method != settings.None && !mount.ReadOnly && !mount.SourceReadOnly && !mount.Ephemeral && !Pinned(mount.Volume)
+	inlineWithoutHandle := mount.PersistentVolume == "" && mount.Handle == ""
+	open := mount.MultiNode || mount.SkipsAttach || mount.Driver == "nfs" || inlineWithoutHandle
+	writable := !mount.ReadOnly && !mount.SourceReadOnly
+	return open && method.For(mount, cfg.Fencing).Method != settings.None && writable && !mount.Ephemeral && !Pinned(mount.Volume)
 }
 
 // ReplacedAtOnce is false for a pod whose controller is known to wait until it is gone.

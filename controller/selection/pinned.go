@@ -18,7 +18,8 @@ const roleLabelPrefix = "node-role.kubernetes.io/"
 
 func looksPerNode(label cluster.Label) bool {
 	key := strings.ReplaceAll(strings.ToLower(path.Base(label.Key)), "-", "")
-	return label.Key == cluster.NodeNameField || slices.Contains(perNodeLabels, key) && !strings.HasPrefix(label.Key, roleLabelPrefix)
+	perNodeKey := slices.Contains(perNodeLabels, key) && !strings.HasPrefix(label.Key, roleLabelPrefix)
+	return label.Key == cluster.NodeNameField || perNodeKey
 }
 
 // Pinned reports whether a volume looks as if it can only ever be used on one node.
@@ -29,6 +30,9 @@ func Pinned(volume cluster.Volume) bool { return slices.ContainsFunc(volume.Conf
 // many nodes, so its value must be the node's name. Only a host name may differ from that.
 func PinnedTo(volume cluster.Volume, node string) bool {
 	return slices.ContainsFunc(volume.Confined, func(label cluster.Label) bool {
-		return label.Key == corev1.LabelHostname || looksPerNode(label) && label.Value == node
+		if label.Key == corev1.LabelHostname {
+			return true
+		}
+		return looksPerNode(label) && label.Value == node
 	})
 }

@@ -131,8 +131,8 @@ func (r *Review) willReplacementGetVolumes(m Member, g Group) types.Verdict {
 	return types.Verdict{}
 }
 
-// canDriverAct finds an attacher that has gone down with the node. Nothing in the API names an attacher's driver,
-// so it is taken to serve each whose leader Lease does not name another.
+// canDriverAct blocks if a volume's attacher has gone down with the node. Nothing in the API names an attacher's driver, so an
+// attacher is assumed to serve every driver whose leader Lease does not name another holder.
 func (r *Review) canDriverAct(m Member, _ Group) types.Verdict {
 	if !m.Preflight.Answered() {
 		return types.Verdict{}

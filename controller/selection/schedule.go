@@ -19,7 +19,7 @@ import (
 // schedule remembers where replacements are expected, as the scheduler does with the pods that it has
 // assumed. Otherwise all of a node's pods would count on the same free room.
 type schedule struct {
-	// underWay is assumed at the first question, since most decisions ask none.
+	// underWay holds the groups whose room is yet to be reserved. WillBeScheduled does that, since most decisions never call it.
 	underWay []Group
 	assumed  []placement.Placed
 	mounts   map[k8stypes.UID][]cluster.Mount

@@ -31,12 +31,14 @@ func Select(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 		above.Helped = above.Helped || len(pod.Claims) > 0
 		return cmp.Or(MayBeVetoed(pod, cfg), ofControllerPod(pod, Select(above, cfg)))
 	case len(pod.Claims) == 0 && !pod.Helped && !SelectedByOwnAnnotation(pod, cfg):
-		return types.NewVerdict(reason.NoPersistentVolume, "The pod uses no persistent volume, and its annotation counts only under a policy such as %s.", cfg.Policy.WithAnnotated())
+		return types.NewVerdict(reason.NoPersistentVolume,
+			"The pod uses no persistent volume, and its annotation counts only under a policy such as %s.", cfg.Policy.WithAnnotated())
 	}
 	if v := Veto(pod, cfg); v.Blocks() {
 		return v
 	}
-	// A kind that the manager may not read is a lasting state, and would have every other operator's pods reported as held.
+	// An owner that cannot be read may have opted the pod in. That is not assumed if RBAC forbids its kind, which lasts, and would
+	// have the pods of every such operator reported as held.
 	mayBeOptedIn := pod.UnreadOwner != "" && pod.ForbiddenOwners == "" && cfg.Policy.TakesAnnotated()
 	if !selected(pod, cfg) && !mayBeOptedIn {
 		return notSelected(pod, cfg)
@@ -54,12 +56,17 @@ func ofControllerPod(helper cluster.Workload, v types.Verdict) types.Verdict {
 
 // InScope reports whether any settings could bring the pod into scope.
 func InScope(pod cluster.Workload) bool {
-	return pod.Stateful() || pod.Helped || pod.ControllerPod != nil && InScope(*pod.ControllerPod)
+	if pod.Stateful() || pod.Helped {
+		return true
+	}
+	return pod.ControllerPod != nil && InScope(*pod.ControllerPod)
 }
 
 func selected(pod cluster.Workload, cfg settings.Settings) bool {
+	optedIn := pod.OptedIn && cfg.Policy.TakesAnnotated()
 	// An annotation on a Namespace is not meant for a pod that nothing would create again.
-	if SelectedByOwnAnnotation(pod, cfg) || pod.Controller != nil && (cfg.DeleteControllerOwned || pod.OptedIn && cfg.Policy.TakesAnnotated()) {
+	selectedWithController := pod.Controller != nil && (cfg.DeleteControllerOwned || optedIn)
+	if SelectedByOwnAnnotation(pod, cfg) || selectedWithController {
 		return true
 	}
 	both := cfg.Policy == settings.DeleteBoth || cfg.Policy == settings.DeleteBothAndAnnotated
@@ -86,8 +93,8 @@ func MayStartNodeFence(pod cluster.Workload, cfg settings.Settings) bool {
 	return OwnerMayStartNodeFence(pod.Controller, cfg) && (len(pod.Claims) > 0 || pod.Helped) && !Select(pod, cfg).Blocks()
 }
 
-// OwnerMayStartNodeFence is that for the selected pods of a controller, which may be nil. Anyone who can create a pod can
-// annotate it, so the annotation adds none to those that a policy for all StatefulSets and Deployments would take.
+// OwnerMayStartNodeFence reports whether the selected pods of a controller, which may be nil, may start a fence of the whole
+// node. Anyone who can create a pod can annotate it, so an annotation counts only for the pods of StatefulSets and Deployments.
 func OwnerMayStartNodeFence(owner *v1alpha1.Owner, cfg settings.Settings) bool {
 	if cfg.Policy == settings.DeleteAnnotated {
 		cfg.Policy = settings.DeleteBoth
@@ -99,7 +106,9 @@ func notSelected(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 	kind := pod.ControllerKind()
 	switch {
 	case kind == "":
-		return types.NewVerdict(reason.NotSelected, "The pod has no controller, so nothing would create it again. To delete it all the same,").Suggest(Annotate(pod, cfg))
+		return types.NewVerdict(reason.NotSelected,
+			"The pod has no controller, so nothing would create it again. To delete it all the same,").
+			Suggest(Annotate(pod, cfg))
 	case cfg.Policy.TakesAnnotated() && pod.ForbiddenOwners != "":
 		return types.NewVerdict(reason.NotSelected, "The pod is not opted in as far as can be seen, but %s. "+
 			"If the annotation is there, add %s to the chart's value ownerKinds.",
@@ -117,7 +126,8 @@ func notSelected(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 	if kind == cluster.KindStatefulSet || kind == cluster.KindReplicaSet {
 		command = cfg.SetCommand(settings.NamePolicy, string(settings.DeleteBoth))
 	}
-	return types.NewVerdict(reason.NotSelected, "The policy %s does not cover pods of a %s.", cfg.Policy, kind).Suggest(types.Remedy{Text: "To select them:", Command: command})
+	return types.NewVerdict(reason.NotSelected, "The policy %s does not cover pods of a %s.", cfg.Policy, kind).
+		Suggest(types.Remedy{Text: "To select them:", Command: command})
 }
 
 // Annotate is the remedy that selects one pod.

@@ -18,8 +18,10 @@ const OwnerRecheck = 10 * time.Second
 
 // HasUnwatchedOwner reports a pod whose veto could be lifted with no event to tell of it.
 func HasUnwatchedOwner(pod cluster.Workload) bool {
-	return pod.UnreadOwner != "" || slices.ContainsFunc(pod.Vetoes, func(v cluster.Veto) bool { return v.Unwatched }) ||
-		pod.ControllerPod != nil && HasUnwatchedOwner(*pod.ControllerPod)
+	if pod.UnreadOwner != "" || slices.ContainsFunc(pod.Vetoes, func(v cluster.Veto) bool { return v.Unwatched }) {
+		return true
+	}
+	return pod.ControllerPod != nil && HasUnwatchedOwner(*pod.ControllerPod)
 }
 
 // MayBeVetoed blocks if the pod is vetoed, or if a veto could not be seen. A helper shares those of its controller.
@@ -33,7 +35,8 @@ func MayBeVetoed(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 func unreadableOwner(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 	switch {
 	case pod.BrokenWatch != "":
-		return types.NewVerdict(reason.WatchBroken, "The manager cannot watch %s, so it could miss a veto or misjudge a volume. Its log says why.", pod.BrokenWatch)
+		return types.NewVerdict(reason.WatchBroken,
+			"The manager cannot watch %s, so it could miss a veto or misjudge a volume. Its log says why.", pod.BrokenWatch)
 	case pod.UnreadOwner != "" && pod.ForbiddenOwners == "":
 		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have the annotation, but %s.", pod.UnreadOwner)
 	case pod.UnreadOwner != "" && pod.AllowDeletion != cluster.AllowDeletionTrue && !pod.OwnerOptedIn:
@@ -41,7 +44,8 @@ func unreadableOwner(pod cluster.Workload, cfg settings.Settings) types.Verdict 
 			"Add %s to the chart's value ownerKinds, or set %s to true on the pod or a nearer owner.",
 			pod.UnreadOwner, pod.ForbiddenOwners, types.AllowDeletionAnnotation)
 	case pod.ParentUnknown && len(cfg.ControllerBlacklist) > 0:
-		return types.NewVerdict(reason.OwnerUnreadable, "%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",
+		return types.NewVerdict(reason.OwnerUnreadable,
+			"%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",
 			pod.Controller.Kind, pod.Controller.Name, settings.NameControllerBlacklist)
 	default:
 		return types.Verdict{}
@@ -72,9 +76,12 @@ func Veto(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 func annotationVeto(allow cluster.AllowDeletion, where string) types.Verdict {
 	switch allow {
 	case cluster.AllowDeletionFalse:
-		return types.NewVerdict(reason.OptedOut, "The annotation %s, or its Longhorn name, is false%s. Remove it to let the pod move.", types.AllowDeletionAnnotation, where)
+		return types.NewVerdict(reason.OptedOut, "The annotation %s, or its Longhorn name, is false%s. Remove it to let the pod move.",
+			types.AllowDeletionAnnotation, where)
 	case cluster.AllowDeletionUnclear:
-		return types.NewVerdict(reason.AnnotationUnclear, "The annotation %s and its Longhorn names%s disagree, or are neither true nor false. Correct or remove them.", types.AllowDeletionAnnotation, where)
+		return types.NewVerdict(reason.AnnotationUnclear,
+			"The annotation %s and its Longhorn names%s disagree, or are neither true nor false. Correct or remove them.",
+			types.AllowDeletionAnnotation, where)
 	default:
 		return types.Verdict{}
 	}
@@ -87,7 +94,8 @@ func NamespaceVeto(namespace string, cfg settings.Settings) types.Verdict {
 			namespace, glob, settings.NameNamespaceBlacklist)
 	}
 	if _, listed := cfg.NamespaceAllowlist.Match(namespace); !listed && len(cfg.NamespaceAllowlist) > 0 {
-		return types.NewVerdict(reason.NamespaceNotAllowed, "Namespace %s is not in %s. Add it to let the pod move.", namespace, settings.NameNamespaceAllowlist)
+		return types.NewVerdict(reason.NamespaceNotAllowed, "Namespace %s is not in %s. Add it to let the pod move.",
+			namespace, settings.NameNamespaceAllowlist)
 	}
 	return types.Verdict{}
 }

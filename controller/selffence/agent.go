@@ -114,7 +114,7 @@ type Agent struct {
 	silentAt time.Duration
 	// refused is true if the agent may no longer read its NodeWatchdog, as when watchdogs have been turned off.
 	refused bool
-	// stopped is when Stop was called, or 0. wound is true once a Reconcile has ended since.
+	// stopped is when Stop was called, or 0. wound is true once a Reconcile that began after that has ended.
 	stopped time.Duration
 	wound   bool
 }
@@ -156,7 +156,8 @@ func (a *Agent) Tick() {
 
 // noteSilentVoters reports whether the list has changed.
 func (a *Agent) noteSilentVoters(now time.Duration) bool {
-	tooSoon := a.lease.Young(now) || len(a.silent) > 0 && now-a.silentAt < silentVotersInterval
+	changedLately := len(a.silent) > 0 && now-a.silentAt < silentVotersInterval
+	tooSoon := a.lease.Young(now) || changedLately
 	silent := a.lease.Silent(now)
 	if tooSoon || slices.Equal(silent, a.silent) {
 		return false
@@ -165,12 +166,14 @@ func (a *Agent) noteSilentVoters(now time.Duration) bool {
 	return true
 }
 
-// wantsRelease is never true for a node that merely hears no voters. They may still hear it, and then there could be no proof.
+// wantsRelease reports whether to ask the voters to release the lease, so that the watchdog can be disarmed. It is never true
+// for a node that merely hears no voters: they may still hear it and release the lease, which could then give no proof.
 func (a *Agent) wantsRelease(now time.Duration) bool {
-	return a.feeder != nil && (a.stopped != 0 || a.refused || a.lease.LosingVoters(now) || !a.feeder.Alive() && a.lease.Steady(now))
+	feederDeadDespiteGrants := func() bool { return !a.feeder.Alive() && a.lease.Steady(now) }
+	return a.feeder != nil && (a.stopped != 0 || a.refused || a.lease.LosingVoters(now) || feederDeadDespiteGrants())
 }
 
-// holding reports whether a watchdog that is armed has no cause of the agent's own to be disarmed.
+// holding reports that the agent itself has no reason to disarm its armed watchdog.
 func (a *Agent) holding(now time.Duration) bool {
 	return a.stopped == 0 && a.feeder.Alive() && a.lease.Steady(now) && !a.lease.Released()
 }
@@ -185,7 +188,9 @@ func (a *Agent) Receive(from string, packet []byte) {
 		if lease.Receive(packet) && a.feeder != nil {
 			a.extend(lease.Deadline(), now)
 		}
-		wake = a.feeder == nil && !steady && lease.Steady(now) || a.feeder != nil && lease.Released()
+		mayArm := a.feeder == nil && !steady && lease.Steady(now)
+		mayDisarm := a.feeder != nil && lease.Released()
+		wake = mayArm || mayDisarm
 	}
 	a.mu.Unlock()
 	if grant != nil {

@@ -77,7 +77,8 @@ func (a *Agent) fail(c *countdown) *v1alpha1.WatchdogFailure {
 		a.lease.Overdue = true
 	}
 	if !c.lease.ForTest {
-		// The voters wait a little longer than the reset may take. Half of that goes to telling them, the disk and the API server.
+		// The voters wait a little longer than the reset may take. The restart comes halfway through that margin, which leaves time
+		// to report the failure to the voters, the disk and the API server.
 		due := c.lease.SelfFenceTimeout.Duration + c.lease.FiresWithin()
 		a.restartAt = a.Uptime() + (c.lease.ResetWithin()-due)/2
 	}

@@ -20,7 +20,7 @@ const (
 	requestTimeout = 2 * time.Second
 	// checkInterval is how often a device that is armed, or could not be, is looked at again.
 	checkInterval = time.Minute
-	// unservedPatience tells a resource that has been removed from a proxy's passing 404.
+	// unservedPatience is how long 404s must last to mean that the CRD was removed, and not that a proxy failed for a moment.
 	unservedPatience = 3 * time.Second
 )
 
@@ -46,7 +46,8 @@ func (a *Agent) Reconcile(ctx context.Context) (time.Duration, error) {
 	var stopping, released, holding bool
 	a.locked(func(now time.Duration) {
 		stopping, holding = a.stopped != 0, a.feeder != nil && a.holding(now)
-		released = a.feeder != nil && a.lease.Released() || a.testFailed()
+		releasedByVoters := a.feeder != nil && a.lease.Released()
+		released = releasedByVoters || a.testFailed()
 	})
 	defer a.locked(func(time.Duration) { a.wound = stopping })
 	if released {
@@ -228,7 +229,7 @@ func (a *Agent) noteFault(fault error) error {
 	return fault
 }
 
-// setLease is for a device that is stopped.
+// setLease also drops the feeder, so it may be called only while the device is stopped.
 func (a *Agent) setLease(lease *quorum.Lease) {
 	a.locked(func(time.Duration) { a.lease, a.feeder, a.silent = lease, nil, nil })
 }

@@ -91,7 +91,7 @@ func (c *Controller) reconcile(ctx context.Context, _ string) (time.Duration, er
 			continue
 		}
 		if !update.Changed() {
-			// A status that is written brings the next pass, and so this write.
+			// This waits until the status is up to date. Writing the status causes another reconcile, which then gets here.
 			errs = append(errs, c.store.DisownSetting(ctx, update.Before))
 			continue
 		}
@@ -144,7 +144,9 @@ func (c *Controller) reportConfigMap(configMap *cluster.ConfigMap) {
 		message = "Nothing in it is applied, and no failover starts, until this is corrected: " + err.Error()
 	}
 	if message != "" && message != c.configMapError {
-		about := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: configMap.Namespace, Name: configMap.Name, UID: configMap.UID}
+		about := corev1.ObjectReference{
+			APIVersion: "v1", Kind: "ConfigMap", Namespace: configMap.Namespace, Name: configMap.Name, UID: configMap.UID,
+		}
 		c.warn(c.log, about, string(reason.InvalidSetting), message)
 	}
 	c.configMapError = message

@@ -114,10 +114,11 @@ func Statuses(stored cluster.StoredSettings, facts Facts) []Update {
 		if err == nil {
 			set(v1alpha1.SettingApplied, metav1.ConditionTrue, "Understood", "The value is in force.")
 		} else {
-			set(v1alpha1.SettingApplied, metav1.ConditionFalse, string(reason.InvalidSetting), "No failover starts until this is corrected: "+err.Error())
+			set(v1alpha1.SettingApplied, metav1.ConditionFalse, string(reason.InvalidSetting),
+				"No failover starts until this is corrected: "+err.Error())
 		}
 
-		// Without a readable ConfigMap the memory is kept, so that mending one undoes no edit by hand.
+		// FromConfigMap is kept while the ConfigMap is missing or unreadable, so that repairing it does not undo an edit by hand.
 		if value, listed := configMap.Values[name]; listed && (holds(before, value) || !slices.Contains(configMap.Pending, name)) {
 			after.Status.FromConfigMap, after.Status.ConfigMapUID = &value, stored.ConfigMap.UID
 		} else if !listed && configMap.Err == nil && stored.ConfigMap != nil {
@@ -148,24 +149,29 @@ func Statuses(stored cluster.StoredSettings, facts Facts) []Update {
 func restoredMessage(name settings.Name, cfg settings.Settings) string {
 	// Only the Settings of the table are ever restored.
 	d, _ := settings.Lookup(string(name))
-	return fmt.Sprintf("The Setting was deleted, and is back with its last value, since its default may allow more. To reset it: %s", cfg.SetCommand(name, d.Default))
+	return fmt.Sprintf("The Setting was deleted, and is back with its last value, since its default may allow more. To reset it: %s",
+		cfg.SetCommand(name, d.Default))
 }
 
 func warningFor(name settings.Name, cfg settings.Settings, fileErr error, facts Facts) (why, message string) {
-	selects := name == settings.NamePolicy && cfg.Policy != settings.DoNothing || name == settings.NameControllerOwned && cfg.DeleteControllerOwned
+	selectsByPolicy := name == settings.NamePolicy && cfg.Policy != settings.DoNothing
+	selectsByOwnership := name == settings.NameControllerOwned && cfg.DeleteControllerOwned
+	fencesSelectedPods := name == settings.NameDriverFencing && cfg.Selecting()
 	switch {
 	case name == settings.NamePolicy && fileErr != nil:
 		return string(reason.InvalidSetting), "No failover starts until this is corrected: " + fileErr.Error()
 	case name == settings.NameControllerBlacklist && facts.Kinds != nil:
 		if unknown := cfg.ControllerBlacklist.Unknown(facts.Kinds); len(unknown) > 0 {
-			return KindUnknown, fmt.Sprintf("The cluster has no kind %s, so that protects nothing yet. Check the spelling against: kubectl api-resources", strings.Join(unknown, " or "))
+			return KindUnknown, fmt.Sprintf("The cluster has no kind %s, so that protects nothing yet. "+
+				"Check the spelling against: kubectl api-resources", strings.Join(unknown, " or "))
 		}
-	case (selects || name == settings.NameDriverFencing && cfg.Selecting()) && !cfg.Invalid(settings.NameDriverFencing):
+	case (selectsByPolicy || selectsByOwnership || fencesSelectedPods) && !cfg.Invalid(settings.NameDriverFencing):
 		if drivers := fencing.DriversWithoutEntry(facts.Volumes, cfg); len(drivers) > 0 {
 			return string(reason.NoFencing), cfg.NoFencingWarning(drivers).Text()
 		}
 		if drivers := network.DriversWithoutClass(facts.Volumes, facts.FenceClasses, cfg); len(drivers) > 0 {
-			return string(reason.NoFenceAddress), fmt.Sprintf("The method for %s is %s, but there is no NetworkFenceClass for it. Install csi-addons %s or later, and create one.",
+			return string(reason.NoFenceAddress), fmt.Sprintf("The method for %s is %s, but there is no NetworkFenceClass for it. "+
+				"Install csi-addons %s or later, and create one.",
 				strings.Join(drivers, ", "), settings.NetworkFence, cluster.OldestCSIAddons)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // This file keeps a fence of the whole node from taking the storage from a pod that is not moved.
 
-// objection is such a pod's answer to the fence.
+// objection says why a fence of the whole node must not start: it would cut off a bystander, which is a pod that is not moved.
 type objection struct {
 	types.Verdict
 	// mustRun is true if the pod stays because it may not be replaced, so that stopping its machine instead would do it
@@ -59,7 +59,8 @@ func (g *gate) findBystander(dryRun bool) (found objection) {
 	return found
 }
 
-// mustRun takes the reason for which a bystander stays. The wait for its eviction hides the holds that the eviction will end.
+// mustRun works out objection.mustRun from the reason for which the bystander stays. The reason WaitingForEviction can hide a
+// hold that the eviction would end, so that hold is looked up here.
 func (g *gate) mustRun(m selection.Member, group selection.Group, stays reason.Reason) bool {
 	if stays.Outcome() != reason.Held && stays != reason.WaitingForEviction {
 		return stays.Unreadable()
@@ -72,7 +73,7 @@ func (g *gate) mustRun(m selection.Member, group selection.Group, stays reason.R
 func (g *gate) judgeBystander(m selection.Member, group selection.Group, dryRun bool) types.Verdict {
 	v := g.judge(m, group)
 	if v.Reason == reason.FenceNotStarted {
-		// It may not start the fence, but moves behind another's.
+		// This pod may not start the fence itself, but can move once another pod has started it.
 		v = cmp.Or(g.unprovable(m), g.dueAndHarmless(m, group))
 	}
 	if !v.Blocks() && !dryRun && g.onlyDryRun(group) {

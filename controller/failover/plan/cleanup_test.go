@@ -21,14 +21,18 @@ func TestCleanup(t *testing.T) {
 		"no marks":                       {func(*world) {}, nil, nil},
 		"held, not deleted":              {func(w *world) { w.runUntil("hold data") }, everyMark, []string{taintRisk}},
 		"the pod still wants the volume": {func(w *world) { w.runUntil("detach data") }, everyMark, []string{"pod shop/db", taintRisk}},
-		"the detach is not confirmed":    {func(w *world) { w.runUntil("detach data"); w.removePod("db") }, everyMark, []string{"not confirmed", taintRisk}},
-		"moved, and the node is away":    {func(w *world) { w.settle() }, []string{"untaint"}, []string{taintRisk}},
-		"moved, and the node is off":     {func(w *world) { w.settle(); w.confirmOff() }, []string{"untaint"}, nil},
-		"moved, and the word is void":    {func(w *world) { w.settle(); w.confirmOff(); w.renew() }, []string{"untaint"}, []string{taintRisk}},
-		"back with the volume":           {func(w *world) { w.settle(); w.comeBack(); w.listInUse(data) }, []string{"untaint"}, []string{taintRisk}},
-		"back and clean":                 {func(w *world) { w.settle(); w.comeBack() }, []string{"untaint"}, nil},
-		"away with no record":            {func(w *world) { w.settle(); w.Records = nil }, []string{"untaint"}, []string{taintRisk}},
-		"the Node is deleted":            {func(w *world) { w.runUntil("force-delete db"); w.Node = nil }, []string{"let go data"}, nil},
+		"the detach is not confirmed": {
+			func(w *world) { w.runUntil("detach data"); w.removePod("db") }, everyMark, []string{"not confirmed", taintRisk},
+		},
+		"moved, and the node is away": {func(w *world) { w.settle() }, []string{"untaint"}, []string{taintRisk}},
+		"moved, and the node is off":  {func(w *world) { w.settle(); w.confirmOff() }, []string{"untaint"}, nil},
+		"moved, and the word is void": {func(w *world) { w.settle(); w.confirmOff(); w.renew() }, []string{"untaint"}, []string{taintRisk}},
+		"back with the volume": {
+			func(w *world) { w.settle(); w.comeBack(); w.listInUse(data) }, []string{"untaint"}, []string{taintRisk},
+		},
+		"back and clean":      {func(w *world) { w.settle(); w.comeBack() }, []string{"untaint"}, nil},
+		"away with no record": {func(w *world) { w.settle(); w.Records = nil }, []string{"untaint"}, []string{taintRisk}},
+		"the Node is deleted": {func(w *world) { w.runUntil("force-delete db"); w.Node = nil }, []string{"let go data"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := downWorld(t, pod("db", using(data)))
@@ -59,7 +63,9 @@ func TestCleanupOfANetworkFence(t *testing.T) {
 		"another Node has the name":   {(*world).replaceNode, lift, []string{goneRisk}},
 		"that other Node is off":      {func(w *world) { w.replaceNode(); w.Records = nil; w.confirmOff() }, lift, []string{goneRisk}},
 		"being lifted":                {func(w *world) { w.reboot(); w.runUntil("lift east") }, nil, nil},
-		"lifted":                      {func(w *world) { w.reboot(); w.runUntil("lift east"); w.runAddons() }, []string{"untaint", "delete fence east"}, nil},
+		"lifted": {
+			func(w *world) { w.reboot(); w.runUntil("lift east"); w.runAddons() }, []string{"untaint", "delete fence east"}, nil,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := movedWorld(t)

@@ -12,6 +12,8 @@ import (
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
+func isLettingGo(write string) bool { return strings.HasPrefix(write, "let go") }
+
 var outages = map[string]func(*testing.T) *world{
 	"detach": func(t *testing.T) *world { return downWorld(t, pod("db", using(data))) },
 	"group": func(t *testing.T) *world {
@@ -155,7 +157,7 @@ func TestAChangeOfMindAtAnyStepLeavesNoPodWithoutItsVolume(t *testing.T) {
 				if rest := w.settle(); cutsOff(done) {
 					want = nil
 				} else if len(want) > 0 || name == "dry run" {
-					same(w.t, "writes other than letting go", nil, slices.DeleteFunc(rest, func(name string) bool { return strings.HasPrefix(name, "let go") }))
+					same(w.t, "writes other than letting go", nil, slices.DeleteFunc(rest, isLettingGo))
 				}
 				same(w.t, "pods", want, w.podStates())
 				w.recover()
@@ -184,7 +186,7 @@ func (w *world) podStates() (states []string) {
 func TestInvalidGuardAtAnyStepForcesNothing(t *testing.T) {
 	afterEveryWrite(t, func(w *world, _, _ []string) {
 		invalid(settings.NameNamespaceBlacklist)(w)
-		same(w.t, "writes other than letting go", nil, slices.DeleteFunc(w.settle(), func(name string) bool { return strings.HasPrefix(name, "let go") }))
+		same(w.t, "writes other than letting go", nil, slices.DeleteFunc(w.settle(), isLettingGo))
 		w.cfg.Problems = nil
 		w.settle()
 		same(w.t, "pods", nil, w.podStates())

@@ -63,7 +63,8 @@ func TestTheHoldForWantOfANodeEnds(t *testing.T) {
 }
 
 func TestPodsThatShareADiskNeedOneNodeThatFitsBoth(t *testing.T) {
-	w := downWorld(t, pod("a", using(data), onlyOnFastNodes), pod("b", using(data), placed(cluster.Placement{NodeSelector: map[string]string{"gpu": "yes"}})))
+	onlyOnGPUNodes := placed(cluster.Placement{NodeSelector: map[string]string{"gpu": "yes"}})
+	w := downWorld(t, pod("a", using(data), onlyOnFastNodes), pod("b", using(data), onlyOnGPUNodes))
 	w.OtherNodes[0].Labels = map[string]string{"disk": "fast"}
 	w.OtherNodes = append(w.OtherNodes, &cluster.Node{Ready: corev1.ConditionTrue, Labels: map[string]string{"gpu": "yes"}})
 	w.expectWrites()
@@ -78,7 +79,8 @@ func TestAReplacementThatKeepsLandingOnTheNodeIsNotDeletedInALoop(t *testing.T) 
 		if slices.Contains(w.settle(), "force-delete db") {
 			deletes++
 			w.wait(time.Second)
-			w.schedule(pod("db", using(data), namingItsNode, pending, func(p *cluster.Workload) { p.UID, p.Created = k8stypes.UID(fmt.Sprint("db-", i)), w.now }))
+			createdNow := func(p *cluster.Workload) { p.UID, p.Created = k8stypes.UID(fmt.Sprint("db-", i)), w.now }
+			w.schedule(pod("db", using(data), namingItsNode, pending, createdNow))
 		}
 	}
 	same(t, "deletes", 2, deletes)

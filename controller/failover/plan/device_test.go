@@ -41,7 +41,8 @@ func (w *world) askDevice() {
 	w.Seen.Device = cluster.DeviceReading{Device: cluster.VersionOf(w.Devices[0]), Asked: now, Answered: now, Power: w.device.says}
 	w.Seen.Device.Booting = w.device.booting
 	if w.device.failure != "" {
-		w.Seen.Device.Power, w.Seen.Device.Failure, w.Seen.Device.Silent = v1alpha1.PowerStateUnknown, w.device.failure, w.device.failure == noAnswer
+		w.Seen.Device.Power, w.Seen.Device.Failure = v1alpha1.PowerStateUnknown, w.device.failure
+		w.Seen.Device.Silent = w.device.failure == noAnswer
 	}
 }
 

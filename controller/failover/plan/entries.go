@@ -105,7 +105,7 @@ func (e entries) returns(m selection.Member) (returns int32) {
 		return 0
 	}
 	if entry := e.Status.FindPod(m.RecordKey()); entry != nil {
-		// It was counted when it came. Siblings that have left since do not precede it.
+		// The count was fixed when the entry was added. A sibling that has left since is not its predecessor.
 		return entry.Returns
 	}
 	for i := range e.Status.Pods {

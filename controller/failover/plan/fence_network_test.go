@@ -432,5 +432,6 @@ func TestNetworkFenceOfADeletedNode(t *testing.T) {
 func TestDriversWithoutFenceClass(t *testing.T) {
 	w, volumes := newWorld(t), []cluster.Mount{data, image, backup}
 	same(t, "with a class", nil, network.DriversWithoutClass(volumes, w.FenceClasses, w.cfg))
-	same(t, "with another driver's", []string{blocking}, network.DriversWithoutClass(volumes, []*cluster.FenceClass{{Driver: revoking}}, w.cfg))
+	ofAnotherDriver := []*cluster.FenceClass{{Driver: revoking}}
+	same(t, "with another driver's", []string{blocking}, network.DriversWithoutClass(volumes, ofAnotherDriver, w.cfg))
 }

@@ -167,7 +167,8 @@ func TestAVolumesOwnFenceComesBeforeThePowerFence(t *testing.T) {
 	})
 	t.Run("unless it cannot start", func(t *testing.T) {
 		w := downWorld(t, pod("db", using(image)), pod("job", using(backup), ownedBy("batch", "Job"))).addDevice()
-		w.expectWrites("taint", "power off", "hold image", "detach image", "fail db", "force-delete db", "unlist image", "let go image", "power on")
+		w.expectWrites("taint", "power off", "hold image", "detach image", "fail db", "force-delete db",
+			"unlist image", "let go image", "power on")
 	})
 	t.Run("but not for a broken watch", func(t *testing.T) {
 		w := downWorld(t, pod("db", using(image))).addDevice()

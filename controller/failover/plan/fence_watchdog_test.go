@@ -22,9 +22,14 @@ func (w *world) arm() *world {
 	for _, name := range []string{"worker-2", "worker-3", "worker-4"} {
 		voter := v1alpha1.Voter{NodeName: name, Key: v1alpha1.PublicKey(name)}
 		lease.Voters = append(lease.Voters, voter)
-		w.Voters = append(w.Voters, &v1alpha1.NodeWatchdog{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: v1alpha1.NodeWatchdogStatus{Voter: &voter}})
+		w.Voters = append(w.Voters, &v1alpha1.NodeWatchdog{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Status:     v1alpha1.NodeWatchdogStatus{Voter: &voter},
+		})
 	}
-	w.Watchdog = &v1alpha1.NodeWatchdog{Status: v1alpha1.NodeWatchdogStatus{State: v1alpha1.WatchdogArmed, BootID: w.Node.BootID, Lease: lease}}
+	w.Watchdog = &v1alpha1.NodeWatchdog{
+		Status: v1alpha1.NodeWatchdogStatus{State: v1alpha1.WatchdogArmed, BootID: w.Node.BootID, Lease: lease},
+	}
 	w.Watchdog.Status.UntestedAllowed = true
 	return w
 }

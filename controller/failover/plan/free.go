@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// finalizerPatience lets a controller that is at work remove its finalizer unreported.
+	// finalizerPatience is how long another controller has to remove its finalizer before the pod is reported as blocked.
 	finalizerPatience = 5 * time.Second
 	// attachPatience covers the half second after which Kubernetes first looks at an attach that it has begun.
 	attachPatience = 2 * time.Second
@@ -27,7 +27,7 @@ const (
 type freer struct {
 	*outage
 	gate *gate
-	// onNode holds the entries that are the mover's.
+	// onNode holds the entries that the mover has dealt with, which the freer skips.
 	onNode sets.Set[v1alpha1.PodKey]
 }
 
@@ -199,7 +199,7 @@ func (f freer) unwantedFor(volume cluster.VolumeName, wait time.Duration) bool {
 func (f freer) reprove(volume *v1alpha1.VolumeRecord) types.Verdict {
 	switch volume.Proof {
 	case v1alpha1.ProofDetach, v1alpha1.ProofReadOnly:
-		// These are facts about the past. Tracking drops one that a new attachment undoes.
+		// These proofs stay valid once taken. The detach fence's Track drops one that a new attachment undoes.
 		return types.Verdict{}
 	case v1alpha1.ProofNeverMounted, v1alpha1.ProofUnmounted:
 		if !f.Node.Uses(volume.Name) {
@@ -228,7 +228,7 @@ func (f freer) takeAlone(request func(*fencing.Step, *v1alpha1.VolumeRecord), vo
 	f.take(move)
 }
 
-// awaitUnmount frees a volume of a node that is back. Its volumesInUse is the kubelet's again.
+// awaitUnmount frees a volume of a node that is back. Its kubelet maintains status.volumesInUse again, so unmoor only reads it.
 func (f freer) awaitUnmount(volume *v1alpha1.VolumeRecord) types.Verdict {
 	// With another pod of the node on the volume, no unmount is coming.
 	if f.Unused(volume.Name) && volume.Proof != v1alpha1.ProofDetach {

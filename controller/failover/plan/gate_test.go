@@ -114,12 +114,16 @@ func TestWhatKeepsAFailoverFromStarting(t *testing.T) {
 		"invalid delay":       {invalid(settings.NameNodeDownDelay), reason.InvalidSetting, "ture"},
 		"invalid ConfigMap":   {invalid(""), reason.InvalidSetting, "ture"},
 		"missing claim":       {func(w *world) { w.Pods[0].Unresolved = "claim x is missing" }, reason.VolumeUnreadable, "claim x"},
-		"no fencing":          {typed(settings.NameDriverFencing, ""), reason.NoFencing, "unmoor settings set driver-fencing " + revoking + "=METHOD"},
-		"not known off":       {typed(settings.NameDriverFencing, "*=node-off"), reason.NodeNotKnownOff, "unmoor confirm-off " + nodeName},
-		"vetoed":              {func(w *world) { w.pod("db").AllowDeletion = cluster.AllowDeletionFalse }, reason.OptedOut, types.AllowDeletionAnnotation},
-		"not selected":        {typed(settings.NamePolicy, deployments), reason.NotSelected, both},
-		"DaemonSet":           {func(w *world) { w.pod("db").Controller = owner("apps", "DaemonSet") }, reason.DaemonSetPod, "DaemonSet"},
-		"dry run":             {typed(settings.NameDryRun, "true"), reason.DryRun, "Dry run"},
+		"no fencing": {
+			typed(settings.NameDriverFencing, ""), reason.NoFencing, "unmoor settings set driver-fencing " + revoking + "=METHOD",
+		},
+		"not known off": {typed(settings.NameDriverFencing, "*=node-off"), reason.NodeNotKnownOff, "unmoor confirm-off " + nodeName},
+		"vetoed": {
+			func(w *world) { w.pod("db").AllowDeletion = cluster.AllowDeletionFalse }, reason.OptedOut, types.AllowDeletionAnnotation,
+		},
+		"not selected": {typed(settings.NamePolicy, deployments), reason.NotSelected, both},
+		"DaemonSet":    {func(w *world) { w.pod("db").Controller = owner("apps", "DaemonSet") }, reason.DaemonSetPod, "DaemonSet"},
+		"dry run":      {typed(settings.NameDryRun, "true"), reason.DryRun, "Dry run"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := downWorld(t, pod("db", using(data)))
@@ -173,7 +177,8 @@ func TestOperatorsPodsMoveByOwnershipAndABarePodByAnnotation(t *testing.T) {
 		pod("bare", using(volume("own", revoking)), bare, annotated(cluster.AllowDeletionTrue)))
 	w.expectWrites()
 	w.set(values{settings.NameControllerOwned: "true"})
-	w.expectWrites("taint", "hold data", "detach data", "hold logs", "detach logs", "fail pg", "force-delete pg", "fail kafka", "force-delete kafka",
+	w.expectWrites("taint", "hold data", "detach data", "hold logs", "detach logs",
+		"fail pg", "force-delete pg", "fail kafka", "force-delete kafka",
 		"unlist data", "unlist logs", "let go data", "let go logs")
 	w.expectReason("bare", reason.NotSelected)
 	w.set(values{settings.NamePolicy: andAnnotated})
@@ -185,7 +190,11 @@ func TestOperatorsPodsMoveByOwnershipAndABarePodByAnnotation(t *testing.T) {
 }
 
 func TestPinnedVolumeHoldsItsPodUnlessAnnotated(t *testing.T) {
-	for key, value := range map[string]string{corev1.LabelHostname: "short-name", cluster.NodeNameField: nodeName, "topology.topolvm.io/node": nodeName} {
+	for key, value := range map[string]string{
+		corev1.LabelHostname:       "short-name",
+		cluster.NodeNameField:      nodeName,
+		"topology.topolvm.io/node": nodeName,
+	} {
 		local := confined(volume("local", unlisted), key, value)
 		local.SkipsAttach = true
 		w := downWorld(t, pod("primary", using(local)))
@@ -199,7 +208,11 @@ func TestPinnedVolumeHoldsItsPodUnlessAnnotated(t *testing.T) {
 }
 
 func TestLabelThatSeveralNodesMayShareIsNoProof(t *testing.T) {
-	for key, value := range map[string]string{"node-role.kubernetes.io/node": "", "example.com/node": "storage", corev1.LabelTopologyZone: "a"} {
+	for key, value := range map[string]string{
+		"node-role.kubernetes.io/node": "",
+		"example.com/node":             "storage",
+		corev1.LabelTopologyZone:       "a",
+	} {
 		w := downWorld(t, pod("db", using(confined(unfenced, key, value)), annotated(cluster.AllowDeletionTrue)))
 		w.set(values{settings.NamePolicy: andAnnotated})
 		w.expectWrites()

@@ -39,7 +39,8 @@ func TestAHelperMovesOnlyWithItsPod(t *testing.T) {
 	t.Run("and that waits for the helper's fence", func(t *testing.T) {
 		vm := pod("vm", helped)
 		w := downWorld(t, vm, pod("hotplug", using(data), helperOf(vm), tiedToItsNode))
-		w.expectWrites("taint", "hold data", "detach data", "fail vm", "force-delete vm", "fail hotplug", "force-delete hotplug", "unlist data", "let go data")
+		w.expectWrites("taint", "hold data", "detach data", "fail vm", "force-delete vm", "fail hotplug", "force-delete hotplug",
+			"unlist data", "let go data")
 	})
 }
 
@@ -53,7 +54,10 @@ func TestAPodLeavesASharedVolumeToOneThatCannotMove(t *testing.T) {
 		w.expectWrites(fullMove("db", "data")...)
 		w.expectReason("db", reason.AwaitingReplacement)
 	})
-	for name, mount := range map[string]cluster.Mount{"but not a disk for one node": data, "nor one that a detach must fence": multiNode(data)} {
+	for name, mount := range map[string]cluster.Mount{
+		"but not a disk for one node":      data,
+		"nor one that a detach must fence": multiNode(data),
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := downWorld(t, pod("db", using(mount)), pod("agent", using(mount), daemon))
 			w.expectWrites()

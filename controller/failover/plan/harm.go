@@ -26,8 +26,9 @@ const (
 	creationPatience = 15 * time.Second
 )
 
-// dueAndHarmless reports a hold before the wait for the trigger, while there is still time to remove its cause.
-// One that the eviction would end is worth an alert only if the replacement would then have no node at all.
+// dueAndHarmless blocks until the pod is due and stopping it does no harm. A hold is reported even before the pod is due, while
+// there is still time to remove its cause. A pod that waits for its eviction is judged as if it were Terminating already,
+// unless no node could take its replacement, so that a hold which the eviction will end raises no alert.
 func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.Verdict {
 	due := g.due(m)
 	if !due.Blocks() {
@@ -100,8 +101,8 @@ func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
 	return types.Verdict{}
 }
 
-// roomUnsettled keeps a pod that had no room from taking that of one which has just been released. Until
-// that one's replacement exists, nothing says what it needs.
+// roomUnsettled keeps holding a pod that had nowhere to go, while the replacement of a pod that was just released does not
+// exist yet. That replacement may need the same room, and what it needs is unknown until it is created.
 func (g *gate) roomUnsettled(m selection.Member) types.Verdict {
 	if entry := g.Status.FindPod(m.RecordKey()); entry == nil || entry.Reason != reason.NowhereToGo {
 		return types.Verdict{}

@@ -74,7 +74,8 @@ func TestUnfenceThatIsStuckIsReported(t *testing.T) {
 		w.wait(w.nextCheck)
 		w.expectWrites("cordon")
 		w.expectReminder("has not been lifted")
-		same(t, "patience and next check", []time.Duration{30 * time.Second, 30 * time.Second}, []time.Duration{w.reminders[0].After, w.nextCheck})
+		same(t, "patience and next check",
+			[]time.Duration{30 * time.Second, 30 * time.Second}, []time.Duration{w.reminders[0].After, w.nextCheck})
 	})
 }
 

@@ -33,7 +33,9 @@ type write struct {
 
 // fullMove is the writes of the design's steps 2 to 5, for one pod with one volume.
 func fullMove(pod, volume string) []string {
-	return []string{"taint", "hold " + volume, "detach " + volume, "fail " + pod, "force-delete " + pod, "unlist " + volume, "let go " + volume}
+	return []string{
+		"taint", "hold " + volume, "detach " + volume, "fail " + pod, "force-delete " + pod, "unlist " + volume, "let go " + volume,
+	}
 }
 
 func (w *world) decide() []write {
@@ -151,7 +153,8 @@ func (w *world) writesOf(actions plan.Actions) (writes []write) {
 }
 
 func (w *world) setTaint(effect corev1.TaintEffect) {
-	w.Node.Taints = append(w.Node.TaintsWithout(types.FailedOverTaint), corev1.Taint{Key: types.FailedOverTaint, Effect: effect, TimeAdded: &metav1.Time{Time: w.now}})
+	taint := corev1.Taint{Key: types.FailedOverTaint, Effect: effect, TimeAdded: &metav1.Time{Time: w.now}}
+	w.Node.Taints = append(w.Node.TaintsWithout(types.FailedOverTaint), taint)
 	w.Node.Unschedulable = effect == corev1.TaintEffectPreferNoSchedule
 	w.Node.CordonedByUs = w.Node.Unschedulable
 }

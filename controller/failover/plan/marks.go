@@ -42,8 +42,8 @@ func timeOf(at *metav1.MicroTime) time.Time {
 	return at.Time
 }
 
-// relist makes a kubelet post its status although nothing is new to it. If it has unmounted the volumes that we
-// took off its list, its status agrees with the stored one, and it posts none for five minutes.
+// relist puts the volumes that we removed back into status.volumesInUse, to make the kubelet post its status. If it has
+// unmounted them, its status would otherwise match the stored one, and it would post none for five minutes.
 func (m marks) relist() {
 	if !m.Node.IsReady() || m.Health.PostedStatus() || m.Health.Replaced {
 		return

@@ -38,7 +38,8 @@ func (mv mover) advance(g selection.Group) {
 		if verdicts[i] = mv.gate.judge(m, g); !verdicts[i].Blocks() && mv.gate.startsNodeFence(m) {
 			o := mv.gate.bystanderHold(mv.gate.onlyDryRun(g))
 			stopsMachine := o.Blocks() && !o.mustRun && mv.prover.RefuseNodeFences(o.Verdict)
-			// A fence that has begun is not refused, and may lack an address.
+			// If the machine is stopped instead, the objection no longer applies. It still does if a network fence has begun and needs
+			// another NetworkFence for a missing address, since a fence that has begun is never refused.
 			if !stopsMachine || mv.gate.startsNodeFence(m) {
 				verdicts[i] = o.Verdict
 			}
@@ -65,7 +66,8 @@ func (mv mover) advance(g selection.Group) {
 func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 	blocker := slices.IndexFunc(verdicts, types.Verdict.Blocks)
 	vetoed := slices.ContainsFunc(verdicts, func(v types.Verdict) bool { return v.Reason.Outcome() == reason.Ignored })
-	// Such a group keeps the room that was found for it. A pod that may not start a fence gets one only behind another's.
+	// A group that is about to move keeps the room that was reserved for its replacements. That includes a pod that may not start
+	// a fence itself, since it moves once another pod starts one.
 	aboutToMove := verdicts[blocker].Reason == reason.WaitingForPreflight || verdicts[blocker].Reason == reason.FenceNotStarted
 	over := mv.Health.Verdict().Reason.Outcome() == reason.Done
 	for i, m := range g {
@@ -77,7 +79,7 @@ func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 			continue // The pod came after the outage.
 		}
 		if m.WaitsElsewhere && known != nil && known.ReleasedAt != nil {
-			// It was served before, and keeps that history. A volume added to it now would count as taken care of.
+			// The pod was dealt with earlier, so its entry is left as it is. A volume added to it now would count as dealt with too.
 			mv.onNode.Delete(m.RecordKey())
 			continue
 		}

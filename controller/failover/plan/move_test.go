@@ -44,7 +44,9 @@ func TestIntentIsRecordedBeforeAnyOtherWrite(t *testing.T) {
 	writes, _ := w.crashAfter(1)
 	same(t, "writes", nil, writes)
 	entry, volume := w.entry("db"), w.record().Status.Volumes[0]
-	if entry.StartedAt == nil || entry.UID != "db" || volume.DetachRequestedAt == nil || !volume.AttacherSeen || volume.AttachmentUID != w.attachment(data).UID {
+	podRecorded := entry.StartedAt != nil && entry.UID == "db"
+	volumeRecorded := volume.DetachRequestedAt != nil && volume.AttacherSeen && volume.AttachmentUID == w.attachment(data).UID
+	if !podRecorded || !volumeRecorded {
 		t.Errorf("the intent is incomplete: %+v, %+v", entry, volume)
 	}
 }
@@ -60,7 +62,8 @@ func TestPodsThatShareAVolumeMoveTogether(t *testing.T) {
 	w.expectReason("c", reason.WaitingForDeadline)
 	w.wait(w.nextCheck)
 	w.expectWrites("taint", "hold data", "detach data", "hold logs", "detach logs",
-		"fail a", "force-delete a", "fail b", "force-delete b", "fail c", "force-delete c", "unlist data", "unlist logs", "let go data", "let go logs")
+		"fail a", "force-delete a", "fail b", "force-delete b", "fail c", "force-delete c",
+		"unlist data", "unlist logs", "let go data", "let go logs")
 }
 
 func TestVetoedPodKeepsTheVolumeThatItShares(t *testing.T) {

@@ -80,7 +80,7 @@ func (o *outage) runs(entry *v1alpha1.PodRecord) bool {
 	return !entry.WaitsElsewhere && slices.ContainsFunc(o.Pods, isEntry)
 }
 
-// take adds a move to the decision, behind the taint that keeps replacements off the node.
+// take adds a move to the decision, and the taint that must first keep replacements off the node.
 func (o *outage) take(move Move) {
 	if len(move.Fence)+len(move.Detach)+len(move.Release) > 0 {
 		o.actions.Moves = append(o.actions.Moves, move)

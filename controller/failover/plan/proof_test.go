@@ -74,7 +74,8 @@ func TestDetachThatIsNoProof(t *testing.T) {
 func TestHungDetachHoldsOnlyItsOwnPod(t *testing.T) {
 	w := downWorld(t, pod("db", using(data)), pod("web", using(logs)))
 	w.hung = []string{"data"}
-	w.expectWrites("taint", "hold data", "detach data", "hold logs", "detach logs", "fail web", "force-delete web", "unlist logs", "let go logs")
+	w.expectWrites("taint", "hold data", "detach data", "hold logs", "detach logs",
+		"fail web", "force-delete web", "unlist logs", "let go logs")
 	same(t, "next check", 30*time.Second, w.nextCheck.Round(time.Millisecond))
 	w.wait(w.nextCheck)
 	w.expectWrites()
@@ -114,7 +115,8 @@ func TestOtherMethodsDetachOnlyOnceEveryVolumeIsProven(t *testing.T) {
 	w.hung = []string{"data"}
 	w.expectWrites("taint", "hold data", "detach data")
 	w.hung = nil
-	w.expectWrites("hold unfenced", "detach unfenced", "fail db", "force-delete db", "unlist data", "unlist unfenced", "let go data", "let go unfenced")
+	w.expectWrites("hold unfenced", "detach unfenced", "fail db", "force-delete db",
+		"unlist data", "unlist unfenced", "let go data", "let go unfenced")
 	w.expectProofs("db", v1alpha1.ProofDetach, v1alpha1.ProofAccepted)
 	w.expectReason("db", reason.AwaitingReplacement, "Nothing was proved")
 }

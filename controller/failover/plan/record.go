@@ -54,7 +54,7 @@ func (d *decider) openRecord() {
 	case d.Health.Down || d.Health.Off:
 		d.record = RecordFor(d.Snapshot)
 	case d.Health.StillRenewing() && d.Health.NotReadyFor(d.Config.NodeDownDelay):
-		// This outage has no last heartbeat to be named after.
+		// The kubelet still renews its Lease, so the record is named after the time when the node stopped being Ready.
 		d.record = recordFor(d.Snapshot, d.Node.ReadyChanged)
 	}
 }

@@ -82,5 +82,6 @@ func TestAnEarlierOutageDoesNotTakeOnTheWaitForTheNext(t *testing.T) {
 	w.wait(downDelay)
 	w.settle()
 	earlier := w.record().Status.EarlierOutages[0].Pods
-	same(t, "the reasons", []reason.Reason{reason.AwaitingReplacement, reason.NodeReturned}, []reason.Reason{earlier[0].Reason, earlier[1].Reason})
+	want := []reason.Reason{reason.AwaitingReplacement, reason.NodeReturned}
+	same(t, "the reasons", want, []reason.Reason{earlier[0].Reason, earlier[1].Reason})
 }

@@ -65,7 +65,7 @@ func (o *outage) refusal(request *v1alpha1.FenceRequest, begun bool) string {
 	case !begun && o.Health.Off:
 		return "The machine is off already."
 	default:
-		// A node that a test has begun to stop is no longer fit for one.
+		// Check the conditions of a test only before it begins, since the node stops being Ready once it has.
 		return RefuseRequest(&o.Snapshot, o.Config, request.Test && !begun)
 	}
 }

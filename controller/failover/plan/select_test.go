@@ -46,12 +46,18 @@ func TestSelectOverEveryCombination(t *testing.T) {
 		blacklists = append(blacklists, values{settings.NameControllerBlacklist: kind})
 	}
 	answers := map[cluster.AllowDeletion]reason.Reason{
-		cluster.AllowDeletionUnset: selected, cluster.AllowDeletionTrue: selected, cluster.AllowDeletionFalse: reason.OptedOut, cluster.AllowDeletionUnclear: reason.AnnotationUnclear,
+		cluster.AllowDeletionUnset:   selected,
+		cluster.AllowDeletionTrue:    selected,
+		cluster.AllowDeletionFalse:   reason.OptedOut,
+		cluster.AllowDeletionUnclear: reason.AnnotationUnclear,
 	}
 
 	for _, o := range owners {
 		t.Run(o.name, func(t *testing.T) {
-			for ownership, rows := range map[string]map[bool]string{"false": {false: o.plain, true: o.annotated}, "true": {false: o.owned, true: o.ownedAndAnnotated}} {
+			for ownership, rows := range map[string]map[bool]string{
+				"false": {false: o.plain, true: o.annotated},
+				"true":  {false: o.owned, true: o.ownedAndAnnotated},
+			} {
 				for i, name := range policies {
 					for _, blacklist := range blacklists {
 						cfg := settings.Defaults()
@@ -80,6 +86,7 @@ func TestSelectOverEveryCombination(t *testing.T) {
 
 func TestSelectScope(t *testing.T) {
 	allowing := annotated(cluster.AllowDeletionTrue)
+	mirror := func(p *cluster.Workload) { p.Mirror = true }
 	orphaned := func(p *cluster.Workload) { p.Controller, p.ParentUnknown = owner("apps", "ReplicaSet"), true }
 	for name, c := range map[string]struct {
 		pod      cluster.Workload
@@ -87,13 +94,15 @@ func TestSelectScope(t *testing.T) {
 		want     reason.Reason
 	}{
 		"DaemonSet":                       {pod("p", using(data), allowing, ownedBy("apps", "DaemonSet")), nil, reason.DaemonSetPod},
-		"mirror pod":                      {pod("p", using(data), allowing, func(p *cluster.Workload) { p.Mirror = true }), nil, reason.MirrorPod},
+		"mirror pod":                      {pod("p", using(data), allowing, mirror), nil, reason.MirrorPod},
 		"no claim":                        {pod("p"), nil, reason.NoPersistentVolume},
 		"no claim, annotated":             {pod("p", allowing), nil, selected},
 		"no claim, annotation not in use": {pod("p", allowing), values{settings.NamePolicy: both}, reason.NoPersistentVolume},
 		"no claim, annotated, vetoed":     {pod("p", allowing), values{settings.NameNamespaceBlacklist: "shop"}, reason.NamespaceBlacklisted},
-		"unreadable owner":                {pod("p", using(data), orphaned), values{settings.NameControllerBlacklist: "Deployment"}, reason.OwnerUnreadable},
-		"unreadable owner, no blacklist":  {pod("p", using(data), orphaned), nil, selected},
+		"unreadable owner": {
+			pod("p", using(data), orphaned), values{settings.NameControllerBlacklist: "Deployment"}, reason.OwnerUnreadable,
+		},
+		"unreadable owner, no blacklist": {pod("p", using(data), orphaned), nil, selected},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := settings.Defaults()

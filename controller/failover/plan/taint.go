@@ -23,8 +23,8 @@ const (
 func (m marks) tendTaint(clean bool, since time.Time) {
 	actions, taint := &m.actions, m.Node.Taint(types.FailedOverTaint)
 	fence := m.prover.State()
-	// Only a DaemonSet's pod, such as the CSI plugin's, can end these waits. The taint would keep
-	// a lost one from coming back, and a cordon does not.
+	// In these cases the node may be waiting for a DaemonSet's pod, such as the CSI plugin's. Our taint would keep such a pod from
+	// being scheduled again, and a cordon does not.
 	mayLackDaemon := !m.Node.IsReady() || m.ListsUnusedVolume() || fence.Lifting
 	switch {
 	case taint == nil:

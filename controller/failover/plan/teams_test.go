@@ -26,17 +26,23 @@ func TestWhatATeamCanOptIn(t *testing.T) {
 		set  values
 		want reason.Reason
 	}{
-		"nothing is annotated":    {pod("db", disk), onlyAnnotated, reason.NotSelected},
-		"the pod is":              {pod("db", disk, annotated(cluster.AllowDeletionTrue)), onlyAnnotated, ""},
-		"something above it is":   {pod("db", disk, optedIn), onlyAnnotated, ""},
-		"an operator's pod":       {pod("db", disk, optedIn, ownedBy("x.io", "Thing")), values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)}, ""},
-		"the policy takes none":   {pod("db", disk, optedIn), values{settings.NamePolicy: "delete-deployment-pod"}, reason.NotSelected},
-		"the pod says no":         {pod("db", disk, optedIn, annotated(cluster.AllowDeletionFalse)), onlyAnnotated, reason.OptedOut},
-		"it has no controller":    {pod("db", disk, optedIn, bare), onlyAnnotated, reason.NotSelected},
-		"it has no claim":         {pod("db", optedIn), onlyAnnotated, reason.NoPersistentVolume},
-		"it is on the allowlist":  {pod("db", disk), values{settings.NameNamespaceAllowlist: "other, *"}, ""},
-		"it is not":               {pod("db", disk, annotated(cluster.AllowDeletionTrue)), values{settings.NameNamespaceAllowlist: "other"}, reason.NamespaceNotAllowed},
-		"it is on both the lists": {pod("db", disk), values{settings.NameNamespaceAllowlist: "*", settings.NameNamespaceBlacklist: "*"}, reason.NamespaceBlacklisted},
+		"nothing is annotated":  {pod("db", disk), onlyAnnotated, reason.NotSelected},
+		"the pod is":            {pod("db", disk, annotated(cluster.AllowDeletionTrue)), onlyAnnotated, ""},
+		"something above it is": {pod("db", disk, optedIn), onlyAnnotated, ""},
+		"an operator's pod": {
+			pod("db", disk, optedIn, ownedBy("x.io", "Thing")), values{settings.NamePolicy: string(settings.DeleteBothAndAnnotated)}, "",
+		},
+		"the policy takes none":  {pod("db", disk, optedIn), values{settings.NamePolicy: "delete-deployment-pod"}, reason.NotSelected},
+		"the pod says no":        {pod("db", disk, optedIn, annotated(cluster.AllowDeletionFalse)), onlyAnnotated, reason.OptedOut},
+		"it has no controller":   {pod("db", disk, optedIn, bare), onlyAnnotated, reason.NotSelected},
+		"it has no claim":        {pod("db", optedIn), onlyAnnotated, reason.NoPersistentVolume},
+		"it is on the allowlist": {pod("db", disk), values{settings.NameNamespaceAllowlist: "other, *"}, ""},
+		"it is not": {
+			pod("db", disk, annotated(cluster.AllowDeletionTrue)), values{settings.NameNamespaceAllowlist: "other"}, reason.NamespaceNotAllowed,
+		},
+		"it is on both the lists": {
+			pod("db", disk), values{settings.NameNamespaceAllowlist: "*", settings.NameNamespaceBlacklist: "*"}, reason.NamespaceBlacklisted,
+		},
 	} {
 		w := newWorld(t)
 		w.set(c.set)
@@ -63,7 +69,12 @@ func TestAStatefulSetThatIsOptedInStartsANetworkFence(t *testing.T) {
 }
 
 func TestOnlyANamespaceCanChooseAFasterTrigger(t *testing.T) {
-	const unset, lost, notReady, terminating = cluster.TriggerUnset, cluster.TriggerHeartbeatLost, cluster.TriggerNodeNotReady, cluster.TriggerPodTerminating
+	const (
+		unset       = cluster.TriggerUnset
+		lost        = cluster.TriggerHeartbeatLost
+		notReady    = cluster.TriggerNodeNotReady
+		terminating = cluster.TriggerPodTerminating
+	)
 	cfg := settings.Settings{Trigger: settings.NodeNotReady}
 	for choices, want := range map[[3]cluster.TriggerChoice]settings.Trigger{
 		{unset, unset, unset}:                 settings.NodeNotReady,
@@ -100,7 +111,11 @@ func TestANamespaceThatTheListsRuleOutStartsNoProbes(t *testing.T) {
 func (w *world) fallSilent() {
 	w.alive = false
 	w.wait(missedRenewal)
-	w.Seen.Port = cluster.PortObservation{FailingSince: w.clocks().Local.Add(-nodehealth.PortSilence), LastFailure: w.clocks().Local, PeerAnswered: true}
+	w.Seen.Port = cluster.PortObservation{
+		FailingSince: w.clocks().Local.Add(-nodehealth.PortSilence),
+		LastFailure:  w.clocks().Local,
+		PeerAnswered: true,
+	}
 }
 
 func TestAnotherTeamsFastTriggerFreesNoLeftoverAttachment(t *testing.T) {

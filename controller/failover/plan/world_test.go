@@ -54,7 +54,11 @@ func newWorld(t *testing.T, pods ...cluster.Workload) *world {
 	w.Node.Sources = sources(storageAddresses[0])
 	w.Seen.AllNodes = 5
 	w.OtherNodes = []*cluster.Node{{Meta: cluster.Meta{Name: "worker-2"}, Ready: corev1.ConditionTrue}}
-	w.set(values{settings.NamePolicy: string(settings.DeleteBoth), settings.NameTrigger: "node-not-ready", settings.NameDriverFencing: revoking + "=detach," + blocking + "=network-fence"})
+	w.set(values{
+		settings.NamePolicy:        string(settings.DeleteBoth),
+		settings.NameTrigger:       "node-not-ready",
+		settings.NameDriverFencing: revoking + "=detach," + blocking + "=network-fence",
+	})
 	w.addStorage("east")
 	w.comeBack()
 	for _, p := range pods {
@@ -164,7 +168,11 @@ func (w *world) renew() {
 	w.wait(time.Second)
 	w.alive, w.poweredOff = true, false
 	w.Seen.LastRenewal = w.clocks().Local
-	w.Lease = &cluster.Lease{Renewed: w.now.Add(w.skew).Truncate(time.Microsecond), Written: w.now.Truncate(time.Second), Duration: 40 * time.Second}
+	w.Lease = &cluster.Lease{
+		Renewed:  w.now.Add(w.skew).Truncate(time.Microsecond),
+		Written:  w.now.Truncate(time.Second),
+		Duration: 40 * time.Second,
+	}
 	w.Seen.SilentSince, w.Seen.RenewedWhileNotReady = w.clocks().Local, !w.Node.IsReady()
 	w.Seen.Port = cluster.PortObservation{}
 }

@@ -60,31 +60,41 @@ func (f fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 	seen := a != nil && volume.AttacherSeen && volume.AttachmentUID == a.UID
 	switch {
 	case f.mayMissTheNode(volume):
-		return unprovable(reason.DetachNeedsNode, "The Node is gone, and %s reports a detach as done when it cannot find a node or its machine. So a detach of volume %s proves nothing. To go on,",
+		return unprovable(reason.DetachNeedsNode,
+			"The Node is gone, and %s reports a detach as done when it cannot find a node or its machine. "+
+				"So a detach of volume %s proves nothing. To go on,",
 			volume.Driver, volume.Label())
 	case a == nil && volume.AttachmentUID != "":
 		return unprovable(reason.AttachmentVanished, "%s disappeared. Wait for Kubernetes to attach it there again, or", subject)
 	case a == nil:
-		return unprovable(reason.NoAttachment, "Volume %s has no attachment on the node, so no detach can cut it off. Choose another method for %s in %s, or",
+		return unprovable(reason.NoAttachment,
+			"Volume %s has no attachment on the node, so no detach can cut it off. Choose another method for %s in %s, or",
 			volume.Label(), volume.Driver, settings.NameDriverFencing)
 	case a.Deleting && !a.Held:
-		return unprovable(reason.AttachmentNotHeld, "%s was deleted before unmoor held it, so its detach cannot be confirmed. Wait for Kubernetes to attach it there again, or", subject)
+		return unprovable(reason.AttachmentNotHeld,
+			"%s was deleted before unmoor held it, so its detach cannot be confirmed. "+
+				"Wait for Kubernetes to attach it there again, or", subject)
 	case seen && Confirmed(a):
 		return fencing.Assessment{Proof: v1alpha1.ProofDetach}
 	case a.Deleting && seen && !a.AttacherFinalizer:
 		if !f.Clock.ServerElapsed(volume.AttacherDoneAt, statusPatience) {
 			return f.Detaching(volume)
 		}
-		return stuck(reason.DetachUnconfirmed, "%s lost its attacher's finalizer but still says attached, and the attacher does not try again. To go on,", subject)
+		return stuck(reason.DetachUnconfirmed,
+			"%s lost its attacher's finalizer but still says attached, and the attacher does not try again. To go on,", subject)
 	case !a.AttacherFinalizer:
-		return unprovable(reason.NoAttacherFinalizer, "%s has no attacher's finalizer, so deleting it would call no driver. Choose another method for %s in %s, or",
+		return unprovable(reason.NoAttacherFinalizer,
+			"%s has no attacher's finalizer, so deleting it would call no driver. Choose another method for %s in %s, or",
 			subject, volume.Driver, settings.NameDriverFencing)
 	case !a.Attached && !seen:
-		return unprovable(reason.AttachIncomplete, "%s is not marked attached, so a detach could not be confirmed. Repair the driver's attacher, or", subject)
+		return unprovable(reason.AttachIncomplete,
+			"%s is not marked attached, so a detach could not be confirmed. Repair the driver's attacher, or", subject)
 	case a.Deleting && a.DetachError != "":
-		return stuck(reason.DetachStuck, "%s fails to detach: %q. Repair %s and leave its finalizer alone, or", subject, a.DetachError, volume.Driver)
+		return stuck(reason.DetachStuck, "%s fails to detach: %q. Repair %s and leave its finalizer alone, or",
+			subject, a.DetachError, volume.Driver)
 	case a.Deleting && f.Clock.ServerElapsed(volume.DetachRequestedAt, fencing.StuckAfter):
-		return stuck(reason.DetachStuck, "%s has waited over %s for its attacher. Repair %s and leave its finalizer alone, or", subject, fencing.StuckAfter, volume.Driver)
+		return stuck(reason.DetachStuck, "%s has waited over %s for its attacher. Repair %s and leave its finalizer alone, or",
+			subject, fencing.StuckAfter, volume.Driver)
 	default:
 		return f.Detaching(volume)
 	}
@@ -93,9 +103,13 @@ func (f fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 // Confirmed reports whether the driver has finished the detach of an attachment that was attached, with its attacher's finalizer.
 func Confirmed(a *cluster.Attachment) bool { return a.Deleting && !a.AttacherFinalizer && !a.Attached }
 
-// mayMissTheNode reports that the driver may find no machine to detach from, or the wrong one, and call that
-// success. The attacher names the machine by the CSINode, which a new Node of the same name replaces. The Node is
-// read after the attachments, so one that is still there was there for the detach. A proof taken then stands.
+// mayMissTheNode reports that the driver may find no machine to detach from, or the wrong one, and call that success. The
+// attacher names the machine by the CSINode, which a new Node of the same name replaces. The Node is read after the
+// attachments, so if it still exists, it existed during the detach. A proof that was taken while it existed stays valid.
 func (f fence) mayMissTheNode(volume *v1alpha1.VolumeRecord) bool {
-	return volume.Proof != v1alpha1.ProofDetach && (f.Health.Replaced || f.Node == nil && profile.Named(profile.Name(volume.Profile)).NeedsNode)
+	if volume.Proof == v1alpha1.ProofDetach {
+		return false
+	}
+	needsDeletedNode := f.Node == nil && profile.Named(profile.Name(volume.Profile)).NeedsNode
+	return f.Health.Replaced || needsDeletedNode
 }

@@ -20,7 +20,9 @@ func entries(t *testing.T, text string) settings.Fencing {
 func TestTheFirstSourceThatAppliesGivesTheMethod(t *testing.T) {
 	unknown := cluster.Mount{Volume: cluster.Volume{Driver: "Other.IO", Handle: "1"}}
 	block := cluster.Mount{Volume: cluster.Volume{Driver: "driver.longhorn.io", Handle: "1", Profile: "Longhorn block"}}
-	share := cluster.Mount{Volume: cluster.Volume{Driver: "driver.longhorn.io", Handle: "1", Profile: "Longhorn share", SharedFileSystem: true}}
+	share := cluster.Mount{Volume: cluster.Volume{
+		Driver: "driver.longhorn.io", Handle: "1", Profile: "Longhorn share", SharedFileSystem: true,
+	}}
 	attachless, inline, unread, deleted := unknown, unknown, unknown, unknown
 	deleted.Class.Deleted = true
 	attachless.SkipsAttach, inline.Handle, unread.Class.Unknown = true, "", true

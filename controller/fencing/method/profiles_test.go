@@ -22,7 +22,10 @@ const (
 type source = corev1.PersistentVolumeSource
 
 func volumeOf(s source) *corev1.PersistentVolume {
-	return &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: s, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}}}
+	return &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{
+		PersistentVolumeSource: s,
+		AccessModes:            []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+	}}
 }
 
 // csi takes the attributes as key=value.
@@ -105,22 +108,28 @@ var samples = []sample{
 	{"Synology block", off, csi("csi.san.synology.com", uuid, "protocol=iscsi", "dsm=192.0.2.10")},
 	{"Synology file", shared, csi("csi.san.synology.com", uuid, "protocol=smb", "dsm=192.0.2.10")},
 	{"Ceph RBD", network, csi("rbd.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid, "pool=replicapool")},
-	{"Ceph RBD", network, csi("rook-ceph.rbd.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid, "pool=replicapool", "clusterID=rook-ceph")},
-	{"CephFS", sharedByNetwork, many(csi("openshift-storage.cephfs.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid, "fsName=myfs"))},
-	{"Ceph NFS", shared, many(csi("rook-ceph.nfs.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid, "server=rook-ceph-nfs-a"))},
+	{"Ceph RBD", network, csi("rook-ceph.rbd.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid,
+		"pool=replicapool", "clusterID=rook-ceph")},
+	{"CephFS", sharedByNetwork, many(csi("openshift-storage.cephfs.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid,
+		"fsName=myfs"))},
+	{"Ceph NFS", shared, many(csi("rook-ceph.nfs.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid,
+		"server=rook-ceph-nfs-a"))},
 	{"Ceph NVMe-oF", off, csi("nvmeof.csi.ceph.com", "0001-0009-rook-ceph-0000000000000002-"+uuid, "NamespaceID=1")},
 	{"Longhorn block", off, csi("driver.longhorn.io", "pvc-"+uuid, "numberOfReplicas=3", "share=false")},
 	{"Longhorn share", shared, csi("driver.longhorn.io", "pvc-"+uuid, "share=True")},
 	{"Longhorn share", shared, many(csi("driver.longhorn.io", "pvc-"+uuid))},
 	{"Longhorn migratable", off, many(csi("driver.longhorn.io", "pvc-"+uuid, "share=true", "migratable=1"))},
 	{"Mayastor", off, csi("io.openebs.csi-mayastor", uuid, "protocol=nvmf", "repl=3")},
-	{"LINSTOR block", off, csi("linstor.csi.linbit.com", "pvc-"+uuid, "linstor.csi.linbit.com/remote-access-policy=true", "linstor.csi.linbit.com/nfs-export=")},
-	{"LINSTOR NFS", shared, many(csi("linstor.csi.linbit.com", "pvc-"+uuid, "linstor.csi.linbit.com/nfs-export=nfs://linstor-csi-nfs:1000/pvc-1"))},
+	{"LINSTOR block", off, csi("linstor.csi.linbit.com", "pvc-"+uuid,
+		"linstor.csi.linbit.com/remote-access-policy=true", "linstor.csi.linbit.com/nfs-export=")},
+	{"LINSTOR NFS", shared, many(csi("linstor.csi.linbit.com", "pvc-"+uuid,
+		"linstor.csi.linbit.com/nfs-export=nfs://linstor-csi-nfs:1000/pvc-1"))},
 	{"NFS", shared, csi("nfs.csi.k8s.io", "192.0.2.5#export#pvc-"+uuid+"##", "server=192.0.2.5", "share=/export")},
 	{"SMB", shared, csi("smb.csi.k8s.io", "smb.example/share#pvc-"+uuid+"##", "source=//smb.example/share")},
 	{"AWS EFS", shared, many(csi("efs.csi.aws.com", "fs-0123abcd::fsap-0456ef"))},
 	{"Azure Files", shared, csi("file.csi.azure.com", "shop#account#pvc-"+uuid+"###default")},
-	{"Google Filestore", shared, many(csi("filestore.csi.storage.gke.io", "modeInstance/us-central1-a/shop/vol1", "ip=192.0.2.6", "volume=vol1"))},
+	{"Google Filestore", shared, many(csi("filestore.csi.storage.gke.io", "modeInstance/us-central1-a/shop/vol1",
+		"ip=192.0.2.6", "volume=vol1"))},
 	{"OpenStack Manila", shared, many(csi("cephfs.manila.csi.openstack.org", uuid, "shareID=1"))},
 	{"JuiceFS", shared, many(csi("csi.juicefs.com", "pvc-"+uuid, "subPath=pvc-1"))},
 	{"OCI File Storage", shared, many(csi("fss.csi.oraclecloud.com", "ocid1.filesystem.oc1.iad.aaaa:192.0.2.6:/export"))},
@@ -129,16 +138,26 @@ var samples = []sample{
 	{"democratic-csi file", shared, csi("truenas", "pvc-"+uuid, "node_attach_driver=nfs", "share=/mnt/tank")},
 
 	{"in-tree NFS", shared, volumeOf(source{NFS: &corev1.NFSVolumeSource{Server: "nas", Path: "/export"}})},
-	{"in-tree iSCSI", off, volumeOf(source{ISCSI: &corev1.ISCSIPersistentVolumeSource{TargetPortal: "192.0.2.7", IQN: "iqn.2001-04.com.example:disk"}})},
+	{"in-tree iSCSI", off, volumeOf(source{ISCSI: &corev1.ISCSIPersistentVolumeSource{
+		TargetPortal: "192.0.2.7", IQN: "iqn.2001-04.com.example:disk",
+	}})},
 	{"in-tree Fibre Channel", off, volumeOf(source{FC: &corev1.FCVolumeSource{WWIDs: []string{"3600508b400105e21"}}})},
 
 	// These are migrated to a CSI driver.
-	{"AWS EBS", detachWithNode, volumeOf(source{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "aws://eu-west-1a/vol-0a1b2c3d"}})},
+	{"AWS EBS", detachWithNode, volumeOf(source{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{
+		VolumeID: "aws://eu-west-1a/vol-0a1b2c3d",
+	}})},
 	{"GCE Persistent Disk", detachWithNode, volumeOf(source{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: "data"}})},
-	{"Azure Disk", detachWithNode, volumeOf(source{AzureDisk: &corev1.AzureDiskVolumeSource{DiskName: "data", DataDiskURI: "/subscriptions/1/resourceGroups/shop/providers/Microsoft.Compute/disks/data"}})},
-	{"Azure Files", shared, volumeOf(source{AzureFile: &corev1.AzureFilePersistentVolumeSource{SecretName: "azure-storage-account-shop-secret", ShareName: "data", SecretNamespace: new("shop")}})},
+	{"Azure Disk", detachWithNode, volumeOf(source{AzureDisk: &corev1.AzureDiskVolumeSource{
+		DiskName: "data", DataDiskURI: "/subscriptions/1/resourceGroups/shop/providers/Microsoft.Compute/disks/data",
+	}})},
+	{"Azure Files", shared, volumeOf(source{AzureFile: &corev1.AzureFilePersistentVolumeSource{
+		SecretName: "azure-storage-account-shop-secret", ShareName: "data", SecretNamespace: new("shop"),
+	}})},
 	{"OpenStack Cinder", detachWithNode, volumeOf(source{Cinder: &corev1.CinderPersistentVolumeSource{VolumeID: uuid}})},
-	{"vSphere block", detachWithNode, volumeOf(source{VsphereVolume: &corev1.VsphereVirtualDiskVolumeSource{VolumePath: "[datastore1] kubevols/data.vmdk"}})},
+	{"vSphere block", detachWithNode, volumeOf(source{VsphereVolume: &corev1.VsphereVirtualDiskVolumeSource{
+		VolumePath: "[datastore1] kubevols/data.vmdk",
+	}})},
 }
 
 func TestEachVolumeGetsItsProfileWhateverTheWildcardSays(t *testing.T) {
@@ -172,7 +191,9 @@ func TestEachProfileHasASampleAndANameOfItsOwn(t *testing.T) {
 }
 
 func TestASimilarNameGetsNoProfile(t *testing.T) {
-	for _, driver := range []string{"myrbd.csi.ceph.com", "csi.ceph.com", "rbd.csi.ceph.com.example", "my.ebs.csi.aws.com", "pxd.portworx.com"} {
+	for _, driver := range []string{
+		"myrbd.csi.ceph.com", "csi.ceph.com", "rbd.csi.ceph.com.example", "my.ebs.csi.aws.com", "pxd.portworx.com",
+	} {
 		if got := datastore.TrimPersistentVolume(csi(driver, uuid)).Volume.Profile; got != "" {
 			t.Errorf("%s has the profile %q", driver, got)
 		}

@@ -39,7 +39,7 @@ func (f *fence) wantedFor(class string) []*cluster.NetworkFence {
 		return nf.NodeUID != uid || nf.BootID != boot || nf.Class != class
 	})
 	addresses := slices.Clone(f.client(class).CIDRs)
-	// The Node's alone are not enough: only the driver knows of a storage network.
+	// The Node's addresses are only added to the driver's, and never used alone: only the driver knows of a storage network.
 	if len(addresses)+len(existing) > 0 {
 		for _, cidr := range f.sources().CIDRs() {
 			addresses = types.AppendNew(addresses, cidr)
@@ -55,7 +55,9 @@ func (f *fence) wantedFor(class string) []*cluster.NetworkFence {
 		identity += fmt.Sprint(lacking)
 	}
 	name := types.HashedName("unmoor-"+f.NodeName, identity)
-	return append(existing, &cluster.NetworkFence{Meta: cluster.Meta{Name: name}, Node: f.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: lacking})
+	return append(existing, &cluster.NetworkFence{
+		Meta: cluster.Meta{Name: name}, Node: f.NodeName, NodeUID: uid, BootID: boot, Class: class, CIDRs: lacking,
+	})
 }
 
 func (f *fence) client(class string) cluster.FenceClient {
@@ -69,7 +71,9 @@ func (f *fence) client(class string) cluster.FenceClient {
 // them. csi-addons drops them with the dead node, and a new manager never knew them.
 func (f *fence) trackAddresses() {
 	// The node may have other addresses now. But a fence that still stands would be taken for complete without the old ones.
-	if outage := f.Health.NewOutage; outage.AfterReboot || outage.AfterCleanReturn && len(f.Fences) == 0 {
+	outage := f.Health.NewOutage
+	returnedUnfenced := outage.AfterCleanReturn && len(f.Fences) == 0
+	if outage.AfterReboot || returnedUnfenced {
 		f.Status.FenceAddresses = nil
 	}
 	f.trackSources()
@@ -99,7 +103,8 @@ func (f *fence) lostAddress(class string, fences []*cluster.NetworkFence) types.
 	covered := addressesIn(fences)
 	for _, address := range f.Status.FenceAddresses {
 		if cidr, ofClass := strings.CutPrefix(address, class+" "); ofClass && !slices.Contains(covered, address) {
-			return f.Unproven(reason.NoFenceAddress, "The node had the address %s, which no NetworkFence of class %s lists and no CSIAddonsNode gives any more. To go on,", cidr, class)
+			return f.Unproven(reason.NoFenceAddress,
+				"The node had the address %s, which no NetworkFence of class %s lists and no CSIAddonsNode gives any more. To go on,", cidr, class)
 		}
 	}
 	return types.Verdict{}

@@ -34,8 +34,10 @@ func (w Delete) Apply(ctx context.Context, c fencing.Client) error {
 
 func (f *fence) State() (s fencing.State) {
 	for _, nf := range f.Fences {
-		s.Fenced = s.Fenced || isOf(nf, f.Node) && (!nf.Lifting || !nf.Done)
-		s.Lifting = s.Lifting || nf.Lifting && !nf.Done
+		lifted, beingLifted := nf.Lifting && nf.Done, nf.Lifting && !nf.Done
+		keepsNodeOut := isOf(nf, f.Node) && !lifted
+		s.Fenced = s.Fenced || keepsNodeOut
+		s.Lifting = s.Lifting || beingLifted
 	}
 	if f.BrokenFenceWatch != "" && f.Status != nil {
 		s.Unknown = slices.ContainsFunc(f.Status.Volumes, func(v v1alpha1.VolumeRecord) bool { return len(v.NetworkFences) > 0 })
@@ -50,12 +52,15 @@ func (f *fence) State() (s fencing.State) {
 func (f *fence) Lift() (writes []fencing.Write, reminders []fencing.Reminder) {
 	remind := func(nf *cluster.NetworkFence, after time.Duration, v types.Verdict) {
 		node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: nf.Node, UID: nf.NodeUID}
-		reminders = append(reminders, fencing.Reminder{Verdict: v, Node: node, Fence: nf.Reference(), After: after, Every: fencing.ReminderInterval})
+		reminders = append(reminders, fencing.Reminder{
+			Verdict: v, Node: node, Fence: nf.Reference(), After: after, Every: fencing.ReminderInterval,
+		})
 		f.Clock.RecheckIn(cmp.Or(after, fencing.ReminderInterval))
 	}
 	down := f.Health.Down || f.Status.NodeLost()
+	awaitsReboot := func(nf *cluster.NetworkFence) bool { return !nf.Lifting && !rebootedSince(nf, f.Node) }
 	// A fence of the present boot may have the same addresses as the older ones.
-	due := f.Node.IsReady() && !down && !slices.ContainsFunc(f.Fences, func(nf *cluster.NetworkFence) bool { return !nf.Lifting && !rebootedSince(nf, f.Node) })
+	due := f.Node.IsReady() && !down && !slices.ContainsFunc(f.Fences, awaitsReboot)
 	for _, nf := range f.Fences {
 		switch {
 		case nf.Lifting && nf.Done:
@@ -63,13 +68,17 @@ func (f *fence) Lift() (writes []fencing.Write, reminders []fencing.Reminder) {
 				writes = append(writes, Delete{nf})
 			}
 		case nf.Lifting && nf.Failure != "":
-			remind(nf, 0, types.NewVerdict(reason.StillFenced, "NetworkFence %s of node %s cannot be lifted: %q. Repair csi-addons.", nf.Name, nf.Node, nf.Failure))
+			remind(nf, 0, types.NewVerdict(reason.StillFenced,
+				"NetworkFence %s of node %s cannot be lifted: %q. Repair csi-addons.", nf.Name, nf.Node, nf.Failure))
 		case nf.Lifting:
-			remind(nf, fencing.StuckAfter, types.NewVerdict(reason.StillFenced, "NetworkFence %s of node %s has not been lifted within %s. Repair csi-addons.", nf.Name, nf.Node, fencing.StuckAfter))
+			remind(nf, fencing.StuckAfter, types.NewVerdict(reason.StillFenced,
+				"NetworkFence %s of node %s has not been lifted within %s. Repair csi-addons.", nf.Name, nf.Node, fencing.StuckAfter))
 		case due:
 			writes = append(writes, Unfence{nf})
 		case f.Status == nil || !down:
-			remind(nf, 0, types.NewVerdict(reason.StillFenced, "NetworkFence %s keeps %v, the addresses of node %s, from its storage.", nf.Name, nf.CIDRs, nf.Node).Suggest(liftRemedy(nf, f.Node)))
+			stillFenced := types.NewVerdict(reason.StillFenced,
+				"NetworkFence %s keeps %v, the addresses of node %s, from its storage.", nf.Name, nf.CIDRs, nf.Node)
+			remind(nf, 0, stillFenced.Suggest(liftRemedy(nf, f.Node)))
 		}
 	}
 	return writes, reminders

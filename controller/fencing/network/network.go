@@ -41,11 +41,13 @@ func (w Create) Apply(ctx context.Context, c fencing.Client) error {
 func (f *fence) Track() {
 	f.trackAddresses()
 	for i := range f.Status.Volumes {
-		switch volume := &f.Status.Volumes[i]; {
+		volume := &f.Status.Volumes[i]
+		fencedButNotDetached := len(volume.NetworkFences) > 0 && volume.DetachRequestedAt == nil
+		switch {
 		case !f.Status.VolumeInProgress(volume.Name):
 		case f.Begun(volume):
 			volume.Touched = true
-		case len(volume.NetworkFences) > 0 && volume.DetachRequestedAt == nil && f.BrokenFenceWatch == "" && f.Health.Rebooted() && !f.Status.NodeLost():
+		case fencedButNotDetached && f.BrokenFenceWatch == "" && f.Health.Rebooted() && !f.Status.NodeLost():
 			// The fence is lifted, and the mount that it broke went with the boot before.
 			volume.Touched, volume.NetworkFences = false, nil
 		}
@@ -68,11 +70,13 @@ func (f *fence) exists(name string) bool {
 
 func (f *fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 	if f.BrokenFenceWatch != "" {
-		return fencing.Assessment{Verdict: f.Unproven(reason.WatchBroken, "The manager cannot watch %s, so it could miss a fence or an address. Repair that, or", f.BrokenFenceWatch)}
+		return fencing.Assessment{Verdict: f.Unproven(reason.WatchBroken,
+			"The manager cannot watch %s, so it could miss a fence or an address. Repair that, or", f.BrokenFenceWatch)}
 	}
 	if i := slices.IndexFunc(f.Fences, func(nf *cluster.NetworkFence) bool { return nf.Lifting }); i >= 0 {
 		// That unfence could land after a new fence, and undo it.
-		return fencing.Assessment{Verdict: f.Unproven(reason.FenceStuck, "NetworkFence %s of this node is still being lifted, and no new one can be trusted before. Repair csi-addons, or", f.Fences[i].Name)}
+		return fencing.Assessment{Verdict: f.Unproven(reason.FenceStuck,
+			"NetworkFence %s of this node is still being lifted, and no new one can be trusted before. Repair csi-addons, or", f.Fences[i].Name)}
 	}
 
 	var wanted []*cluster.NetworkFence
@@ -91,7 +95,9 @@ func (f *fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 	}
 	switch {
 	case len(wanted) == 0:
-		return fencing.Assessment{Verdict: f.Unproven(reason.NoFenceAddress, "Volume %s is fenced by network, but %s has no NetworkFenceClass. Install csi-addons %s or later and create one, or", volume.Label(), volume.Driver, cluster.OldestCSIAddons)}
+		return fencing.Assessment{Verdict: f.Unproven(reason.NoFenceAddress,
+			"Volume %s is fenced by network, but %s has no NetworkFenceClass. Install csi-addons %s or later and create one, or",
+			volume.Label(), volume.Driver, cluster.OldestCSIAddons)}
 	case !pending.Blocks():
 		return fencing.Assessment{Proof: v1alpha1.ProofNetworkFence}
 	default:
@@ -131,15 +137,17 @@ func (f *fence) obstacle(nf *cluster.NetworkFence, volume *v1alpha1.VolumeRecord
 		return types.Verdict{}
 	}
 	if len(nf.CIDRs) == 0 {
-		return f.Unproven(reason.NoFenceAddress, "No CSIAddonsNode gave the node's addresses for NetworkFenceClass %s while it was healthy. To go on,", nf.Class)
+		return f.Unproven(reason.NoFenceAddress,
+			"No CSIAddonsNode gave the node's addresses for NetworkFenceClass %s while it was healthy. To go on,", nf.Class)
 	}
 	if neighbour := f.neighbour(nf); neighbour != "" {
 		// Even one that is down: it may have a vetoed pod, and lifting either node's fence would undo the other's.
 		return f.Unproven(reason.FenceOverlap,
 			"Fencing %v would also cut off node %s. Delete that Node if it is gone for good, or", nf.CIDRs, neighbour)
 	}
+	sameDriver := func(m cluster.Mount) bool { return strings.EqualFold(m.Driver, volume.Driver) }
 	for _, pod := range f.Pods {
-		onDriver := pod.Unresolved != "" || slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return strings.EqualFold(m.Driver, volume.Driver) })
+		onDriver := pod.Unresolved != "" || slices.ContainsFunc(pod.Mounts, sameDriver)
 		if !pod.Live() || !onDriver || f.Status.CutOff(v1alpha1.PodKey{UID: pod.UID}) {
 			continue
 		}
@@ -161,7 +169,8 @@ func (f *fence) progress(nf *cluster.NetworkFence, volume *v1alpha1.VolumeRecord
 	case nf.Failure != "":
 		return f.Unproven(reason.FenceStuck, "NetworkFence %s fails: %q. Repair csi-addons or %s, or", nf.Name, nf.Failure, volume.Driver)
 	case f.Clock.ServerElapsed(volume.FenceRequestedAt, fencing.StuckAfter):
-		return f.Unproven(reason.FenceStuck, "NetworkFence %s has not succeeded within %s. Repair csi-addons or %s, or", nf.Name, fencing.StuckAfter, volume.Driver)
+		return f.Unproven(reason.FenceStuck, "NetworkFence %s has not succeeded within %s. Repair csi-addons or %s, or",
+			nf.Name, fencing.StuckAfter, volume.Driver)
 	default:
 		return waitingFor(nf.Name)
 	}

@@ -12,10 +12,11 @@ import (
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
-// A Ceph client goes by the address from which the first monitor to answer saw it come, and the blocklist is compared with
-// that alone. A driver reports the address of a connection of its own, so the writer may have any other of the node's.
+// Ceph identifies a client by the source address that the first monitor to answer saw, and checks only that address against the
+// blocklist. A driver reports the source address of its own connection, so the client that writes may use any other address of
+// the node.
 
-// everyClass stands in the record before each address that the Node showed. No class can have that name.
+// everyClass replaces the class name in the record's FenceAddresses for an address from the Node. No class can have that name.
 const everyClass = "* "
 
 // sources returns what the Node shows, or what it showed last if it is gone.

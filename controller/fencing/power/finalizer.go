@@ -7,7 +7,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// This file keeps the duty to power a machine on from going with its FenceDevice or its record.
+// This file makes sure that a machine is still powered on again if its FenceDevice or its record is deleted.
 
 // Finalize is the write that adds PowerOnFinalizer to a device, or removes it.
 type Finalize struct {
@@ -24,7 +24,7 @@ func (f *fence) finalizerWrites() (writes []fencing.Write) {
 	current, state := f.current()
 	owed := state != idle && !leftOffForGood(current) && f.sameMachine()
 	for _, device := range f.Devices {
-		// One that is being replaced hands the duty to its successor. Neither could be used beside the other.
+		// If a device is being deleted and the node has another, the finalizer moves to that one. Neither can be used while both exist.
 		wanted := owed && (device.DeletionTimestamp == nil || len(f.Devices) == 1)
 		// Nothing can be added to an object that is being deleted.
 		missing := wanted && !device.OwesPowerOn() && device.DeletionTimestamp == nil

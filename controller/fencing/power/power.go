@@ -58,7 +58,7 @@ func (f *fence) Track() {
 	if f.outdated(r) {
 		fresh = false
 	}
-	// A device that refuses us is up, and says nothing of the machine.
+	// An error such as a refused login shows only that the device is up, so it is not recorded as a report about the machine.
 	if fresh && (r.Failure == "" || r.Silent) {
 		f.trackReport(r)
 	}
@@ -85,7 +85,8 @@ func (f *fence) trackPowerOff(current *v1alpha1.PowerFence, reported v1alpha1.Po
 		// The address may have been changed since the first command.
 		current.Of = deviceOf(&f.Snapshot).Pairing()
 	case stillRuns && f.Clock.ServerElapsed(&current.LastRequestedAt, commandLag):
-		// If the machine goes off now, that is not our doing. Time alone could not show this, since the device may not have been heard.
+		// The command has had its time, so a later power-off is not ours. That takes a sign that the machine still runs: a device
+		// that could not be reached may have carried the command out.
 		f.Clock.Stamp(&current.DroppedAt)
 	}
 }

@@ -142,7 +142,8 @@ func (f *fence) trackBoot() {
 	}
 }
 
-// heardSince tells a node that is up from one that came back just before our command took effect.
+// heardSince reports whether the node has renewed its Lease since t. That tells a node that is up from one
+// that came back just before our command took effect.
 func (f *fence) heardSince(t metav1.MicroTime) bool {
 	renewed := f.Seen.LastRenewal
 	return !renewed.IsZero() && !f.Clock.OnServer(renewed).Before(t.Time)

@@ -43,9 +43,9 @@ func (f *fence) Restore() (writes []fencing.Write, reminders []fencing.Reminder)
 	return slices.Concat(writes, f.finalizerWrites(), f.testWrites()), reminders
 }
 
-// proofNeeded reports whether a pod still needs the machine to be off, and may have it so.
+// proofNeeded reports whether the machine must stay off for a pod's failover. That is limited to about longestOff.
 func (f *fence) proofNeeded(last *v1alpha1.PowerFence) bool {
-	// A manager that has only just come gets its turn at the release.
+	// A manager that has just started gets podPatience to release the pods, even if longestOff has passed.
 	if f.Clock.ServerElapsed(last.OffAt, longestOff) && f.Clock.LocalElapsed(f.Seen.SilentSince, podPatience) {
 		return false
 	}
@@ -74,7 +74,7 @@ func (f *fence) causeToLeaveOff(last *v1alpha1.PowerFence) v1alpha1.LeftOff {
 	tested := request != nil && request.Test
 	switch device := deviceOf(&f.Snapshot); {
 	case confirmed || f.Node.Maintenance != "":
-		// Someone may have their hands in it.
+		// Someone may be working on the hardware.
 		return v1alpha1.LeftOffForWork
 	case device != nil && device.Spec.AfterFailover == v1alpha1.StayOff && !tested:
 		return v1alpha1.LeftOffByChoice
@@ -113,7 +113,7 @@ func (f *fence) powerOn(last *v1alpha1.PowerFence) []fencing.Write {
 		// A release that rested on the proof may still be on its way.
 		return nil
 	}
-	// A device that is not Ready says nothing to us, but may know the machine well enough to power it on.
+	// A device that is not Ready gives no power state, but may still be able to power the machine on.
 	if r, fresh := freshReading(&f.Snapshot, f.Clock); fresh && (r.Power == v1alpha1.PowerStateOff || r.Failure != "") {
 		return []fencing.Write{f.command(v1alpha1.PowerStateOn)}
 	}

@@ -16,7 +16,8 @@ func Needed(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) 
 	return Allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, cfg) })
 }
 
-// StillNeeded is Needed for a watchdog that was. A pod that cannot be judged may be the one that needs it.
+// StillNeeded is Needed for a watchdog that is needed already. It also counts a pod that cannot be judged,
+// which may be the one that needs it.
 func StillNeeded(node *cluster.Node, pods []cluster.Workload, cfg settings.Settings) bool {
 	return Allowed(node, cfg) && slices.ContainsFunc(pods, func(pod cluster.Workload) bool { return fencing.MayWaitForOff(pod, cfg) })
 }

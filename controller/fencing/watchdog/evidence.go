@@ -21,7 +21,8 @@ func Report(s *cluster.Snapshot, clock *types.Clock) *v1alpha1.OffEvidence {
 		evidence := record.Status.OffEvidence[i].DeepCopy()
 		// Only an agent that runs takes a lease out of the status.
 		agentRan := w != nil && w.Status.State != "" && (w.Status.Lease == nil || w.Status.Lease.Key != attempt.Lease)
-		evidence.Void = evidence.Void || agentRan || outlived(s, attempt.Lease) || s.Node != nil && s.Node.BootID != record.Status.BootID
+		rebooted := s.Node != nil && s.Node.BootID != record.Status.BootID
+		evidence.Void = evidence.Void || agentRan || outlived(s, attempt.Lease) || rebooted
 		return evidence
 	}
 	revocation := w.LeaseRevocation()
@@ -57,12 +58,14 @@ func bootOf(s *cluster.Snapshot, status *v1alpha1.NodeFailoverStatus) string {
 	return status.BootID
 }
 
-// awaitedVoters names the nodes of the voters that do not list the lease as expired. While they are a majority, they may be keeping the machine alive.
+// awaitedVoters names the nodes of the voters that do not list the lease as expired. While they are a
+// majority, they may be keeping the machine alive.
 func awaitedVoters(s *cluster.Snapshot) (nodes []string) {
 	lease := s.Watchdog.Status.Lease
 	for _, voter := range lease.Voters {
 		lists := func(w *v1alpha1.NodeWatchdog) bool {
-			return w.Name == voter.NodeName && w.Status.Voter != nil && w.Status.Voter.Key == voter.Key && slices.Contains(w.Status.ExpiredLeases, lease.Key)
+			isVoter := w.Name == voter.NodeName && w.Status.Voter != nil && w.Status.Voter.Key == voter.Key
+			return isVoter && slices.Contains(w.Status.ExpiredLeases, lease.Key)
 		}
 		if !slices.ContainsFunc(s.Voters, lists) {
 			nodes = append(nodes, voter.NodeName)

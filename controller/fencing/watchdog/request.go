@@ -67,8 +67,8 @@ func (f *fence) attemptFor(request *v1alpha1.FenceRequest) *v1alpha1.WatchdogFen
 	return nil
 }
 
-// Stop has the revocation follow the heartbeats of a node that still renews its Lease. That ends at the first renewal that
-// is missed, so that no heartbeat of the next boot is taken for this one's.
+// Stop revokes the watchdog's lease. While the node still renews its Lease, each call updates the heartbeat in the revocation.
+// That ends at the first missed renewal, so that a heartbeat of the next boot is not mistaken for one of this boot.
 func (f *fence) Stop(request *v1alpha1.FenceRequest) []fencing.Write {
 	heartbeat := f.lastHeartbeat()
 	if f.attemptFor(request) == nil {
@@ -145,7 +145,10 @@ func (f *fence) Progress(request *v1alpha1.FenceRequest) fencing.Progress {
 
 func (f *fence) testWrites() []fencing.Write {
 	result, w := f.TestResult(v1alpha1.ByWatchdog), f.Watchdog
-	if result == nil || w == nil || w.Spec.Test != nil && w.Spec.Test.RequestedAt.Equal(&result.RequestedAt) {
+	if result == nil || w == nil {
+		return nil
+	}
+	if noted := w.Spec.Test; noted != nil && noted.RequestedAt.Equal(&result.RequestedAt) {
 		return nil
 	}
 	w = w.DeepCopy()

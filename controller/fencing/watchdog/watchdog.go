@@ -53,7 +53,10 @@ func (f *fence) Track() {
 
 // attempt returns the record's attempt, if it is about the lease that the node has now.
 func (f *fence) attempt() *v1alpha1.WatchdogFence {
-	if f.Status == nil || f.Status.Watchdog == nil || f.Watchdog.Status.Lease == nil || f.Status.Watchdog.Lease != f.Watchdog.Status.Lease.Key {
+	if f.Status == nil || f.Status.Watchdog == nil {
+		return nil
+	}
+	if lease := f.Watchdog.Status.Lease; lease == nil || f.Status.Watchdog.Lease != lease.Key {
 		return nil
 	}
 	return f.Status.Watchdog
@@ -70,9 +73,15 @@ func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
 	if v := f.MayStopMachine(f.Kind(), reason.ResetWithheld, refusal); v.Blocks() {
 		return fencing.Assessment{Verdict: v}
 	}
-	a := fencing.Assessment{Request: f.request, Verdict: types.NewVerdict(reason.AwaitingReset, "Waiting for the node's watchdog to reset the machine.")}
-	if attempt := f.attempt(); attempt != nil && f.Clock.ServerElapsed(&attempt.RevokedAt, f.Watchdog.Status.Lease.ResetWithin()+fencing.StuckAfter) {
-		a.Verdict = f.Unproven(reason.ResetUnconfirmed, "The voters on %s have not said that the node's lease has run out. They may be keeping it alive, and one that has restarted can never say so. Wait for the node, or",
+	a := fencing.Assessment{
+		Request: f.request,
+		Verdict: types.NewVerdict(reason.AwaitingReset, "Waiting for the node's watchdog to reset the machine."),
+	}
+	attempt := f.attempt()
+	overdue := attempt != nil && f.Clock.ServerElapsed(&attempt.RevokedAt, f.Watchdog.Status.Lease.ResetWithin()+fencing.StuckAfter)
+	if overdue {
+		a.Verdict = f.Unproven(reason.ResetUnconfirmed, "The voters on %s have not said that the node's lease has run out. "+
+			"They may be keeping it alive, and one that has restarted can never say so. Wait for the node, or",
 			strings.Join(awaitedVoters(&f.Snapshot), ", "))
 	}
 	return a
@@ -86,13 +95,16 @@ func (f *fence) unusable() types.Verdict {
 	case f.Config.DryRun && f.wouldBeArmed(boot):
 		return types.Verdict{}
 	case !Armed(w, boot) || w.Status.Lease.ForTest:
-		return f.Unproven(reason.WatchdogNotArmed, "The node's watchdog is not armed, so it proves nothing. %s Wait for the node, or", cmp.Or(Obstacle(w, boot), "It was not needed when the node was last heard."))
+		return f.Unproven(reason.WatchdogNotArmed, "The node's watchdog is not armed, so it proves nothing. %s Wait for the node, or",
+			cmp.Or(Obstacle(w, boot), "It was not needed when the node was last heard."))
 	case attempt == nil && distrust(w) != "":
-		// An older agent arms all the same, and a lost one cannot hear of a test that another machine has failed.
+		// An agent of an older version arms an untested watchdog, and an agent that is cut off cannot learn that a
+		// machine of the same type has failed a test.
 		return f.Unproven(reason.WatchdogNotArmed, "The node's watchdog proves nothing. %s Wait for the node, or", distrust(w))
 	case attempt != nil && attempt.ExpiredAt != nil, earlier != nil && !earlier.Heartbeat.Equal(f.Status.LeaseRenewTime):
 		// That may have been the next boot, in which the kubelet has started the pods again, and no watchdog is armed.
-		return f.Unproven(reason.ResetUnconfirmed, "The node has shown life since its watchdog's lease was revoked, so a reset proves nothing any more. Wait for the node, or")
+		return f.Unproven(reason.ResetUnconfirmed,
+			"The node has shown life since its watchdog's lease was revoked, so a reset proves nothing any more. Wait for the node, or")
 	case attempt == nil && len(f.votersLost()) >= w.Status.Lease.Majority():
 		return f.Unproven(reason.ResetWithheld, "unmoor does not have the watchdog reset the machine, because no proof could come of it: "+
 			"the voters on %s are down, have restarted or would go down with it. Bring those back, or", strings.Join(f.votersLost(), ", "))
@@ -115,7 +127,7 @@ func (f *fence) votersLost() (nodes []string) {
 	return nodes
 }
 
-// wouldBeArmed lets a dry run, which arms nothing, show what it stands for.
+// wouldBeArmed reports whether the watchdog would be armed with dry-run off, so that a dry run can show the reset that would follow.
 func (f *fence) wouldBeArmed(boot string) bool {
 	live := f.Config
 	live.DryRun = false
@@ -155,7 +167,8 @@ func (f *fence) Restore() ([]fencing.Write, []fencing.Reminder) {
 	needless := f.Health.Down || f.Seen.PortAnswers
 	// An agent that may disarm does not restart its machine, and that restart may be all that brings a dead kubelet back.
 	awaitsRestart := outlived(&f.Snapshot, f.Watchdog.Spec.Revocation.Lease)
-	calledOff := f.Config.DryRun || f.Config.Paused || needless && !awaitsRestart
+	mayWithdraw := needless && !awaitsRestart
+	calledOff := f.Config.DryRun || f.Config.Paused || mayWithdraw
 	if f.Status.NodeLost() && (f.Health.Off || !calledOff) {
 		return nil, nil
 	}

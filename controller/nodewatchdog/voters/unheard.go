@@ -6,11 +6,12 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// mostUnheard ends the search of a holder that few agents can reach.
+// mostUnheard limits how many silent voters are replaced for a node that few agents can reach.
 const mostUnheard = 4 * most
 
-// Unheard returns the voters that a node's agent has found silent, as its spec is to remember them. Without that memory they
-// would be chosen again as soon as nobody asked them. A holder's word changes only its own voters, so it need not be believed.
+// Unheard returns the voters that a node's agent has found silent, for its spec to remember. Without that memory they would be
+// chosen again as soon as the agent stopped asking them. An agent's report changes only its own voters, so a false one harms no
+// other node.
 func (all Candidates) Unheard(w *v1alpha1.NodeWatchdog) []v1alpha1.PublicKey {
 	heard, silent := answers(w)
 	if len(silent) == 0 && len(w.Spec.UnheardVoters) == 0 {
@@ -24,7 +25,8 @@ func (all Candidates) Unheard(w *v1alpha1.NodeWatchdog) []v1alpha1.PublicKey {
 	known := slices.DeleteFunc(slices.Clone(w.Spec.UnheardVoters), func(key v1alpha1.PublicKey) bool {
 		return stale(key) || slices.Contains(heard, key)
 	})
-	// A holder that hears only itself is most likely the one at fault. It gets one other set, if there is a whole one.
+	// An agent that hears no voter but itself is most likely the one at fault. Its voters are replaced only
+	// once, and only if enough others run to make a full set.
 	deaf := !slices.ContainsFunc(heard, func(key v1alpha1.PublicKey) bool { return w.Status.Voter == nil || key != w.Status.Voter.Key })
 	if deaf && (len(known) > 0 || len(running.without(silent)) < v1alpha1.FewestVoters) {
 		return known

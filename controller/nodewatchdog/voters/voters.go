@@ -12,7 +12,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// most lets a lease outlast the loss of two.
+// most is the largest number of voters. With five, a lease outlasts the loss of two.
 const most = 5
 
 // Candidate is an agent that could vote.
@@ -22,7 +22,7 @@ type Candidate struct {
 	Domain string
 
 	gone, controlPlane bool
-	// lot puts the nodes in an order that has nothing to do with their names or ages, which often follow the racks.
+	// lot is a hash of the node's name. It gives an order unrelated to the nodes' names or ages, which often follow the racks.
 	lot [sha256.Size]byte
 }
 
@@ -55,7 +55,7 @@ func Among(watchdogs []*v1alpha1.NodeWatchdog, nodeOf func(name string) *cluster
 func (all Candidates) Choose(unheard []v1alpha1.PublicKey) (chosen Candidates) {
 	running := all.running()
 	size := v1alpha1.FewestVoters
-	// Four that answer are as good as three, and the fifth gets its chance to be heard again.
+	// Five voters of which four answer tolerate one more loss, as three do, and the silent one gets a chance to be heard again.
 	if len(running) >= most && len(running.without(unheard)) >= most-1 {
 		size = most
 	}

@@ -52,7 +52,8 @@ func (q *queue) admit(r *request) types.Verdict {
 		case slices.ContainsFunc(states[:i], func(earlier v1alpha1.ContainerState) bool { return earlier.Name == state.Name }):
 			return types.NewVerdict(reason.DuplicateContainer, "Container %s is named twice.", state.Name)
 		case !c.Restartable:
-			return types.NewVerdict(reason.NotRestartable, "The restart policy of container %s is not Always, so the kubelet might not start it again.", state.Name)
+			return types.NewVerdict(reason.NotRestartable,
+				"The restart policy of container %s is not Always, so the kubelet might not start it again.", state.Name)
 		case c.ID == "":
 			return types.NewVerdict(reason.ContainerNotStarted, "Container %s has not started yet.", state.Name)
 		default:
@@ -94,7 +95,8 @@ func (q *queue) mayStart(r *request) bool {
 	case q.cfg.Paused:
 		q.abort(r, types.NewVerdict(reason.Paused, "unmoor is paused. To resume: %s", q.cfg.SetCommand(settings.NamePaused, "false")))
 	case q.cfg.DryRun:
-		q.abort(r, types.NewVerdict(reason.DryRun, "Dry run: the containers would be restarted now. To act: %s", q.cfg.SetCommand(settings.NameDryRun, "false")))
+		q.abort(r, types.NewVerdict(reason.DryRun,
+			"Dry run: the containers would be restarted now. To act: %s", q.cfg.SetCommand(settings.NameDryRun, "false")))
 	default:
 		return true
 	}

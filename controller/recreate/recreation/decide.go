@@ -84,7 +84,8 @@ func (q *queue) step(r, head *request) {
 }
 
 func (q *queue) expire(r *request) {
-	if ttl := r.Spec.TTLSecondsAfterFinished; ttl != nil && r.Status.CompletionTime != nil && q.lasted(r.Status.CompletionTime.Time, seconds(*ttl)) {
+	ttl, completed := r.Spec.TTLSecondsAfterFinished, r.Status.CompletionTime
+	if ttl != nil && completed != nil && q.lasted(completed.Time, seconds(*ttl)) {
 		q.decision.Expired = append(q.decision.Expired, r)
 	}
 }

@@ -28,7 +28,10 @@ type scene struct {
 func newScene(t *testing.T) *scene {
 	s := &scene{t: t, cfg: settings.Defaults(), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	s.NodeReady = true
-	s.Pod = &cluster.DetailedPod{Pod: &cluster.Pod{Meta: cluster.Meta{Name: "db", UID: "db"}, Node: "node", Phase: corev1.PodRunning}, Grace: 30 * time.Second}
+	s.Pod = &cluster.DetailedPod{
+		Pod:   &cluster.Pod{Meta: cluster.Meta{Name: "db", UID: "db"}, Node: "node", Phase: corev1.PodRunning},
+		Grace: 30 * time.Second,
+	}
 	for _, name := range []string{"a", "b"} {
 		s.Pod.Containers = append(s.Pod.Containers, cluster.Container{Name: name, Restartable: true, ID: name + "0", Running: true, Ready: true})
 	}
@@ -70,9 +73,12 @@ func (s *scene) expect(r *request, why reason.Reason, phases string) {
 	for _, state := range r.Status.ContainerRecreateStates {
 		got = append(got, string(state.Phase))
 	}
-	if condition := r.Status.Conditions[0]; condition.Reason != string(why) || strings.Join(got, " ") != phases {
+	condition := r.Status.Conditions[0]
+	if condition.Reason != string(why) || strings.Join(got, " ") != phases {
 		s.t.Fatalf("%s is %s with %v, want %s with [%s]: %s", r.Name, condition.Reason, got, why, phases, r.Status.Message)
-	} else if open := condition.Status == metav1.ConditionUnknown; open != r.Open() || (why == reason.Recreated) != (condition.Status == metav1.ConditionTrue) {
+	}
+	open, succeeded := condition.Status == metav1.ConditionUnknown, condition.Status == metav1.ConditionTrue
+	if open != r.Open() || succeeded != (why == reason.Recreated) {
 		s.t.Fatalf("%s is %s, but Succeeded is %s", r.Name, r.Status.Phase, condition.Status)
 	}
 }
@@ -196,7 +202,10 @@ func TestEveryWaitEnds(t *testing.T) {
 		why      reason.Reason
 	}{
 		{func(*scene, *request) {}, agentPatience, reason.NoAgent},
-		{func(s *scene, r *request) { v1alpha1.Stamp(&r.Status.ContainerRecreateStates[0].AcceptedAt, s.now) }, 30*time.Second + patience, reason.NoAgent},
+		{
+			func(s *scene, r *request) { v1alpha1.Stamp(&r.Status.ContainerRecreateStates[0].AcceptedAt, s.now) },
+			30*time.Second + patience, reason.NoAgent,
+		},
 		{func(s *scene, r *request) { s.agentStops(r, 0) }, patience, reason.NeverReady},
 		{func(_ *scene, r *request) { r.Spec.ActiveDeadlineSeconds = new(int64(3)) }, 3 * time.Second, reason.DeadlineExceeded},
 	} {
@@ -220,7 +229,10 @@ func TestAPodThatIsReplacedMidwayEndsItsRequests(t *testing.T) {
 }
 
 func TestTheGateAndTheTimers(t *testing.T) {
-	for gate, during := range map[cluster.Gate]cluster.Gate{cluster.GateUndeclared: cluster.GateUndeclared, cluster.GateUnset: cluster.GateClosed} {
+	for gate, during := range map[cluster.Gate]cluster.Gate{
+		cluster.GateUndeclared: cluster.GateUndeclared,
+		cluster.GateUnset:      cluster.GateClosed,
+	} {
 		s := newScene(t)
 		s.Pod.Gate = gate
 		r := s.ask(v1alpha1.RecreateStrategy{UnreadyGracePeriodSeconds: new(int64(4)), MinStartedSeconds: 5}, "a")

@@ -51,7 +51,8 @@ func (q *queue) run(r *request) {
 		case mayStop:
 			q.order(r, s)
 		}
-		mayStop = mayStop && (finished(s) || s.StoppedAt != nil && !strategy.OrderedRecreate)
+		stoppedAndUnordered := s.StoppedAt != nil && !strategy.OrderedRecreate
+		mayStop = mayStop && (finished(s) || stoppedAndUnordered)
 	}
 
 	switch next := slices.IndexFunc(states, func(s state) bool { return !finished(&s) }); {
@@ -110,7 +111,9 @@ func (q *queue) follow(r *request, s *state) {
 	case s.StoppedAt != nil:
 		q.awaitNew(r, s, c)
 	case s.AcceptedAt == nil && q.waited(s.OrderedAt, agentPatience):
-		fail(s, types.NewVerdict(reason.NoAgent, "No agent on node %s took the request up within %s. Install the chart with agent.enabled=true, and check the agent's pod there.", r.Status.NodeName, agentPatience))
+		fail(s, types.NewVerdict(reason.NoAgent,
+			"No agent on node %s took the request up within %s. Install the chart with agent.enabled=true, and check the agent's pod there.",
+			r.Status.NodeName, agentPatience))
 	case q.waited(s.AcceptedAt, Grace(r, q.Pod)+patience):
 		fail(s, types.NewVerdict(reason.NoAgent, "The agent on node %s never reported that container %s had stopped.", r.Status.NodeName, s.Name))
 	}
@@ -130,7 +133,8 @@ func (q *queue) awaitNew(r *request, s *state, c cluster.Container) {
 	case runs && q.waited(s.StartedAt, minStarted) && c.Ready:
 		s.Phase = v1alpha1.ContainerSucceeded
 	case !runs && crashes >= maxCrashes:
-		fail(s, types.NewVerdict(reason.KeepsCrashing, "Container %s keeps crashing. See: kubectl -n %s logs %s -c %[1]s --previous", s.Name, r.Namespace, r.Spec.PodName))
+		fail(s, types.NewVerdict(reason.KeepsCrashing,
+			"Container %s keeps crashing. See: kubectl -n %s logs %s -c %[1]s --previous", s.Name, r.Namespace, r.Spec.PodName))
 	case r.Spec.ActiveDeadlineSeconds == nil && q.waited(s.StoppedAt, minStarted+patience):
 		fail(s, types.NewVerdict(reason.NeverReady, "Container %s was not ready again within %s.", s.Name, minStarted+patience))
 	}

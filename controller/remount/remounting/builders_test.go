@@ -35,7 +35,8 @@ func newWorld(edits ...edit) *world {
 		Pod: cluster.Workload{Pod: newPod("first", started)},
 		Volumes: []cluster.ClaimedVolume{{
 			Claim: &cluster.Claim{Meta: cluster.Meta{Namespace: "shop", Name: "data"}}, Volume: volume,
-			Driver: &cluster.Driver{Created: started.Add(-time.Hour)}, Attachment: &cluster.Attachment{Created: started.Add(10 * time.Second), Attached: true},
+			Driver:     &cluster.Driver{Created: started.Add(-time.Hour)},
+			Attachment: &cluster.Attachment{Created: started.Add(10 * time.Second), Attached: true},
 		}},
 		Node:  &cluster.Node{Ready: corev1.ConditionTrue, VolumesInUse: listed, VolumesAttached: listed},
 		Lease: &cluster.Lease{Written: now.Add(-10 * time.Second)},
@@ -51,7 +52,8 @@ func newPod(uid k8stypes.UID, created time.Time) *cluster.Pod {
 	return &cluster.Pod{
 		Meta: cluster.Meta{Namespace: "shop", Name: "db-0", UID: uid}, Node: "worker", Created: created,
 		Controller: &v1alpha1.Owner{Group: "apps", Kind: "StatefulSet", Name: "db", UID: "db"},
-		Claims:     []cluster.ClaimUse{{Name: "data", Mounted: true}}, Run: &cluster.Run{Started: created, Reported: created.Add(reported.Sub(started))},
+		Claims:     []cluster.ClaimUse{{Name: "data", Mounted: true}},
+		Run:        &cluster.Run{Started: created, Reported: created.Add(reported.Sub(started))},
 	}
 }
 

@@ -36,7 +36,15 @@ func Decide(s cluster.RemountSnapshot, pace Pace, cfg settings.Settings, now tim
 		return Decision{}
 	}
 	var d Decision
-	hold := cmp.Or(irreplaceable(s.Pod), cfg.InvalidVerdict(), selection.MayBeVetoed(s.Pod, cfg), nodeHold(s, cfg, now, &d.NextCheck), overlap(s, cfg), cfg.PausedVerdict(), dryRun(cfg))
+	hold := cmp.Or(
+		irreplaceable(s.Pod),
+		cfg.InvalidVerdict(),
+		selection.MayBeVetoed(s.Pod, cfg),
+		nodeHold(s, cfg, now, &d.NextCheck),
+		overlap(s, cfg),
+		cfg.PausedVerdict(),
+		dryRun(cfg),
+	)
 	if !hold.Blocks() {
 		if !settled {
 			// The claim's receipt comes first, and brings the pod here again.
@@ -46,21 +54,24 @@ func Decide(s cluster.RemountSnapshot, pace Pace, cfg settings.Settings, now tim
 	}
 	if hold.Blocks() {
 		if hold.Reason == reason.WatchBroken || selection.HasUnwatchedOwner(s.Pod) {
-			// No event tells of the end of these.
+			// No watch event reports the end of these holds, so check again after a while.
 			d.NextCheck.Passed(selection.OwnerRecheck)
 		}
 		hold.Message = cause.Message + " The pod is left running. " + hold.Message
 		d.Verdict = hold
 		return d
 	}
-	return Decision{Delete: true, Unmount: staleMounts(s), Verdict: types.NewVerdict(cause.Reason, "%s The pod was deleted gracefully, so that its replacement mounts the volume anew.", cause.Message)}
+	deleted := types.NewVerdict(cause.Reason,
+		"%s The pod was deleted gracefully, so that its replacement mounts the volume anew.", cause.Message)
+	return Decision{Delete: true, Unmount: staleMounts(s), Verdict: deleted}
 }
 
 // causeOf finds why the pod needs a remount. A request is not settled until it has its receipt.
 func causeOf(s cluster.RemountSnapshot) (cause types.Verdict, settled bool) {
 	for _, v := range s.Volumes {
 		if detached(s, v) {
-			return types.NewVerdict(reason.VolumeDetached, "Volume %s of claim %s was detached from node %s while the pod ran.", v.Volume, v.Claim.Name, s.Pod.Node), true
+			return types.NewVerdict(reason.VolumeDetached,
+				"Volume %s of claim %s was detached from node %s while the pod ran.", v.Volume, v.Claim.Name, s.Pod.Node), true
 		}
 		if r, err := requestOf(v.Claim); err == nil && r.covers(s.Pod.Pod) {
 			cause = types.NewVerdict(reason.RemountRequested, "Claim %s asks for a remount of the pods that started before %s.", v.Claim.Name, r)
@@ -76,7 +87,8 @@ func causeOf(s cluster.RemountSnapshot) (cause types.Verdict, settled bool) {
 func staleMounts(s cluster.RemountSnapshot) (volumes []cluster.VolumeName) {
 	for _, v := range s.Volumes {
 		r, err := requestOf(v.Claim)
-		if s.Node.Uses(v.Volume.Name) && (detached(s, v) || err == nil && r.covers(s.Pod.Pod)) {
+		requested := err == nil && r.covers(s.Pod.Pod)
+		if s.Node.Uses(v.Volume.Name) && (detached(s, v) || requested) {
 			volumes = append(volumes, v.Volume.Name)
 		}
 	}
@@ -89,7 +101,8 @@ func lastNodeHold(s cluster.RemountSnapshot, next *types.NextCheck) types.Verdic
 		return types.Verdict{}
 	}
 	next.Passed(window)
-	return types.NewVerdict(reason.RemountRateLimited, "A remount taints its node for a while, and %s is the last that takes pods. It waits until another does.", s.Pod.Node)
+	return types.NewVerdict(reason.RemountRateLimited,
+		"A remount taints its node for a while, and %s is the last that takes pods. It waits until another does.", s.Pod.Node)
 }
 
 // irreplaceable lets a DaemonSet's pod pass: it comes back on its node, which is all that a remount needs.
@@ -110,14 +123,15 @@ const rounding = 2 * time.Second
 // nodeHold leaves the pods of a node in trouble to the failover, until that has cleaned up.
 func nodeHold(s cluster.RemountSnapshot, cfg settings.Settings, now time.Time, next *types.NextCheck) types.Verdict {
 	held := slices.ContainsFunc(s.Volumes, func(v cluster.ClaimedVolume) bool { return v.Attachment != nil && v.Attachment.Held })
+	taintedByFailover := s.Node.HasTaint(types.FailedOverTaint) && len(s.Node.Remounting) == 0
 	timeout := nodehealth.HeartbeatTimeout(s.Lease, cfg)
 	switch {
-	case s.OpenRecord || held || s.Node.HasTaint(types.FailedOverTaint) && len(s.Node.Remounting) == 0:
+	case s.OpenRecord || held || taintedByFailover:
 		return types.NewVerdict(reason.PodFailingOver, "The failover of node %s has not ended.", s.Pod.Node)
 	case !s.Node.IsReady() || s.Node.HasTaint(types.OutOfServiceTaint):
 		return types.NewVerdict(reason.NodeNotReady, "Node %s is not Ready, or is said to be off.", s.Pod.Node)
 	case s.Lease != nil && !s.Lease.Written.IsZero() && now.Sub(s.Lease.Written) > timeout+rounding:
-		// Renewals are too many to wake pods for.
+		// Lease renewals are too frequent to wake pods for, so check again after a while.
 		next.Passed(timeout)
 		return types.NewVerdict(reason.NodeNotReady, "The Lease of node %s is overdue.", s.Pod.Node)
 	default:
@@ -129,5 +143,6 @@ func dryRun(cfg settings.Settings) types.Verdict {
 	if !cfg.DryRun {
 		return types.Verdict{}
 	}
-	return types.NewVerdict(reason.DryRun, "Dry run: it would be deleted now.").Suggest(types.Remedy{Text: "To act:", Command: cfg.SetCommand(settings.NameDryRun, "false")})
+	return types.NewVerdict(reason.DryRun, "Dry run: it would be deleted now.").
+		Suggest(types.Remedy{Text: "To act:", Command: cfg.SetCommand(settings.NameDryRun, "false")})
 }

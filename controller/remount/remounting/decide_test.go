@@ -22,29 +22,35 @@ func TestWhatCountsAsDetachedUnderThePod(t *testing.T) {
 		edits []edit
 		want  bool
 	}{
-		"the attachment is gone":                     {[]edit{gone}, true},
-		"it is gone, with no CSIDriver":              {[]edit{gone, noDriver}, true},
-		"it is detached, and a finalizer keeps it":   {[]edit{deleting, notAttached}, true},
-		"a new one has taken its place":              {[]edit{reattached}, true},
-		"a new one, with no CSIDriver":               {[]edit{reattached, noDriver}, true},
-		"a new one, and the pod has crashed since":   {[]edit{reattached, reportedSince, func(w *world) { w.Seen.FirstReported = reported }}, true},
+		"the attachment is gone":                   {[]edit{gone}, true},
+		"it is gone, with no CSIDriver":            {[]edit{gone, noDriver}, true},
+		"it is detached, and a finalizer keeps it": {[]edit{deleting, notAttached}, true},
+		"a new one has taken its place":            {[]edit{reattached}, true},
+		"a new one, with no CSIDriver":             {[]edit{reattached, noDriver}, true},
+		"a new one, and the pod has crashed since": {
+			[]edit{reattached, reportedSince, func(w *world) { w.Seen.FirstReported = reported }}, true,
+		},
 		"a new one, long after a reboot":             {[]edit{reattached, func(w *world) { w.Seen.Rebooted = reported }}, true},
 		"a normal attach":                            {nil, false},
 		"a normal attach, by a server a little fast": {[]edit{attachedAt(reported.Add(time.Second))}, false},
 		"a slow attach, before the pod ran":          {[]edit{reattached, reportedSince}, false},
-		"a failover's own detach":                    {[]edit{deleting, notAttached, func(w *world) { w.volume().Attachment.Held = true }}, false},
-		"the detach is not done":                     {[]edit{deleting}, false},
-		"a new one that is not attached":             {[]edit{reattached, notAttached}, false},
-		"a pod that does not run":                    {[]edit{gone, func(w *world) { w.Pod.Pod = nil }}, false},
-		"no time for the pod":                        {[]edit{reattached, func(w *world) { w.Pod.Run.Reported = time.Time{} }}, false},
-		"a reboot since the new one":                 {[]edit{reattached, func(w *world) { w.Seen.Rebooted = now }}, false},
-		"a driver that has begun to attach":          {[]edit{reattached, func(w *world) { w.volume().Driver.Created = reported.Add(time.Minute) }}, false},
-		"a driver that does not attach":              {[]edit{gone, func(w *world) { w.volume().Driver.SkipsAttach = true }}, false},
-		"a volume with no CSI driver":                {[]edit{gone, func(w *world) { w.volume().Volume.Handle = "" }}, false},
-		"there never was one":                        {[]edit{gone, func(w *world) { w.Node.VolumesAttached = nil }}, false},
-		"the kubelet does not wait for one":          {[]edit{reattached, func(w *world) { w.Node.VolumesInUse = nil }}, false},
-		"the Node is gone":                           {[]edit{gone, func(w *world) { w.Node = nil }}, false},
-		"the setting is off":                         {[]edit{gone, set(settings.NameRemount, "off")}, false},
+		"a failover's own detach": {
+			[]edit{deleting, notAttached, func(w *world) { w.volume().Attachment.Held = true }}, false,
+		},
+		"the detach is not done":         {[]edit{deleting}, false},
+		"a new one that is not attached": {[]edit{reattached, notAttached}, false},
+		"a pod that does not run":        {[]edit{gone, func(w *world) { w.Pod.Pod = nil }}, false},
+		"no time for the pod":            {[]edit{reattached, func(w *world) { w.Pod.Run.Reported = time.Time{} }}, false},
+		"a reboot since the new one":     {[]edit{reattached, func(w *world) { w.Seen.Rebooted = now }}, false},
+		"a driver that has begun to attach": {
+			[]edit{reattached, func(w *world) { w.volume().Driver.Created = reported.Add(time.Minute) }}, false,
+		},
+		"a driver that does not attach":     {[]edit{gone, func(w *world) { w.volume().Driver.SkipsAttach = true }}, false},
+		"a volume with no CSI driver":       {[]edit{gone, func(w *world) { w.volume().Volume.Handle = "" }}, false},
+		"there never was one":               {[]edit{gone, func(w *world) { w.Node.VolumesAttached = nil }}, false},
+		"the kubelet does not wait for one": {[]edit{reattached, func(w *world) { w.Node.VolumesInUse = nil }}, false},
+		"the Node is gone":                  {[]edit{gone, func(w *world) { w.Node = nil }}, false},
+		"the setting is off":                {[]edit{gone, set(settings.NameRemount, "off")}, false},
 	} {
 		d := newWorld(c.edits...).decide()
 		if c.want && (!d.Delete || d.Reason != reason.VolumeDetached) || !c.want && !reflect.ValueOf(d).IsZero() {
@@ -60,13 +66,15 @@ func TestWhatKeepsARemountBack(t *testing.T) {
 		// want is empty if the pod is deleted.
 		want reason.Reason
 	}{
-		"a DaemonSet":                   {func(w *world) { w.Pod.Controller.Kind = "DaemonSet" }, ""},
-		"no Lease":                      {func(w *world) { w.Lease = nil }, ""},
-		"a mirror pod":                  {func(w *world) { w.Pod.Mirror = true }, reason.MirrorPod},
-		"no controller":                 {func(w *world) { w.Pod.Controller = nil }, reason.NoController},
-		"a listed namespace":            {set(settings.NameNamespaceBlacklist, "sh*"), reason.NamespaceBlacklisted},
-		"a listed controller":           {set(settings.NameControllerBlacklist, "StatefulSet"), reason.ControllerBlacklisted},
-		"an unreadable owner":           {func(w *world) { w.Pod.ParentUnknown = true; set(settings.NameControllerBlacklist, "Rollout")(w) }, reason.OwnerUnreadable},
+		"a DaemonSet":         {func(w *world) { w.Pod.Controller.Kind = "DaemonSet" }, ""},
+		"no Lease":            {func(w *world) { w.Lease = nil }, ""},
+		"a mirror pod":        {func(w *world) { w.Pod.Mirror = true }, reason.MirrorPod},
+		"no controller":       {func(w *world) { w.Pod.Controller = nil }, reason.NoController},
+		"a listed namespace":  {set(settings.NameNamespaceBlacklist, "sh*"), reason.NamespaceBlacklisted},
+		"a listed controller": {set(settings.NameControllerBlacklist, "StatefulSet"), reason.ControllerBlacklisted},
+		"an unreadable owner": {
+			func(w *world) { w.Pod.ParentUnknown = true; set(settings.NameControllerBlacklist, "Rollout")(w) }, reason.OwnerUnreadable,
+		},
 		"the opt-out":                   {func(w *world) { w.Pod.AllowDeletion = cluster.AllowDeletionFalse }, reason.OptedOut},
 		"an unclear opt-out":            {func(w *world) { w.Pod.AllowDeletion = cluster.AllowDeletionUnclear }, reason.AnnotationUnclear},
 		"an invalid setting":            {set(settings.NameLogLevel, "loud"), reason.InvalidSetting},

@@ -13,8 +13,9 @@ const serverSkew = time.Second
 // detached reports whether the volume was taken from under the pod. It rests on one fact:
 // a kubelet starts no container until the attachments of the pod's volumes say attached.
 func detached(s cluster.RemountSnapshot, v cluster.ClaimedVolume) bool {
+	skipsAttach := v.Driver != nil && v.Driver.SkipsAttach
 	// A kubelet lists exactly the volumes whose attachments it waits for.
-	if v.Volume.Handle == "" || v.Driver != nil && v.Driver.SkipsAttach || !s.Node.Uses(v.Volume.Name) {
+	if v.Volume.Handle == "" || skipsAttach || !s.Node.Uses(v.Volume.Name) {
 		return false
 	}
 	if a := v.Attachment; a != nil && a.Attached {
@@ -22,7 +23,8 @@ func detached(s cluster.RemountSnapshot, v cluster.ClaimedVolume) bool {
 	}
 	// That there is no attachment shows nothing, unless Kubernetes remembers one. A detach
 	// of one that we hold is a failover's own, which sees to the pod too.
-	return (v.Attachment == nil || v.Attachment.Deleting && !v.Attachment.Held) && slices.Contains(s.Node.VolumesAttached, v.Volume.Name)
+	deletedByOthers := v.Attachment != nil && v.Attachment.Deleting && !v.Attachment.Held
+	return (v.Attachment == nil || deletedByOthers) && slices.Contains(s.Node.VolumesAttached, v.Volume.Name)
 }
 
 // attachedAgain reports an attachment that was made when the pod already ran, and so is

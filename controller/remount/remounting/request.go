@@ -29,7 +29,8 @@ func Accept(s cluster.ClaimSnapshot, cfg settings.Settings) ClaimDecision {
 	case errors.Is(err, errNoRequest):
 		return ClaimDecision{}
 	case err != nil:
-		return ClaimDecision{Verdict: types.NewVerdict(reason.RemountTimeUnreadable, "The annotation %s is %q: %v. For the present time: kubectl -n %s annotate --overwrite pvc %s %[1]s=$(date +%%s)",
+		return ClaimDecision{Verdict: types.NewVerdict(reason.RemountTimeUnreadable,
+			"The annotation %s is %q: %v. For the present time: kubectl -n %s annotate --overwrite pvc %s %[1]s=$(date +%%s)",
 			types.RemountRequestedAnnotation, s.Claim.Remount.Text, err, s.Claim.Namespace, s.Claim.Name)}
 	case r.accepted() || len(cfg.Problems) > 0:
 		return ClaimDecision{}
@@ -50,7 +51,8 @@ func Accept(s cluster.ClaimSnapshot, cfg settings.Settings) ClaimDecision {
 	if len(receipt.Pods) == 0 {
 		return ClaimDecision{types.NewVerdict(reason.NothingToRemount, "No running pod of the claim started before %s.", r), receipt}
 	}
-	return ClaimDecision{types.NewVerdict(reason.RemountAccepted, "The request for %s covers %d of the claim's pods.", r, len(receipt.Pods)), receipt}
+	accepted := types.NewVerdict(reason.RemountAccepted, "The request for %s covers %d of the claim's pods.", r, len(receipt.Pods))
+	return ClaimDecision{accepted, receipt}
 }
 
 // request is a claim's request, with its time read.
@@ -80,7 +82,8 @@ func (r request) covers(pod *cluster.Pod) bool {
 	case r.accepted():
 		return r.at.Equal(r.Receipt.Times[0]) && slices.Contains(r.Receipt.Pods, pod.UID)
 	default:
-		// Written keeps a future time from looping even if something removes each receipt.
+		// A pod that started after the request was written is not covered. Otherwise a time in the future would
+		// remount each replacement, if something kept removing the receipt.
 		return pod.Run.Started.Before(r.at) && (r.Written.IsZero() || !pod.Run.Started.After(r.Written))
 	}
 }

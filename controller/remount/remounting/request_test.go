@@ -34,17 +34,23 @@ func TestARequestIsServedOnce(t *testing.T) {
 		"a new leader":                {[]edit{requested(future), accepted}, "", reason.RemountRequested},
 		"the replacement":             {[]edit{requested(future), accepted, replaced}, "", ""},
 		"the same time, spelled anew": {[]edit{requested(future), accepted, replaced, requested("2099-01-01 01:00+01:00")}, "", ""},
-		"another time":                {[]edit{requested(future), accepted, replaced, requested("2098-01-01T00:00:00Z")}, reason.RemountAccepted, reason.RemountRequested},
-		"a roll back":                 {[]edit{requested(future), accepted, replaced, requested("2098-01-01T00:00:00Z"), accepted, requested(future)}, "", ""},
+		"another time": {
+			[]edit{requested(future), accepted, replaced, requested("2098-01-01T00:00:00Z")}, reason.RemountAccepted, reason.RemountRequested,
+		},
+		"a roll back": {
+			[]edit{requested(future), accepted, replaced, requested("2098-01-01T00:00:00Z"), accepted, requested(future)}, "", "",
+		},
 		"a receipt that was removed":  {[]edit{requested(future), accepted, replaced, stripped}, reason.NothingToRemount, ""},
 		"a pod that was starting":     {[]edit{requested(future), acceptedWhileStarting}, "", ""},
 		"a request that is withdrawn": {[]edit{requested(future), accepted, func(w *world) { w.volume().Claim.Remount = nil }}, "", ""},
-		"a claim that is not mounted": {[]edit{requested(future), func(w *world) { w.Pod.Claims[0].Mounted = false }}, reason.NothingToRemount, ""},
-		"no time":                     {[]edit{requested("now")}, reason.RemountTimeUnreadable, ""},
-		"the setting is off":          {[]edit{requested(future), set(settings.NameRemount, "off")}, reason.RemountDisabled, ""},
-		"a pause":                     {[]edit{requested(future), set(settings.NamePaused, "on")}, "", reason.Paused},
-		"a dry run":                   {[]edit{requested(future), set(settings.NameDryRun, "on")}, "", reason.DryRun},
-		"an invalid setting":          {[]edit{requested(future), set(settings.NamePaused, "maybe")}, "", reason.InvalidSetting},
+		"a claim that is not mounted": {
+			[]edit{requested(future), func(w *world) { w.Pod.Claims[0].Mounted = false }}, reason.NothingToRemount, "",
+		},
+		"no time":            {[]edit{requested("now")}, reason.RemountTimeUnreadable, ""},
+		"the setting is off": {[]edit{requested(future), set(settings.NameRemount, "off")}, reason.RemountDisabled, ""},
+		"a pause":            {[]edit{requested(future), set(settings.NamePaused, "on")}, "", reason.Paused},
+		"a dry run":          {[]edit{requested(future), set(settings.NameDryRun, "on")}, "", reason.DryRun},
+		"an invalid setting": {[]edit{requested(future), set(settings.NamePaused, "maybe")}, "", reason.InvalidSetting},
 	} {
 		w := newWorld(c.edits...)
 		claim, pod := w.accept(), w.decide()
@@ -72,7 +78,8 @@ func TestTimesAreReadAsPeopleTypeThem(t *testing.T) {
 			"Fri Mar  1 09:05:00 UTC 2030", "Fri, 01 Mar 2030 10:05:00 +0100", "1898586300\n", "@1898586300", "1898586300000",
 		},
 		base.Add(250 * time.Millisecond): {
-			"2030-03-01T09:05:00.25Z", "2030-03-01T09:05:00,250000000+00:00", "1898586300.25", "1898586300250", "1898586300250000", "1898586300250000000",
+			"2030-03-01T09:05:00.25Z", "2030-03-01T09:05:00,250000000+00:00",
+			"1898586300.25", "1898586300250", "1898586300250000", "1898586300250000000",
 		},
 	} {
 		for _, text := range texts {

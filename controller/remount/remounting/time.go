@@ -15,7 +15,8 @@ import (
 var (
 	unixTime = regexp.MustCompile(`^@?(\d+)(?:[.,](\d{1,9}))?$`)
 	// The zone is an offset, or a name of UTC. Other names are ambiguous, and count only after an offset.
-	calendarTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:Z|UTC|GMT|([+-]\d\d):?(\d\d)?(?: [A-Z]+)?)?$`)
+	calendarTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?` +
+		` ?(?:Z|UTC|GMT|([+-]\d\d):?(\d\d)?(?: [A-Z]+)?)?$`)
 	// dateLayouts are what date prints with -u and with -R.
 	dateLayouts = []string{"Mon Jan 2 15:04:05 UTC 2006", "Mon, 2 Jan 2006 15:04:05 -0700"}
 )
@@ -37,7 +38,8 @@ func parseTime(text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, errors.New("it is empty")
 	}
-	return time.Time{}, errors.New("it is neither a date and time such as 2030-01-31T14:05:00Z, in UTC or with a numeric offset, nor a Unix time")
+	return time.Time{}, errors.New("it is neither a date and time such as 2030-01-31T14:05:00Z, in UTC or with a numeric offset, " +
+		"nor a Unix time")
 }
 
 // parseUnix tells the unit by the number of digits. Any other number is more likely a

@@ -21,7 +21,7 @@ func WhyRefused(pod *corev1.Pod, namespaceLabels map[string]string, ranges []cor
 }
 
 var podSecurity = sync.OnceValue(func() policy.Evaluator {
-	// It fails only for checks of one's own.
+	// NewEvaluator fails only for invalid custom checks, and these are the defaults.
 	evaluator, _ := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	return evaluator
 })

@@ -120,7 +120,13 @@ func (f *Filter) spreadRule(pod *cluster.Pod, c corev1.TopologySpreadConstraint,
 	counts := func(node *cluster.Node) bool {
 		honoursAffinity := ptr.Deref(c.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
 		honoursTaints := ptr.Deref(c.NodeTaintsPolicy, corev1.NodeInclusionPolicyIgnore) == corev1.NodeInclusionPolicyHonor
-		return (!honoursAffinity || matches(f.affinity, node)) && (!honoursTaints || node.Name != pod.Node && f.toleratesTaintsOf(node))
+		if honoursAffinity && !matches(f.affinity, node) {
+			return false
+		}
+		if !honoursTaints {
+			return true
+		}
+		return node.Name != pod.Node && f.toleratesTaintsOf(node)
 	}
 	selector := cluster.SelectorOf(c.LabelSelector)
 	match := func(other *cluster.Pod) bool {

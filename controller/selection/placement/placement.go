@@ -99,7 +99,8 @@ func (f *Filter) Obstacle(node *cluster.Node) Obstacle {
 
 // Tolerates reports whether the scheduler would pass over the taint.
 func (f *Filter) Tolerates(taint corev1.Taint) bool {
-	return taint.Effect == corev1.TaintEffectPreferNoSchedule || scheduling.TolerationsTolerateTaint(klog.Background(), f.demands.Tolerations, &taint, true)
+	return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
+		scheduling.TolerationsTolerateTaint(klog.Background(), f.demands.Tolerations, &taint, true)
 }
 
 func (f *Filter) toleratesTaintsOf(node *cluster.Node) bool {

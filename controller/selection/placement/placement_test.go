@@ -12,11 +12,20 @@ import (
 )
 
 func node(name, zone string) *cluster.Node {
-	return &cluster.Node{Meta: cluster.Meta{Name: name}, Ready: corev1.ConditionTrue, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelTopologyZone: zone}}
+	return &cluster.Node{
+		Meta:   cluster.Meta{Name: name},
+		Ready:  corev1.ConditionTrue,
+		Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelTopologyZone: zone},
+	}
 }
 
 func pod(app, node string, demands *cluster.Placement) *cluster.Pod {
-	return &cluster.Pod{Meta: cluster.Meta{Namespace: "shop", UID: k8stypes.UID(app + node)}, Node: node, Labels: cluster.Labels("app=" + app + ",tier=data"), Placement: demands}
+	return &cluster.Pod{
+		Meta:      cluster.Meta{Namespace: "shop", UID: k8stypes.UID(app + node)},
+		Node:      node,
+		Labels:    cluster.Labels("app=" + app + ",tier=data"),
+		Placement: demands,
+	}
 }
 
 func app(name string) *metav1.LabelSelector {
@@ -37,7 +46,9 @@ func inZone(zone string) *corev1.NodeSelector {
 func TestWhatKeepsAReplacementOffANode(t *testing.T) {
 	dedicated := corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}
 	spread := func(skew int32, taints corev1.NodeInclusionPolicy) cluster.Placement {
-		return cluster.Placement{Spread: []corev1.TopologySpreadConstraint{{MaxSkew: skew, TopologyKey: corev1.LabelHostname, LabelSelector: app("db"), NodeTaintsPolicy: &taints}}}
+		return cluster.Placement{Spread: []corev1.TopologySpreadConstraint{
+			{MaxSkew: skew, TopologyKey: corev1.LabelHostname, LabelSelector: app("db"), NodeTaintsPolicy: &taints},
+		}}
 	}
 	siblings := []*cluster.Pod{pod("db", "b", nil), pod("db", "c", nil)}
 	stranger := pod("db", "b", nil)
@@ -49,28 +60,55 @@ func TestWhatKeepsAReplacementOffANode(t *testing.T) {
 		peers   []*cluster.Pod
 		want    placement.Obstacle
 	}{
-		"nothing":                   {},
-		"nodeName":                  {demands: cluster.Placement{NamesNode: true}, want: placement.NodeName},
-		"not Ready":                 {change: func(n *cluster.Node) { n.Ready = corev1.ConditionUnknown }, want: placement.NotReady},
-		"a cordon":                  {change: func(n *cluster.Node) { n.Unschedulable = true }, want: placement.Cordon},
-		"a taint":                   {change: func(n *cluster.Node) { n.Taints = []corev1.Taint{dedicated} }, want: placement.Taint},
-		"a taint that it tolerates": {demands: cluster.Placement{Tolerations: []corev1.Toleration{{Key: "dedicated"}}}, change: func(n *cluster.Node) { n.Taints = []corev1.Taint{dedicated} }},
+		"nothing":   {},
+		"nodeName":  {demands: cluster.Placement{NamesNode: true}, want: placement.NodeName},
+		"not Ready": {change: func(n *cluster.Node) { n.Ready = corev1.ConditionUnknown }, want: placement.NotReady},
+		"a cordon":  {change: func(n *cluster.Node) { n.Unschedulable = true }, want: placement.Cordon},
+		"a taint":   {change: func(n *cluster.Node) { n.Taints = []corev1.Taint{dedicated} }, want: placement.Taint},
+		"a taint that it tolerates": {
+			demands: cluster.Placement{Tolerations: []corev1.Toleration{{Key: "dedicated"}}},
+			change:  func(n *cluster.Node) { n.Taints = []corev1.Taint{dedicated} },
+		},
 		"a soft taint": {change: func(n *cluster.Node) {
 			n.Taints = []corev1.Taint{{Key: "spot", Effect: corev1.TaintEffectPreferNoSchedule}}
 		}},
-		"nodeSelector":             {demands: cluster.Placement{NodeSelector: map[string]string{corev1.LabelHostname: "a"}}, want: placement.NodeAffinity},
+		"nodeSelector": {
+			demands: cluster.Placement{NodeSelector: map[string]string{corev1.LabelHostname: "a"}},
+			want:    placement.NodeAffinity,
+		},
 		"node affinity":            {demands: cluster.Placement{NodeAffinity: inZone("east")}, want: placement.NodeAffinity},
 		"a volume in another zone": {volume: inZone("east"), want: placement.VolumeTopology},
 		"a volume in that zone":    {volume: inZone("west")},
 
-		"a sibling there":                   {demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)}, peers: siblings, want: placement.AntiAffinity},
-		"a sibling on another node":         {demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)}, peers: siblings[1:]},
-		"a sibling in the zone":             {demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelTopologyZone)}, peers: siblings[1:], want: placement.AntiAffinity},
-		"a namesake from another namespace": {demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)}, peers: []*cluster.Pod{stranger}},
-		"another pod's anti-affinity":       {peers: []*cluster.Pod{pod("web", "b", &cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)})}, want: placement.AntiAffinity},
-		"a partner that stays behind":       {demands: cluster.Placement{Affinity: term("web", corev1.LabelHostname)}, peers: []*cluster.Pod{pod("web", "a", nil)}, want: placement.PodAffinity},
-		"a partner there":                   {demands: cluster.Placement{Affinity: term("web", corev1.LabelHostname)}, peers: []*cluster.Pod{pod("web", "b", nil)}},
-		"affinity to its own kind alone":    {demands: cluster.Placement{Affinity: term("db", corev1.LabelHostname)}},
+		"a sibling there": {
+			demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)},
+			peers:   siblings,
+			want:    placement.AntiAffinity,
+		},
+		"a sibling on another node": {demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)}, peers: siblings[1:]},
+		"a sibling in the zone": {
+			demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelTopologyZone)},
+			peers:   siblings[1:],
+			want:    placement.AntiAffinity,
+		},
+		"a namesake from another namespace": {
+			demands: cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)},
+			peers:   []*cluster.Pod{stranger},
+		},
+		"another pod's anti-affinity": {
+			peers: []*cluster.Pod{pod("web", "b", &cluster.Placement{AntiAffinity: term("db", corev1.LabelHostname)})},
+			want:  placement.AntiAffinity,
+		},
+		"a partner that stays behind": {
+			demands: cluster.Placement{Affinity: term("web", corev1.LabelHostname)},
+			peers:   []*cluster.Pod{pod("web", "a", nil)},
+			want:    placement.PodAffinity,
+		},
+		"a partner there": {
+			demands: cluster.Placement{Affinity: term("web", corev1.LabelHostname)},
+			peers:   []*cluster.Pod{pod("web", "b", nil)},
+		},
+		"affinity to its own kind alone": {demands: cluster.Placement{Affinity: term("db", corev1.LabelHostname)}},
 
 		"a spread that counts the down node": {demands: spread(1, corev1.NodeInclusionPolicyIgnore), peers: siblings, want: placement.Spread},
 		"a spread that does not":             {demands: spread(1, corev1.NodeInclusionPolicyHonor), peers: siblings},
@@ -81,7 +119,11 @@ func TestWhatKeepsAReplacementOffANode(t *testing.T) {
 			if c.change != nil {
 				c.change(target)
 			}
-			around := placement.Cluster{Nodes: []*cluster.Node{node("a", "east"), target, node("c", "west")}, Peers: append([]*cluster.Pod{db}, c.peers...), Leaving: []*cluster.Pod{db}}
+			around := placement.Cluster{
+				Nodes:   []*cluster.Node{node("a", "east"), target, node("c", "west")},
+				Peers:   append([]*cluster.Pod{db}, c.peers...),
+				Leaving: []*cluster.Pod{db},
+			}
 			around.Surroundings = cluster.NoSurroundings{}
 			if got := placement.NewFilter(db, []cluster.Volume{{Affinity: c.volume}}, around).Obstacle(target); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)

@@ -85,8 +85,10 @@ func (r Room) free(node *cluster.Node, usage cluster.Usage, name corev1.Resource
 }
 
 func (r Room) counted(node *cluster.Node, name corev1.ResourceName) bool {
-	_, offered := node.Allocatable[name]
-	return offered || r.from != nil && r.from.Allocatable[name] > 0
+	if _, offered := node.Allocatable[name]; offered {
+		return true
+	}
+	return r.from != nil && r.from.Allocatable[name] > 0
 }
 
 // Score is higher for an emptier node, which the scheduler prefers.

@@ -10,7 +10,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// Lease is an agent's leave to feed its watchdog, for as long as a majority of the voters keep granting it.
+// Lease allows an agent to feed its watchdog, for as long as a majority of the voters keep granting it.
 type Lease struct {
 	Key   v1alpha1.PublicKey
 	Terms v1alpha1.LeaseTerms
@@ -62,7 +62,7 @@ func (l *Lease) Patience() time.Duration { return l.timeout() / 3 }
 func (l *Lease) Ask(release bool, now time.Duration) (requests []Packet) {
 	interval := min(l.timeout()/10, time.Second)
 	if l.Overdue {
-		// There is little time left to be heard in.
+		// The agent is about to restart the machine, so it tells the voters more often.
 		interval /= 5
 	}
 	if l.sent != 0 && now-l.sent < interval {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// mostLeases bounds a voter's memory, at twenty changes of voters in the largest cluster within forgetAfter.
+	// mostLeases bounds a voter's memory. It allows every node of the largest cluster twenty new leases within forgetAfter.
 	mostLeases = 100000
 	// forgetAfter is longer than any lease can take to expire.
 	forgetAfter   = 20 * time.Minute
@@ -105,7 +105,7 @@ func (v *Voter) authenticate(from string, m message, packet []byte, now time.Dur
 
 // Testimony is what a voter says of the revoked leases. Each list is sorted.
 type Testimony struct {
-	// Expired has those for which its last grant has run out, and the watchdog after it, and whose holders are silent.
+	// Expired has the leases whose last grant from this voter and whose watchdog timeout have both run out, and whose holders are silent.
 	Expired []v1alpha1.PublicKey
 	// Overdue has those whose holders have outlived their reset.
 	Overdue []v1alpha1.PublicKey
@@ -125,7 +125,9 @@ func (v *Voter) Testify(ownNode string, watchdogs []*v1alpha1.NodeWatchdog, now 
 			continue
 		}
 		lease := w.Status.Lease
-		g.revoked = g.revoked || w.Revoked() && !g.released
+		if w.Revoked() && !g.released {
+			g.revoked = true
+		}
 		ranOut := g.at == 0 || now-g.at >= lease.ResetWithin()
 		silent := g.heard == 0 || now-g.heard >= silence
 		switch {
