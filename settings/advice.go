@@ -30,17 +30,22 @@ func (s Settings) AddFencingCommand(drivers ...string) types.Command {
 
 const (
 	methodPlaceholder = "METHOD"
-	methodAdvice      = "detach if the driver's detach revokes access, network-fence if it supports csi-addons, none if two writers are harmless, or node-off"
+	methodAdvice      = "detach if the driver's detach revokes access, network-fence if it supports csi-addons, " +
+		"none if two writers are harmless, or node-off"
 )
 
 // AddFencingRemedy is AddFencingCommand, with how to choose the method.
 func (s Settings) AddFencingRemedy(drivers ...string) types.Remedy {
-	return types.Remedy{Text: fmt.Sprintf("Add an entry with this command, where %s is %s:", methodPlaceholder, methodAdvice), Command: s.AddFencingCommand(drivers...)}
+	return types.Remedy{
+		Text:    fmt.Sprintf("Add an entry with this command, where %s is %s:", methodPlaceholder, methodAdvice),
+		Command: s.AddFencingCommand(drivers...),
+	}
 }
 
 // NoFencingWarning is the warning on a Setting while these drivers have no entry.
 func (s Settings) NoFencingWarning(drivers []string) types.Verdict {
-	return types.NewVerdict(reason.NoFencing, "Pods with volumes of %s will be held when their node fails, unless it is known to be off.", strings.Join(drivers, ", ")).
+	return types.NewVerdict(reason.NoFencing,
+		"Pods with volumes of %s will be held when their node fails, unless it is known to be off.", strings.Join(drivers, ", ")).
 		Suggest(s.AddFencingRemedy(drivers...))
 }
 
@@ -61,7 +66,8 @@ func (s Settings) PausedVerdict() types.Verdict {
 	if !s.Paused {
 		return types.Verdict{}
 	}
-	return types.NewVerdict(reason.Paused, "unmoor is paused.").Suggest(types.Remedy{Text: "To resume:", Command: s.SetCommand(NamePaused, "false")})
+	return types.NewVerdict(reason.Paused, "unmoor is paused.").
+		Suggest(types.Remedy{Text: "To resume:", Command: s.SetCommand(NamePaused, "false")})
 }
 
 // Without returns the value of a list that has lost one entry.

@@ -16,7 +16,7 @@ type Source interface {
 // Cached holds what Load makes of a Source, for loops that ask too often to load it each time.
 type Cached struct{ current atomic.Pointer[Settings] }
 
-// Watch follows a source that has not been started. It calls changed, one call at a time, once Current returns after.
+// Watch follows a source that has not been started. It calls changed, one call at a time, when Current already has the new settings.
 func Watch(source Source, changed func(before, after *Settings)) *Cached {
 	c := &Cached{}
 	c.current.Store(new(Load(source.CachedSettings())))

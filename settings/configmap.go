@@ -27,7 +27,8 @@ func ConfigMapOf(stored cluster.StoredSettings) (c ConfigMap) {
 	c.Values, c.Err = ReadConfigMap(stored.ConfigMap)
 	for _, name := range slices.Sorted(maps.Keys(c.Values)) {
 		setting := stored.Find(string(name))
-		if setting == nil || setting.Status.FromConfigMap == nil || *setting.Status.FromConfigMap != c.Values[name] || isNewTo(setting, stored.ConfigMap) {
+		neverApplied := setting == nil || setting.Status.FromConfigMap == nil
+		if neverApplied || *setting.Status.FromConfigMap != c.Values[name] || isNewTo(setting, stored.ConfigMap) {
 			c.Pending = append(c.Pending, name)
 		}
 	}

@@ -57,7 +57,7 @@ func ParseMethod(text string) (Method, error) {
 	if err == nil {
 		return method, nil
 	}
-	// Whoever follows a hint at none gets two writers.
+	// Never suggest none as the nearest choice: following that hint would allow two writers.
 	if meant, found := types.Nearest(word, methods); meant == None || !found {
 		err = fmt.Errorf("%s is not a fencing method", quote(word))
 	}
@@ -70,7 +70,8 @@ const classAdvice = "to give one StorageClass its method, annotate it with " + t
 
 var (
 	wholeDriver   = regexp.MustCompile(`^(` + driverPattern + `)$`)
-	fencingSyntax = list("a comma-separated list of driver=method, where * names all other drivers and the method is "+oneOf(methods)+"; "+classAdvice,
+	fencingSyntax = list(
+		"a comma-separated list of driver=method, where * names all other drivers and the method is "+oneOf(methods)+"; "+classAdvice,
 		`(`+driverPattern+`)`+paddingPattern+`[=:]`+paddingPattern+`(`+choicePattern(methods)+`)`,
 		parseFencingEntry, storeFencing)
 )

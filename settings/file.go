@@ -84,7 +84,8 @@ func checkLayout(text string) error {
 		case tabIndent.MatchString(line):
 			errs = append(errs, fmt.Errorf("line %d: the indentation has a tab; use spaces", i+1))
 		case odd != "":
-			errs = append(errs, fmt.Errorf("line %d: %U is a no-break space or another invisible character; use a plain space or remove it", i+1, []rune(odd)[0]))
+			errs = append(errs, fmt.Errorf("line %d: %U is a no-break space or another invisible character; "+
+				"use a plain space or remove it", i+1, []rune(odd)[0]))
 		}
 		if len(errs) == maxErrors {
 			break

@@ -21,15 +21,17 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 	want := File{NamePolicy: "delete-statefulset-pod", NameMetricsService: "false", NameControllerBlacklist: "apps/deployment,job"}
 	const clean = "node-down-pod-deletion-policy: delete-statefulset-pod\nmetrics-service: false\ncontroller-blacklist: apps/Deployment, Job\n"
 	for form, content := range map[string]string{
-		"clean":            clean,
-		"Windows":          "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16":           utf16(t, clean),
-		"harmless spaces":  "# a\u00a0b ```\n" + clean + "metricsService:\t'\u00a0no' # c\u2003d\n",
-		"comments":         "# ours\n" + strings.ReplaceAll(clean, "\n", " # why\n\n"),
-		"documents":        "---\n" + strings.ReplaceAll(clean, "\n", "\n---\n"),
-		"a repeated key":   clean + "metricsService: 'No'\n",
-		"JSON":             `{"nodeDownPodDeletionPolicy": "delete-statefulset-pod", "metrics_service": false, "controllerBlacklist": ["Job", "apps/Deployment"]}`,
-		"Longhorn's names": "nodeDownPodDeletionPolicy: delete-statefulset-pod\nMetrics-Service: off\n" + longhornBlacklist + ":\n  - apps/Deployment\n  - Job\n",
+		"clean":           clean,
+		"Windows":         "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"UTF-16":          utf16(t, clean),
+		"harmless spaces": "# a\u00a0b ```\n" + clean + "metricsService:\t'\u00a0no' # c\u2003d\n",
+		"comments":        "# ours\n" + strings.ReplaceAll(clean, "\n", " # why\n\n"),
+		"documents":       "---\n" + strings.ReplaceAll(clean, "\n", "\n---\n"),
+		"a repeated key":  clean + "metricsService: 'No'\n",
+		"JSON": `{"nodeDownPodDeletionPolicy": "delete-statefulset-pod", "metrics_service": false, ` +
+			`"controllerBlacklist": ["Job", "apps/Deployment"]}`,
+		"Longhorn's names": "nodeDownPodDeletionPolicy: delete-statefulset-pod\nMetrics-Service: off\n" +
+			longhornBlacklist + ":\n  - apps/Deployment\n  - Job\n",
 	} {
 		got, err := ParseFile([]byte(content))
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {

@@ -44,7 +44,9 @@ func valueChecker() func(*testing.T, Value) {
 	}
 	// The lists are not empty, so that a refusal that clears one shows.
 	before := Defaults()
-	before.ControllerBlacklist, before.NamespaceBlacklist, before.Fencing = OwnerKinds{{Name: "job"}}, NamespaceGlobs{"kept"}, Fencing{{"kept.io", None}}
+	before.ControllerBlacklist = OwnerKinds{{Name: "job"}}
+	before.NamespaceBlacklist = NamespaceGlobs{"kept"}
+	before.Fencing = Fencing{{"kept.io", None}}
 
 	return func(t *testing.T, v Value) {
 		for _, d := range Table {
@@ -116,7 +118,8 @@ func FuzzParseFile(f *testing.F) {
 		f.Add(fmt.Appendf(nil, "%s: %s\n", d.Name, d.Default))
 	}
 	for _, seed := range []string{
-		"```yaml\ndryRun:\u00a0yes # why\n```\n", "\ufeffpaused: on\r\n---\r\nPAUSED: 1\r\n", "\xff\xfep\x00a\x00u\x00s\x00e\x00d\x00:\x00 \x00y\x00",
+		"```yaml\ndryRun:\u00a0yes # why\n```\n", "\ufeffpaused: on\r\n---\r\nPAUSED: 1\r\n",
+		"\xff\xfep\x00a\x00u\x00s\x00e\x00d\x00:\x00 \x00y\x00",
 		`{"controllerBlacklist": ["Job", "apps/Deployment"], "driver_fencing": {"*": "none"}}`,
 		longhornBlacklist + ": &a\n  - job\n  - ~\nnamespace-blacklist: *a\n", "namespace-blacklist: &a [*a]",
 		"driver-fencing:\n  - a.io: detach\n  - |\n    b.io=none\n", "driver-fencing: *=none", "<<: {paused: true}", "? [a]\n: !!binary eQ==",
@@ -158,8 +161,10 @@ func FuzzParseFile(f *testing.F) {
 
 func FuzzParseOwnerKind(f *testing.F) {
 	for _, seed := range []string{
-		"StatefulSet", "sts", "apps / sts", "apps/v1/StatefulSet", "statefulsets.apps.kruise.io", "statefulsets.v1beta1.apps", "v1/Pod", "pods.v1",
-		"core/ReplicationController", "apps/v1", "/Job", "v2/Job", "a/b/c/d", "a.b/c.d", "job.", "\u212a\u0130nd", strings.Repeat("\xff", 4*maxErrorBytes),
+		"StatefulSet", "sts", "apps / sts", "apps/v1/StatefulSet",
+		"statefulsets.apps.kruise.io", "statefulsets.v1beta1.apps", "v1/Pod", "pods.v1",
+		"core/ReplicationController", "apps/v1", "/Job", "v2/Job", "a/b/c/d", "a.b/c.d", "job.",
+		"\u212a\u0130nd", strings.Repeat("\xff", 4*maxErrorBytes),
 	} {
 		f.Add(seed)
 	}
@@ -181,7 +186,9 @@ func FuzzParseOwnerKind(f *testing.F) {
 		if covers := kind.Matches(kind.Group+".other.io", kind.Name); covers != (kind.Group == "") {
 			t.Fatalf("%#v covers another group: %t", kind, covers)
 		}
-		if listed, err := ownerKindsSyntax.Canonical(Text(entry)); max(len(entry), len(kind.String())) <= MaxValueBytes && (listed != kind.String() || err != nil) {
+		listed, err := ownerKindsSyntax.Canonical(Text(entry))
+		fits := max(len(entry), len(kind.String())) <= MaxValueBytes
+		if fits && (listed != kind.String() || err != nil) {
 			t.Fatalf("%#v reads in a list as %q, %v", kind, listed, err)
 		}
 	})

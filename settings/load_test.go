@@ -27,7 +27,8 @@ func configMap(key, content string) *cluster.ConfigMap {
 
 func TestTheDefaultsSelectNothing(t *testing.T) {
 	want := Settings{
-		Policy: DoNothing, Trigger: PodTerminating, NodeDownDelay: 15 * time.Second, FenceEscalationDelay: 30 * time.Second, MaxDownNodes: NodeLimit{49, true},
+		Policy: DoNothing, Trigger: PodTerminating, NodeDownDelay: 15 * time.Second,
+		FenceEscalationDelay: 30 * time.Second, MaxDownNodes: NodeLimit{49, true},
 		RebootGrace: 15 * time.Minute, LiveNodeDelay: 5 * time.Minute,
 		HistoryRetention: 30 * 24 * time.Hour, MetricsService: true, RecreateConcurrency: Queue, LogLevel: "info",
 	}
@@ -43,18 +44,24 @@ func TestWhatCannotBeReadIsAProblem(t *testing.T) {
 		problem       string
 		guardsUnknown bool
 	}{
-		"a bad guard":             {cluster.StoredSettings{Settings: stored(NameNamespaceBlacklist, "a b")}, `"a b"`, true},
-		"a bad other setting":     {cluster.StoredSettings{Settings: stored(NameLogLevel, "loud")}, `"loud"`, false},
-		"an unknown name":         {cluster.StoredSettings{Settings: stored("pause", "true")}, `the nearest is "paused"`, false},
-		"another spelling":        {cluster.StoredSettings{Settings: stored("dryrun", "true")}, `must be named "dry-run"`, false},
-		"a bad file":              {cluster.StoredSettings{ConfigMap: configMap(types.DefaultSettingKey, "paused: maybe")}, "line 1", false},
-		"a misnamed file":         {cluster.StoredSettings{ConfigMap: configMap("default-settings.yaml", "paused: true")}, `"default-settings.yaml"`, false},
-		"a key with no Setting":   {cluster.StoredSettings{ConfigMap: paused}, "not applied yet for paused", false},
-		"a key that changed":      {cluster.StoredSettings{ConfigMap: paused, Settings: stored(NamePaused, "false", "false")}, "not applied yet", false},
+		"a bad guard":         {cluster.StoredSettings{Settings: stored(NameNamespaceBlacklist, "a b")}, `"a b"`, true},
+		"a bad other setting": {cluster.StoredSettings{Settings: stored(NameLogLevel, "loud")}, `"loud"`, false},
+		"an unknown name":     {cluster.StoredSettings{Settings: stored("pause", "true")}, `the nearest is "paused"`, false},
+		"another spelling":    {cluster.StoredSettings{Settings: stored("dryrun", "true")}, `must be named "dry-run"`, false},
+		"a bad file":          {cluster.StoredSettings{ConfigMap: configMap(types.DefaultSettingKey, "paused: maybe")}, "line 1", false},
+		"a misnamed file": {
+			cluster.StoredSettings{ConfigMap: configMap("default-settings.yaml", "paused: true")}, `"default-settings.yaml"`, false,
+		},
+		"a key with no Setting": {cluster.StoredSettings{ConfigMap: paused}, "not applied yet for paused", false},
+		"a key that changed": {
+			cluster.StoredSettings{ConfigMap: paused, Settings: stored(NamePaused, "false", "false")}, "not applied yet", false,
+		},
 		"an edit by hand is none": {cluster.StoredSettings{ConfigMap: paused, Settings: stored(NamePaused, "false", "true")}, "", false},
 	} {
 		s := Load(c.stored)
-		if c.problem == "" && len(s.Problems) > 0 || c.problem != "" && (len(s.Problems) != 1 || !strings.Contains(s.Problems[0].Message, c.problem)) {
+		unexpected := c.problem == "" && len(s.Problems) > 0
+		mismatched := c.problem != "" && (len(s.Problems) != 1 || !strings.Contains(s.Problems[0].Message, c.problem))
+		if unexpected || mismatched {
 			t.Errorf("%s: the problems are %v, want %q", name, s.Problems, c.problem)
 		}
 		if s.GuardsUnknown() != c.guardsUnknown {

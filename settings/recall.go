@@ -24,8 +24,8 @@ func lastOf(stored cluster.StoredSettings, name Name) (l last, known bool) {
 	return l, known
 }
 
-// Recall returns the settings with each deleted Setting as it is to come back, so that deleting
-// one never allows more. Those have no resourceVersion.
+// Recall returns the settings with each deleted Setting as the manager will recreate it, so that deleting
+// one never loosens a restriction. The recreated ones have no resourceVersion.
 func Recall(stored cluster.StoredSettings) cluster.StoredSettings {
 	stored.Settings = slices.Clone(stored.Settings)
 	for _, d := range Table {

@@ -95,7 +95,7 @@ func (p DeletionPolicy) TakesAnnotated() bool {
 	return p == DeleteBothAndAnnotated || p == DeleteAnnotated
 }
 
-// WithAnnotated returns the policy that takes annotated pods as well, and as few others as there is one for.
+// WithAnnotated returns the narrowest policy that selects annotated pods as well as those that p selects.
 func (p DeletionPolicy) WithAnnotated() DeletionPolicy {
 	if p == DoNothing || p == DeleteAnnotated {
 		return DeleteAnnotated

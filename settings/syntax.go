@@ -104,7 +104,8 @@ func boolean(field func(*Settings) *bool) Syntax {
 	return single("true or false", strings.Join(words, "|"), field, func(word string) (bool, error) {
 		value, ok := types.ParseBool(word)
 		if !ok {
-			return false, fmt.Errorf("%s is not a boolean%s", quote(word), hint(word, []string{"true", "false", "yes", "no", "on", "off", "enabled", "disabled"}))
+			suggestions := []string{"true", "false", "yes", "no", "on", "off", "enabled", "disabled"}
+			return false, fmt.Errorf("%s is not a boolean%s", quote(word), hint(word, suggestions))
 		}
 		return value, nil
 	}, strconv.FormatBool).withChoices("true", "false")

@@ -23,7 +23,11 @@ func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 			"true":  {`true`, `"True"`, `"yes"`, `"ON"`, `"enabled"`, `" true\n"`, `"'true'"`, `"“true”"`, `1`},
 			"false": {`false`, `"No"`, `"off"`, `"Disabled"`, `0`},
 		},
-		NamePolicy: {"delete-statefulset-pod": {`"Delete-StatefulSet-Pod"`, `"delete_statefulset_pod"`, `"DeleteStatefulSetPod"`, `" delete statefulset pod "`}},
+		NamePolicy: {
+			"delete-statefulset-pod": {
+				`"Delete-StatefulSet-Pod"`, `"delete_statefulset_pod"`, `"DeleteStatefulSetPod"`, `" delete statefulset pod "`,
+			},
+		},
 		NameNodeDownDelay: {
 			"5m": {`300`, `"300"`, `"300s"`, `"5m"`, `"5 Minutes"`, `300.0`}, "10m": {`600`}, "1d": {`"1d"`, `"24h"`},
 			"1h30m": {`"1h 30m"`, `"1.5h"`}, "14d": {`"2w"`}, "250ms": {`0.25`, `"250ms"`}, "0": {`0`, `"0s"`},
@@ -41,7 +45,9 @@ func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 			"apps/statefulset":           {`"apps/v1/StatefulSet"`, `"StatefulSet.apps"`, `"apps / sts"`, `"statefulset.v1.apps"`},
 			"core/replicationcontroller": {`"core/ReplicationController"`, `"v1/ReplicationController"`},
 		},
-		NameDriverFencing: {"*=none,a.io=node-off": {`"A.io = Node-Off; *=none"`, `{"a.io": "node_off", "*": "none"}`, `[{"a.io": "nodeoff"}, "*: none"]`}},
+		NameDriverFencing: {
+			"*=none,a.io=node-off": {`"A.io = Node-Off; *=none"`, `{"a.io": "node_off", "*": "none"}`, `[{"a.io": "nodeoff"}, "*: none"]`},
+		},
 	} {
 		d, _ := definition(name)
 		for want, forms := range byCanonical {
@@ -160,7 +166,13 @@ func TestOneDownNodeIsAlwaysAllowed(t *testing.T) {
 	for _, c := range []struct {
 		limit       NodeLimit
 		nodes, want int
-	}{{NodeLimit{49, true}, 2, 1}, {NodeLimit{49, true}, 4, 1}, {NodeLimit{49, true}, 5, 2}, {NodeLimit{0, false}, 9, 1}, {NodeLimit{3, false}, 9, 3}} {
+	}{
+		{NodeLimit{49, true}, 2, 1},
+		{NodeLimit{49, true}, 4, 1},
+		{NodeLimit{49, true}, 5, 2},
+		{NodeLimit{0, false}, 9, 1},
+		{NodeLimit{3, false}, 9, 3},
+	} {
 		if got := c.limit.Of(c.nodes); got != c.want {
 			t.Errorf("%s of %d nodes is %d, want %d", c.limit, c.nodes, got, c.want)
 		}
@@ -168,7 +180,10 @@ func TestOneDownNodeIsAlwaysAllowed(t *testing.T) {
 }
 
 func TestAPatternRefusesAWholeNumberThatIsOutOfRange(t *testing.T) {
-	for name, units := range map[Name][]string{NameSelfFenceTimeout: {"", "s", " seconds", "m", " min", "h", "d"}, NameMaxDownNodes: {"", "%", " %"}} {
+	for name, units := range map[Name][]string{
+		NameSelfFenceTimeout: {"", "s", " seconds", "m", " min", "h", "d"},
+		NameMaxDownNodes:     {"", "%", " %"},
+	} {
 		d, _ := Lookup(string(name))
 		pattern := regexp.MustCompile(d.Pattern())
 		for amount := range 1100 {

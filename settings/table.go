@@ -93,7 +93,8 @@ var Table = []Definition{
 	},
 	{
 		Name: NameFenceEscalationDelay, Default: "30s", Restricts: true,
-		Doc:    "How long unmoor tries a detach or network fence before it has the machine powered off or reset, or accepts the out-of-service taint as proof.",
+		Doc: "How long unmoor tries a detach or network fence before it has the machine powered off or reset, " +
+			"or accepts the out-of-service taint as proof.",
 		Syntax: duration(func(s *Settings) *time.Duration { return &s.FenceEscalationDelay }),
 	},
 	{
@@ -125,7 +126,8 @@ var Table = []Definition{
 	},
 	{
 		Name: NameHeartbeatTimeout, Default: auto, Restricts: true,
-		Doc:    "How long a Lease may go without renewal before it is overdue. `auto` is the node's renewal period plus a small margin, and is also the minimum.",
+		Doc: "How long a Lease may go without renewal before it is overdue. " +
+			"`auto` is the node's renewal period plus a small margin, and is also the minimum.",
 		Syntax: durationOrAuto(func(s *Settings) *time.Duration { return &s.HeartbeatTimeout }),
 	},
 	{

@@ -38,7 +38,7 @@ func Writes(stored cluster.StoredSettings, values File) (writes []Write) {
 	case paused != "true":
 		writes = slices.Insert(writes, 0, Write{NamePaused, "true"})
 	}
-	if wanted == "false" || !named && paused != "true" {
+	if pausedOnlyForWrites := !named && paused != "true"; wanted == "false" || pausedOnlyForWrites {
 		writes = append(writes, Write{NamePaused, "false"})
 	}
 	return writes

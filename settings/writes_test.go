@@ -34,7 +34,12 @@ func TestSeveralValuesAreWrittenUnderAPause(t *testing.T) {
 }
 
 func TestWhatForbidsIsWrittenBeforeAFencingEntry(t *testing.T) {
-	file := settings.File{settings.NameDriverFencing: "a=none", settings.NameDryRun: "true", settings.NameNamespaceBlacklist: "b", settings.NamePaused: "true"}
+	file := settings.File{
+		settings.NameDriverFencing:      "a=none",
+		settings.NameDryRun:             "true",
+		settings.NameNamespaceBlacklist: "b",
+		settings.NamePaused:             "true",
+	}
 	const want = "[{paused true} {dry-run true} {namespace-blacklist b} {driver-fencing a=none}]"
 	if got := fmt.Sprint(settings.Writes(cluster.StoredSettings{}, file)); got != want {
 		t.Errorf("got %s, want %s", got, want)

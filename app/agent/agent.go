@@ -22,7 +22,9 @@ const workers = 4
 func Run(ctx context.Context, d *daemon.Daemon, node string, runtime *cri.Client) error {
 	return d.UntilStopped(ctx, rbac.Agent, func(ctx context.Context, background *sync.WaitGroup) error {
 		a := &controller.Agent{Node: node, Cluster: d.Client, Runtime: runtime, Log: d.Log}
-		l := loop.New(ctx, loop.Config[cluster.PodName]{Name: "agent", Workers: workers, Reconcile: a.Reconcile, Routine: datastore.IsStale, Log: d.Log})
+		l := loop.New(ctx, loop.Config[cluster.PodName]{
+			Name: "agent", Workers: workers, Reconcile: a.Reconcile, Routine: datastore.IsStale, Log: d.Log,
+		})
 		a.Wake, a.Go = l.Wake, func(stop func(context.Context)) { background.Go(func() { stop(ctx) }) }
 		caches := d.Client.WatchRequestsOn(node, l.Wake)
 		background.Go(func() { caches.Run(ctx) })

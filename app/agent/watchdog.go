@@ -33,7 +33,8 @@ type WatchdogOptions struct {
 	Reboot func() error
 }
 
-// shutdownTime is how long the agent stays away once a shutdown has begun. If it ended, the kubelet would start another, which would arm again.
+// shutdownTime is how long the agent stays idle, without exiting, once the node has begun to shut down.
+// If it exited, the kubelet would start another agent, which would arm the watchdog again.
 const shutdownTime = 5 * time.Minute
 
 // RunWatchdog arms the node's watchdog when it is needed, and votes at the address. Once the context has ended, it
@@ -50,7 +51,7 @@ func RunWatchdog(stop context.Context, d *daemon.Daemon, options WatchdogOptions
 		return err
 	}
 	defer func() { _ = socket.Close() }()
-	// A burst of junk is not to push the grants out. The kernel may give less.
+	// A large buffer keeps a burst of junk packets from displacing the voters' grants. The kernel may allow a smaller one.
 	_ = socket.SetReadBuffer(readBuffer)
 	machine := newMachine(options.HostRoot, options.Reboot, d.Log)
 	if err := watchdog.Harden(); err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// systemdTimeout is short, since a question that hangs delays a disarming.
+// systemdTimeout is short, because a D-Bus call that hangs delays disarming the watchdog.
 const systemdTimeout = time.Second
 
 // feedable is a watchdog.Device as a selffence.Device. Its errors have the paths that an administrator finds on the node.

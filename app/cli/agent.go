@@ -27,7 +27,10 @@ func agentCommand() *cli.Command {
 		Name: "agent", Usage: "stop containers on this node, for ContainerRecreateRequests", Before: noArguments,
 		Flags: daemonFlags(
 			nodeNameFlag(),
-			&cli.StringFlag{Name: flagRuntimeSocket, Usage: "`PATH` of the container runtime's socket on the node", DefaultText: "the first of the usual ones that answers"},
+			&cli.StringFlag{
+				Name: flagRuntimeSocket, Usage: "`PATH` of the container runtime's socket on the node",
+				DefaultText: "the first of the usual ones that answers",
+			},
 			hostRootFlag(),
 			&cli.BoolFlag{Name: flagAwaitRuntime, Usage: "wait for a container runtime, rather than exit without one"},
 		),
@@ -36,7 +39,9 @@ func agentCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return runDaemon(c, telemetry.NewAgentMetrics(versionName()), func(ctx context.Context, d *daemon.Daemon) error { return runAgent(ctx, c, d, node) })
+			return runDaemon(c, telemetry.NewAgentMetrics(versionName()), func(ctx context.Context, d *daemon.Daemon) error {
+				return runAgent(ctx, c, d, node)
+			})
 		},
 	}
 }

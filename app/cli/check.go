@@ -86,7 +86,7 @@ func (k console) check(s *datastore.Store, installed bool, supposed settings.Fil
 	return report.NewCheck(cluster, facts), nil
 }
 
-// mostPreflights takes about twenty seconds at the rate to which the client keeps.
+// mostPreflights is as many as the client's rate limit allows in about twenty seconds.
 const mostPreflights = 2000
 
 func readPreflights(ctx context.Context, s *datastore.Store, cfg settings.Settings) error {

@@ -60,12 +60,15 @@ type cleaner struct {
 }
 
 func runCleanup(k console) error {
-	// In a pod, this is the hook that uninstalls the release of that namespace, and no other.
+	// In a pod, this runs as the chart's uninstall hook, and must clean up only the release in the pod's own namespace.
 	client, err := k.connect(cmp.Or(k.String(flagNamespace), podNamespace(k.Context)))
 	if err != nil {
 		return err
 	}
-	cl := cleaner{store: datastore.NewStore(client), force: k.Bool(flagForce), out: k.story, err: k.err, done: &report.Cleanup{Removed: []report.Mark{}}}
+	cl := cleaner{
+		store: datastore.NewStore(client), force: k.Bool(flagForce), out: k.story, err: k.err,
+		done: &report.Cleanup{Removed: []report.Mark{}},
+	}
 	if err := k.fill(cl.store, rbac.Reads()); err != nil {
 		return err
 	}
@@ -104,7 +107,8 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 	campaign, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(stopTimeout, cancel)
-	result := fmt.Errorf("could not take Lease %s/%s: a manager still holds it, or the namespace does not exist; stop that manager or correct --namespace",
+	result := fmt.Errorf("could not take Lease %s/%s: a manager still holds it, or the namespace does not exist; "+
+		"stop that manager or correct --namespace",
 		cl.store.Namespace(), types.LeaderLease)
 	err = manager.Lead(campaign, cl.store.Client, "cleanup_"+manager.Identity(), func(term context.Context) {
 		timeout.Stop()
@@ -118,7 +122,8 @@ func (cl cleaner) cleanAll(ctx context.Context) error {
 		}
 	})
 	if result != nil && replicas > 0 {
-		result = fmt.Errorf("%w\nThe manager is stopped. To start it again: kubectl -n %s scale deployment %s --replicas=%d", result, cl.store.Namespace(), types.ManagerDeployment, replicas)
+		result = fmt.Errorf("%w\nThe manager is stopped. To start it again: kubectl -n %s scale deployment %s --replicas=%d",
+			result, cl.store.Namespace(), types.ManagerDeployment, replicas)
 	}
 	return errors.Join(err, result)
 }
@@ -137,7 +142,8 @@ func (cl cleaner) disarmWatchdogs(ctx context.Context) error {
 
 func (cl cleaner) warnOfGates() {
 	if pods := cl.store.CachedGatedPods(); len(pods) > 0 {
-		cl.err.Say("Warning: pods with the readiness gate %s never become Ready without the manager. Remove it from their templates. There are %d, such as %s.",
+		cl.err.Say("Warning: pods with the readiness gate %s never become Ready without the manager. "+
+			"Remove it from their templates. There are %d, such as %s.",
 			cluster.ContainerReadyGate, len(pods), pods[0].Key())
 	}
 }
@@ -285,7 +291,8 @@ func (cl cleaner) awaitUnfence(ctx context.Context, node string) error {
 		return false, nil
 	})
 	if wait.Interrupted(err) && waiting != nil {
-		return fmt.Errorf("NetworkFence %s was not lifted within %s (%q); repair csi-addons and run this again", waiting.Name, unfenceTimeout, waiting.Failure)
+		return fmt.Errorf("NetworkFence %s was not lifted within %s (%q); repair csi-addons and run this again",
+			waiting.Name, unfenceTimeout, waiting.Failure)
 	}
 	return err
 }

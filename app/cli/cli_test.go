@@ -67,7 +67,8 @@ func TestAUsageErrorIsOneLine(t *testing.T) {
 }
 
 func TestValidateReadsAFileAsPeopleSaveIt(t *testing.T) {
-	const saved = "\ufeff# ours\r\ndryRun: Yes\r\nnode_down_delay: 90 # seconds\r\n---\r\nnamespace-blacklist:\r\n  - kube-system\r\n  - \"*-prod\"\r\n" +
+	const saved = "\ufeff# ours\r\ndryRun: Yes\r\nnode_down_delay: 90 # seconds\r\n---\r\n" +
+		"namespace-blacklist:\r\n  - kube-system\r\n  - \"*-prod\"\r\n" +
 		"driver-fencing: {b.io: Detach, a.io: none}\r\ncontroller-blacklist:\r\n"
 	canonical, code := run(t, saved, "unmoor", "settings", "validate", "-")
 	golden.Match(t, "validate", canonical)
@@ -77,12 +78,14 @@ func TestValidateReadsAFileAsPeopleSaveIt(t *testing.T) {
 	asJSON, _ := run(t, saved, "unmoor", "settings", "validate", "-", "-o", "json")
 	golden.Match(t, "validate.json", asJSON)
 
-	refusal, code := run(t, "paused: true\ndry-run: ture\nnode-down-dealy: 5\nfailover-trigger: heartbeat\n", "unmoor", "settings", "apply", "-")
+	const mistyped = "paused: true\ndry-run: ture\nnode-down-dealy: 5\nfailover-trigger: heartbeat\n"
+	refusal, code := run(t, mistyped, "unmoor", "settings", "apply", "-")
 	golden.Match(t, "apply-refused", fmt.Sprintf("%sexit %d\n", refusal, code))
 }
 
 func TestAnEndlessFileIsRefused(t *testing.T) {
-	if output, code := run(t, "", "unmoor", "settings", "validate", "/dev/zero"); code != exitError || !strings.Contains(output, "larger than 1 MiB") {
+	output, code := run(t, "", "unmoor", "settings", "validate", "/dev/zero")
+	if code != exitError || !strings.Contains(output, "larger than 1 MiB") {
 		t.Errorf("it exits with %d and prints %q", code, output)
 	}
 	full := "dry-run: true\n#" + strings.Repeat("x", settings.MaxFileBytes-15)

@@ -9,7 +9,7 @@ import (
 // Go's default would let the process grow to twice their size. A command that someone waits for keeps the default.
 const daemonGCPercent = 20
 
-// collectEagerly yields to GOGC, and returns a function that undoes it.
+// collectEagerly applies daemonGCPercent unless GOGC is set, and returns a function that undoes it.
 func collectEagerly() (undo func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}

@@ -193,7 +193,7 @@ func awaitSilence(ctx context.Context, client *datastore.Client, first cluster.S
 	}
 	wait := nodehealth.HeartbeatTimeout(first.Lease, settings.Defaults())
 	if written := first.Lease.Written; !written.IsZero() {
-		// Written is cut to the second.
+		// Written is truncated to whole seconds, so the renewal may have been up to a second later.
 		wait = min(wait, written.Add(wait+time.Second).Sub(client.Now().Server))
 	}
 	if wait <= 0 {

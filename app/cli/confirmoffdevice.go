@@ -10,7 +10,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// devicePatience covers the manager's next question to a device that has lost power with its machine, and so never answers.
+// devicePatience is long enough for the manager's next poll of a device to time out, if the device lost power with its machine.
 const devicePatience = 25 * time.Second
 
 // awaitDeviceNotOn fails if the node's Ready FenceDevice goes on saying that the machine has power. Its status may be

@@ -24,7 +24,7 @@ const (
 	flagKubeconfig = "kubeconfig"
 	flagContext    = "context"
 	flagNamespace  = "namespace"
-	// flagOwnNamespace stands in for flagNamespace where that is a pod's.
+	// flagOwnNamespace names unmoor's namespace in the commands where flagNamespace names a pod's.
 	flagOwnNamespace = "unmoor-namespace"
 
 	connectTimeout = 10 * time.Second
@@ -41,7 +41,9 @@ func overrideFlags(overrides *clientcmd.ConfigOverrides) *pflag.FlagSet {
 
 func kubeconfigFlags(more ...cli.Flag) []cli.Flag {
 	flags := append(more,
-		&cli.StringFlag{Name: flagKubeconfig, Usage: "kubeconfig `FILE`", DefaultText: "as kubectl, or the pod's service account", TakesFile: true},
+		&cli.StringFlag{
+			Name: flagKubeconfig, Usage: "kubeconfig `FILE`", DefaultText: "as kubectl, or the pod's service account", TakesFile: true,
+		},
 		&cli.StringFlag{Name: flagContext, Usage: "`NAME` of the kubeconfig context; kubectl's other flags, such as --as and --server, work too"},
 	)
 	overrideFlags(&clientcmd.ConfigOverrides{}).VisitAll(func(f *pflag.Flag) {
@@ -66,12 +68,16 @@ func clusterFlags(more ...cli.Flag) []cli.Flag {
 }
 
 func installationFlag(name string, aliases ...string) cli.Flag {
-	return &cli.StringFlag{Name: name, Aliases: aliases, Usage: "`NAMESPACE` that unmoor is installed in", DefaultText: "found, or " + types.DefaultNamespace}
+	return &cli.StringFlag{
+		Name: name, Aliases: aliases, Usage: "`NAMESPACE` that unmoor is installed in",
+		DefaultText: "found, or " + types.DefaultNamespace,
+	}
 }
 
 // podFlags is for the commands whose namespace is a pod's.
 func podFlags(more ...cli.Flag) []cli.Flag {
-	return kubeconfigFlags(append(more, &cli.StringFlag{Name: flagNamespace, Aliases: []string{"n"}, Usage: "the pod's `NAMESPACE`", DefaultText: "the context's"})...)
+	namespace := &cli.StringFlag{Name: flagNamespace, Aliases: []string{"n"}, Usage: "the pod's `NAMESPACE`", DefaultText: "the context's"}
+	return kubeconfigFlags(append(more, namespace)...)
 }
 
 func kubeconfig(c *cli.Context) clientcmd.ClientConfig {
@@ -84,7 +90,7 @@ func kubeconfig(c *cli.Context) clientcmd.ClientConfig {
 			values = []string{c.String(f.Name)}
 		}
 		for _, value := range values {
-			// These are strings, and booleans that have been read once already.
+			// This cannot fail: each value is a string, or a boolean that has been parsed once already.
 			_ = f.Value.Set(value)
 		}
 	})
@@ -99,14 +105,16 @@ func newClient(c *cli.Context) (*datastore.Client, error) {
 func clientIn(c *cli.Context, namespace string) (*datastore.Client, error) {
 	config, err := kubeconfig(c).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("found no cluster in the kubeconfig (%s), and this is not a pod; name a kubeconfig with --kubeconfig or KUBECONFIG",
+		return nil, fmt.Errorf("found no cluster in the kubeconfig (%s), and this is not a pod; "+
+			"name a kubeconfig with --kubeconfig or KUBECONFIG",
 			strings.Join(kubeconfig(c).ConfigAccess().GetLoadingPrecedence(), ", "))
 	}
 	var client *datastore.Client
 	if err == nil {
 		config.UserAgent = "unmoor/" + versionName()
 		// The manager is near its API server, where compressing every pod takes longer than sending it.
-		config.DisableCompression = config.DisableCompression || c.Command != nil && c.Command.Name == managerName
+		isManager := c.Command != nil && c.Command.Name == managerName
+		config.DisableCompression = config.DisableCompression || isManager
 		client, err = datastore.NewClient(config, cmp.Or(namespace, types.DefaultNamespace))
 	}
 	if err != nil {

@@ -25,7 +25,7 @@ func outputFlag() cli.Flag {
 type console struct {
 	*cli.Context
 	out, err *screen.Screen
-	// story is for what a command says as it goes. It keeps out of the way of a program's output.
+	// story is for a command's progress messages. It is stdout, or stderr when stdout carries JSON or YAML.
 	story      *screen.Screen
 	format     screen.Format
 	invocation report.Invocation
@@ -33,7 +33,10 @@ type console struct {
 
 func onConsole(run func(console) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		k := console{Context: c, out: screen.New(c.App.Writer), err: screen.New(c.App.ErrWriter), invocation: report.Invocation{Program: c.App.HelpName}}
+		k := console{
+			Context: c, out: screen.New(c.App.Writer), err: screen.New(c.App.ErrWriter),
+			invocation: report.Invocation{Program: c.App.HelpName},
+		}
 		switch format := screen.Format(strings.ToLower(strings.TrimSpace(c.String(flagOutput)))); format {
 		case "", "text", "wide":
 			k.story = k.out
@@ -43,7 +46,11 @@ func onConsole(run func(console) error) cli.ActionFunc {
 			return usageError(c, fmt.Errorf("%q is not an output format; use json or yaml", format), true)
 		}
 		// Credentials are left out, since output gets pasted into tickets.
-		for _, name := range []string{flagKubeconfig, flagContext, clientcmd.FlagClusterName, clientcmd.FlagAPIServer, clientcmd.FlagAuthInfoName, clientcmd.FlagImpersonate} {
+		connectionFlags := []string{
+			flagKubeconfig, flagContext,
+			clientcmd.FlagClusterName, clientcmd.FlagAPIServer, clientcmd.FlagAuthInfoName, clientcmd.FlagImpersonate,
+		}
+		for _, name := range connectionFlags {
 			if c.IsSet(name) {
 				k.invocation.Flags = append(k.invocation.Flags, "--"+name, c.String(name))
 			}
@@ -67,7 +74,7 @@ func (k console) show(r report.Report) error {
 	return nil
 }
 
-// conclude prints, for a program, the result of a command that has told its story.
+// conclude prints a command's result as JSON or YAML, if -o asks for that. As text, its progress messages have said it all.
 func conclude[T any](k console, result T) error {
 	if k.format == "" {
 		return nil

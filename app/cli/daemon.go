@@ -44,7 +44,8 @@ func runDaemon(c *cli.Context, metrics *telemetry.Metrics, run func(context.Cont
 		return err
 	}
 
-	d := &daemon.Daemon{Client: client, Log: log, Version: versionName(), Metrics: metrics, AwaitAPIServer: os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !c.IsSet(flagKubeconfig)}
+	inCluster := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !c.IsSet(flagKubeconfig)
+	d := &daemon.Daemon{Client: client, Log: log, Version: versionName(), Metrics: metrics, AwaitAPIServer: inCluster}
 	scrapes, err := metricsEndpoint(c, d)
 	if err != nil {
 		return err

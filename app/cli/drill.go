@@ -122,8 +122,11 @@ func (k console) confirmDrill(class *cluster.DrillClass) error {
 	if k.Bool(flagYes) {
 		return nil
 	}
-	k.err.Paragraph(screen.Span{}, fmt.Sprintf("The drill makes a volume from a copy of StorageClass %s, detaches it under a pod that writes to it, and removes all three. "+
-		"It touches no other volume. A driver that takes this badly can leave a stuck mount on the node until its next reboot; choose the node with --%s.", class.Class.Name, flagNode))
+	k.err.Paragraph(screen.Span{}, fmt.Sprintf(
+		"The drill makes a volume from a copy of StorageClass %s, detaches it under a pod that writes to it, and removes all three. "+
+			"It touches no other volume. A driver that takes this badly can leave a stuck mount on the node until its next reboot; "+
+			"choose the node with --%s.",
+		class.Class.Name, flagNode))
 	if !k.interactive() {
 		return fmt.Errorf("there is no terminal to ask on; add --%s", flagYes)
 	}

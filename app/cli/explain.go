@@ -50,5 +50,6 @@ func runExplain(k console) error {
 func (k console) podInNamespaceLikeKind(subject ask.Subject) (_ cluster.PodName, possible bool) {
 	namespace, name, _ := strings.Cut(strings.ToLower(k.Args().First()), "/")
 	flag := k.String(flagNamespace)
-	return cluster.PodName{Namespace: namespace, Name: name}, subject.Kind != ask.Pod && name == subject.Name && (flag == "" || flag == namespace)
+	namespaceFits := flag == "" || flag == namespace
+	return cluster.PodName{Namespace: namespace, Name: name}, subject.Kind != ask.Pod && name == subject.Name && namespaceFits
 }

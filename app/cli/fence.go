@@ -80,11 +80,11 @@ func runFence(k console) error {
 		result.Requests = append(result.Requests, *ended)
 		if !ended.Succeeded {
 			failure = fmt.Errorf("%s: %s", fence, ended.Message)
-			// Its stop may yet come, and would be taken for the next fence's.
+			// This fence may still stop the machine, and that would be credited to the next fence.
 			break
 		}
 		k.story.Say("%s: %s", fence, ended.Message)
-		// The next test is of the boot that this one has brought.
+		// This test has rebooted the machine, so the next one is for whatever boot ID the node has then.
 		bootID = ""
 	}
 	k.sayWhatFollows(name, test, failure == nil)
@@ -126,7 +126,7 @@ func fencesToUse(node cluster.Snapshot, test bool) (fences []v1alpha1.FenceKind,
 		}
 		fences = append(fences, v1alpha1.ByWatchdog)
 	}
-	if len(fences) == 0 || test && unusable != nil {
+	if cannotTestAll := test && unusable != nil; len(fences) == 0 || cannotTestAll {
 		return nil, cmp.Or(unusable,
 			fmt.Errorf("node %s has no FenceDevice and no watchdog. Stop it yourself, and run: unmoor confirm-off %[1]s", node.NodeName))
 	}

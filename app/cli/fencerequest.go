@@ -20,7 +20,7 @@ import (
 
 // This file hands one request of `unmoor fence` to the manager, and waits for its result.
 
-// resultPatience outlasts every wait of an acting manager's.
+// resultPatience is longer than an acting manager can take to give a request its result.
 const resultPatience = plan.RequestPatience + fencing.ReturnPatience + 5*time.Minute
 
 // requestFence returns the record once it has the result. A request with no BootID is about the node's present boot.

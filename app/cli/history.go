@@ -14,14 +14,20 @@ import (
 const (
 	flagLimit = "limit"
 
-	// textLimit fits a few screens. A program gets all, unless it asks for fewer.
+	// textLimit fits a few screens. JSON and YAML have no limit by default.
 	textLimit = 10
 )
 
 func historyCommand() *cli.Command {
 	return &cli.Command{
 		Name: "history", ArgsUsage: "[NODE]", Usage: "show past outages, and how long each step took", Action: onConsole(runHistory),
-		Flags: clusterFlags(&cli.IntFlag{Name: flagLimit, Usage: "show only the last `COUNT` outages; 0 is all", DefaultText: fmt.Sprintf("%d, or all with -o", textLimit)}, outputFlag()),
+		Flags: clusterFlags(
+			&cli.IntFlag{
+				Name: flagLimit, Usage: "show only the last `COUNT` outages; 0 is all",
+				DefaultText: fmt.Sprintf("%d, or all with -o", textLimit),
+			},
+			outputFlag(),
+		),
 	}
 }
 

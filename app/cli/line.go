@@ -74,7 +74,7 @@ func (l line) arguments(program string) []string {
 	case len(l.words) == 0:
 		return append(args, l.flags...)
 	case l.command == nil || len(l.command.Subcommands) > 0:
-		// The word is no command, which says more than that a flag is unknown.
+		// The flags are dropped, so that the error is about the unknown command and not about an unknown flag.
 		return append(args, l.words...)
 	default:
 		return slices.Concat(args, l.flags, []string{"--"}, l.words)
@@ -92,7 +92,7 @@ func noArguments(c *cli.Context) error {
 // it: "db-0", "pod/db-0" or "pod db-0".
 func oneObject(c *cli.Context, kind string) (string, error) {
 	name := objectName(kind, strings.Join(c.Args().Slice(), "/"))
-	if c.NArg() > 1 && strings.Contains(name, "/") || name == "" {
+	if several := c.NArg() > 1 && strings.Contains(name, "/"); several || name == "" {
 		return "", usageError(c, errors.New("name one "+kind), true)
 	}
 	return name, nil

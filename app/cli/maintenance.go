@@ -125,7 +125,10 @@ func (k console) awaitDisarmed(client *datastore.Client, node *cluster.Node) err
 	defer k.err.Progress("Waiting for the watchdog of %s to be disarmed", node.Name)()
 	disarmed, err := k.awaitManager(client, disarmPatience, func(ctx context.Context) (bool, error) {
 		w, err := client.LiveWatchdog(ctx, node.Name)
-		return w == nil || !w.Spec.Needed && !watchdog.Armed(w, node.BootID), err
+		if w == nil {
+			return true, err
+		}
+		return !w.Spec.Needed && !watchdog.Armed(w, node.BootID), err
 	})
 	if err != nil {
 		return fmt.Errorf("node %s is marked for maintenance, but its watchdog may still be armed: %w", node.Name, err)

@@ -37,7 +37,9 @@ func managerCommand() *cli.Command {
 					return usageError(c, fmt.Errorf("--%s: %w", flagWatchdogNodes, err), true)
 				}
 			}
-			return runDaemon(c, telemetry.NewManagerMetrics(versionName()), func(ctx context.Context, d *daemon.Daemon) error { return manager.Run(ctx, d, options) })
+			return runDaemon(c, telemetry.NewManagerMetrics(versionName()), func(ctx context.Context, d *daemon.Daemon) error {
+				return manager.Run(ctx, d, options)
+			})
 		},
 	}
 }

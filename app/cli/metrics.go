@@ -21,8 +21,13 @@ const (
 func metricsFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: flagMetricsAddress, Usage: "`ADDRESS` for /metrics, such as :8080", DefaultText: "not served"},
-		&cli.BoolFlag{Name: flagMetricsAuthentication, Usage: "serve /metrics over TLS, and only to bearer tokens that the cluster allows to get it"},
-		&cli.StringFlag{Name: flagMetricsCertFile, Usage: "PEM `FILE` with the TLS certificate for /metrics", DefaultText: "self-signed, with authentication", TakesFile: true},
+		&cli.BoolFlag{
+			Name: flagMetricsAuthentication, Usage: "serve /metrics over TLS, and only to bearer tokens that the cluster allows to get it",
+		},
+		&cli.StringFlag{
+			Name: flagMetricsCertFile, Usage: "PEM `FILE` with the TLS certificate for /metrics",
+			DefaultText: "self-signed, with authentication", TakesFile: true,
+		},
 		&cli.StringFlag{Name: flagMetricsKeyFile, Usage: "PEM `FILE` with that certificate's key", TakesFile: true},
 	}
 }

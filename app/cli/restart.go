@@ -33,7 +33,10 @@ func restartCommand() *cli.Command {
 	return &cli.Command{
 		Name: "restart", ArgsUsage: "POD", Usage: "restart a pod's containers in place", Action: onConsole(runRestart),
 		Flags: podFlags(
-			&cli.StringSliceFlag{Name: flagContainer, Aliases: []string{"c"}, Usage: "`NAME` of a container; repeat it for more", DefaultText: "all but init containers and sidecars"},
+			&cli.StringSliceFlag{
+				Name: flagContainer, Aliases: []string{"c"}, Usage: "`NAME` of a container; repeat it for more",
+				DefaultText: "all but init containers and sidecars",
+			},
 			&cli.BoolFlag{Name: flagWait, Usage: "show progress until it is done, and fail if it fails"},
 			&cli.BoolFlag{Name: flagOrdered, Usage: "stop each container only when the one before it is ready again"},
 			&cli.BoolFlag{Name: flagForce, Usage: "also stop a container that restarts by itself meanwhile"},

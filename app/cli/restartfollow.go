@@ -37,13 +37,14 @@ type follower struct {
 	doubtedAgent bool
 }
 
-// noAgentError is known long before the request fails for it.
+// noAgentError reports a node without an agent at once, long before the request itself fails for that reason.
 type noAgentError struct{ node string }
 
 func (e noAgentError) Error() string { return fmt.Sprintf("%s: %s", reason.NoAgent, e.message()) }
 
 func (e noAgentError) message() string {
-	return fmt.Sprintf("Node %s has no agent, so nothing was stopped, and the request is about to fail. Install the chart with agent.enabled=true, and let the agent run on that node.", e.node)
+	return fmt.Sprintf("Node %s has no agent, so nothing was stopped, and the request is about to fail. "+
+		"Install the chart with agent.enabled=true, and let the agent run on that node.", e.node)
 }
 
 func (f *follower) follow(ctx context.Context) error {
@@ -78,7 +79,8 @@ func (f *follower) look(ctx context.Context) (done bool, _ error) {
 }
 
 func (f *follower) awaitManager() (done bool, _ error) {
-	withdraw := fmt.Sprintf("It will run when one does; to withdraw it: kubectl -n %s delete crr.unmoor.io %s", f.request.Namespace, f.request.Name)
+	withdraw := fmt.Sprintf("It will run when one does; to withdraw it: kubectl -n %s delete crr.unmoor.io %s",
+		f.request.Namespace, f.request.Name)
 	switch waited := time.Since(f.began); {
 	case waited < answerPatience:
 	case !f.toTheEnd:

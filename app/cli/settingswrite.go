@@ -29,7 +29,8 @@ func (k console) store(values settings.File) error {
 	writes := settings.Writes(before, values)
 	for _, w := range writes {
 		// A missing permission or namespace shows here, before anything has changed.
-		if err := client.TrySettingValue(k.ctx(), settingFor(before, w)); err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		err := client.TrySettingValue(k.ctx(), settingFor(before, w))
+		if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("%w\nNothing was changed", err)
 		}
 	}

@@ -22,7 +22,10 @@ const (
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name: "status", Usage: "show which nodes are down, and which pods are moving or held", Before: noArguments, Action: onConsole(runStatus),
-		Flags: clusterFlags(&cli.BoolFlag{Name: flagWatch, Aliases: []string{"w"}, Usage: "keep showing it as it changes, until Ctrl-C"}, outputFlag()),
+		Flags: clusterFlags(
+			&cli.BoolFlag{Name: flagWatch, Aliases: []string{"w"}, Usage: "keep showing it as it changes, until Ctrl-C"},
+			outputFlag(),
+		),
 	}
 }
 
@@ -76,7 +79,8 @@ func (k console) watch(r ask.Reader) error {
 func (k console) frame(status report.Status, now time.Time, last []byte) ([]byte, error) {
 	current, err := json.Marshal(status)
 	redraw := k.out.Terminal && k.format == ""
-	if err != nil || !redraw && bytes.Equal(current, last) {
+	alreadyShown := !redraw && bytes.Equal(current, last)
+	if err != nil || alreadyShown {
 		return last, err
 	}
 	if redraw {

@@ -13,11 +13,13 @@ import (
 func parseSubject(args []string) (ask.Subject, error) {
 	words := strings.Split(strings.ToLower(strings.TrimSpace(strings.Join(args, "/"))), "/")
 	kind, builtIn := ask.ParseKind(words[0])
-	// No namespace has a dot, and none is followed by a space.
-	startsWithKind := builtIn || strings.Contains(words[0], ".") || len(args) > 1 && !strings.Contains(args[0], "/")
+	kindIsSeparate := len(args) > 1 && !strings.Contains(args[0], "/")
+	// The first word cannot be a namespace if it has a dot, or is an argument of its own.
+	startsWithKind := builtIn || strings.Contains(words[0], ".") || kindIsSeparate
+	tooManyArgs := len(args) > 2 || (len(args) == 2 && strings.Contains(args[0], "/"))
 	var subject ask.Subject
 	switch {
-	case slices.Contains(words, "") || len(args) > 2 || len(args) == 2 && strings.Contains(args[0], "/"):
+	case slices.Contains(words, "") || tooManyArgs:
 	case len(words) == 1:
 		subject = ask.Subject{Kind: ask.Pod, Name: words[0]}
 	case len(words) == 2 && startsWithKind:

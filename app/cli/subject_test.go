@@ -9,11 +9,13 @@ import (
 
 func TestExplainTakesWhatKubectlDoesAndWhatReportsPrint(t *testing.T) {
 	for want, all := range map[ask.Subject][]string{
-		{Kind: ask.Pod, Name: "db-0"}:                        {"db-0", "pod/db-0", "pods db-0", "po/DB-0"},
-		{Kind: ask.Pod, Name: "job"}:                         {"job"},
-		{Kind: ask.Pod, Namespace: "shop", Name: "db-0"}:     {"shop/db-0", "pod/shop/db-0", "Pod shop/db-0"},
-		{Kind: ask.Node, Name: "a.example.com"}:              {"node/a.example.com", "no a.example.com", "nodes/a.example.com"},
-		{Kind: "statefulset", Name: "db"}:                    {"statefulset/db", "sts/db", "sts db", "statefulset.apps/db", "statefulsets.v1.apps/db"},
+		{Kind: ask.Pod, Name: "db-0"}:                    {"db-0", "pod/db-0", "pods db-0", "po/DB-0"},
+		{Kind: ask.Pod, Name: "job"}:                     {"job"},
+		{Kind: ask.Pod, Namespace: "shop", Name: "db-0"}: {"shop/db-0", "pod/shop/db-0", "Pod shop/db-0"},
+		{Kind: ask.Node, Name: "a.example.com"}:          {"node/a.example.com", "no a.example.com", "nodes/a.example.com"},
+		{Kind: "statefulset", Name: "db"}: {
+			"statefulset/db", "sts/db", "sts db", "statefulset.apps/db", "statefulsets.v1.apps/db",
+		},
 		{Kind: "statefulset", Namespace: "shop", Name: "db"}: {"StatefulSet shop/db", "shop/sts/db"},
 		{Kind: "deployment", Name: "web"}:                    {"deployment/web", "deploy web", "deployments/web"},
 		{Kind: "job", Name: "x"}:                             {"job/x", "job.batch/x", "jobs x"},

@@ -18,7 +18,10 @@ const (
 func supposeFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringSliceFlag{Name: flagSet, Usage: "try `NAME=VALUE` for a setting without storing it; can be repeated"},
-		&cli.StringFlag{Name: flagSettings, Aliases: []string{"f"}, Usage: "try the values in a default-setting `FILE` without storing them", TakesFile: true},
+		&cli.StringFlag{
+			Name: flagSettings, Aliases: []string{"f"},
+			Usage: "try the values in a default-setting `FILE` without storing them", TakesFile: true,
+		},
 		outputFlag(),
 	}
 }

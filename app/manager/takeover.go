@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// missedRenewal is the silence from which a standby keeps a close watch, and closeWatch how often it then looks.
+	// missedRenewal is how long the leader may go without renewing before a standby polls the Lease, once every closeWatch.
 	missedRenewal = 2 * retryPeriod
 	closeWatch    = 250 * time.Millisecond
 	// abandonedAfter is the silence after which a leader on a dead node loses the Lease. That is five renewals, and
@@ -54,10 +54,12 @@ func (l *takeoverLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRec
 		if l.holder = record.HolderIdentity; !bytes.Equal(raw, l.seen) {
 			l.seen, l.since = raw, time.Now()
 		}
-		switch silence := asked.Sub(l.since); {
+		silence := asked.Sub(l.since)
+		expired := silence >= time.Duration(record.LeaseDurationSeconds)*time.Second
+		switch {
 		case silence < missedRenewal || record.HolderIdentity == "" || record.HolderIdentity == l.Identity():
 			return record, raw, nil
-		case silence >= time.Duration(record.LeaseDurationSeconds)*time.Second, silence >= abandonedAfter && l.holderIsDown(record.HolderIdentity):
+		case expired, silence >= abandonedAfter && l.holderIsDown(record.HolderIdentity):
 			record.HolderIdentity = ""
 			return record, raw, nil
 		}

@@ -150,7 +150,11 @@ func TestALeaderThatRenewsKeepsTheLead(t *testing.T) {
 }
 
 func TestAnIdentityNamesItsHost(t *testing.T) {
-	for identity, want := range map[string]string{"unmoor-7f9_x4k2b8zq": "unmoor-7f9", "cleanup_worker-1_x4k2b8zq": "cleanup_worker-1", "foreign": ""} {
+	for identity, want := range map[string]string{
+		"unmoor-7f9_x4k2b8zq":       "unmoor-7f9",
+		"cleanup_worker-1_x4k2b8zq": "cleanup_worker-1",
+		"foreign":                   "",
+	} {
 		if got := hostOf(identity); got != want {
 			t.Errorf("the host of %s is %q, want %q", identity, got, want)
 		}

@@ -40,9 +40,12 @@ func admissionSpec() admissionv1.ValidatingAdmissionPolicySpec {
 			{Name: "items", Expression: "type(variables.value) == list ? variables.value : dyn([variables.value])"},
 			{Name: "flat", Expression: fmt.Sprintf("variables.items.all(i, %s || type(i) == map && i.all(k, %s))", isScalar("i"), isScalar("i[k]"))},
 			// Go lower-cases the Turkish dotted I to i, but a pattern does not fold the two.
-			{Name: "text", Expression: fmt.Sprintf(`variables.flat ? variables.items.map(i, type(i) == map ? i.map(k, k + "=" + %s).join("\n") : %s).join("\n").replace("\u0130", "i") : ""`,
+			{Name: "text", Expression: fmt.Sprintf(
+				`variables.flat ? variables.items.map(i, type(i) == map ? i.map(k, k + "=" + %s).join("\n") : %s)`+
+					`.join("\n").replace("\u0130", "i") : ""`,
 				scalarText("i[k]"), scalarText("i"))},
-			{Name: "shown", Expression: `variables.flat ? strings.quote(size(variables.text) > 80 ? variables.text.substring(0, 80) + "..." : variables.text) : "a nested value"`},
+			{Name: "shown", Expression: `variables.flat ? ` +
+				`strings.quote(size(variables.text) > 80 ? variables.text.substring(0, 80) + "..." : variables.text) : "a nested value"`},
 		},
 		Validations: []admissionv1.Validation{{
 			Expression:        "object.metadata.name in [" + strings.Join(quoted, ", ") + "]",

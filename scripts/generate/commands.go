@@ -29,11 +29,13 @@ func commandsReference() string {
 }
 
 func commandSection(parent string, command *cli.Command) string {
-	section := "### " + code(strings.TrimSpace(parent+" "+command.Name+" "+command.ArgsUsage)) + "\n\n" + strings.ToUpper(command.Usage[:1]) + command.Usage[1:] + ".\n"
+	title := code(strings.TrimSpace(parent + " " + command.Name + " " + command.ArgsUsage))
+	section := "### " + title + "\n\n" + strings.ToUpper(command.Usage[:1]) + command.Usage[1:] + ".\n"
 	var rows string
 	for _, flag := range command.VisibleFlags() {
 		f := flag.(cli.DocGenerationFlag)
-		if slices.Contains(everyCommandsFlags, f.Names()[0]) || strings.Contains(f.GetUsage(), "that unmoor is installed in") && f.Names()[0] == "namespace" {
+		isInstallationNamespace := strings.Contains(f.GetUsage(), "that unmoor is installed in") && f.Names()[0] == "namespace"
+		if slices.Contains(everyCommandsFlags, f.Names()[0]) || isInstallationNamespace {
 			continue
 		}
 		name := "--" + strings.Join(f.Names(), ", -")

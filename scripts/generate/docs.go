@@ -60,7 +60,8 @@ func permissionsReference() string {
 		"below. Name any other in the chart's value `ownerKinds`.\n\n" + operatorsTable() +
 		"\n## Cleanup\n\n`unmoor cleanup` reads what the manager reads, to decide what is safe to remove. It also needs these permissions:\n\n" +
 		permissionsTable(rbac.Cleanup[reads:]) +
-		"\n## Drill\n\n`unmoor drill` needs these permissions. If the managers have image pull Secrets, it must also be able to copy those into its\nscratch namespace.\n\n" +
+		"\n## Drill\n\n`unmoor drill` needs these permissions. " +
+		"If the managers have image pull Secrets, it must also be able to copy those into its\nscratch namespace.\n\n" +
 		permissionsTable(rbac.Drill) +
 		"\n## The agent\n\n" + permissionsTable(rbac.Agent) +
 		"\nWith `agent.watchdog.enabled`, it also gets these:\n\n" + permissionsTable(rbac.Watchdog)

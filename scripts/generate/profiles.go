@@ -33,7 +33,8 @@ func profilesReference() string {
 		if p.Run {
 			checked = "read and run"
 		}
-		table += row(string(p.Name), code(p.Driver), which, code(string(method.OfProfile(p))), strings.TrimSpace(strings.Join(append(notes, p.Note), " ")),
+		table += row(string(p.Name), code(p.Driver), which, code(string(method.OfProfile(p))),
+			strings.TrimSpace(strings.Join(append(notes, p.Note), " ")),
 			fmt.Sprintf("%s: [%s](https://github.com/%[2]s) %s", checked, p.Repository, code(p.File)))
 	}
 	return table

@@ -39,7 +39,7 @@ func (r Reader) ForNode(ctx context.Context, node string) (report.Cluster, error
 		if r.CachedNode(node).IsReady() {
 			return datastore.Question{Placed: []string{node}}
 		}
-		// It gets no forecast.
+		// A node that is not Ready gets no forecast, so less has to be read.
 		return datastore.Question{Nodes: []string{node}}
 	})
 }
@@ -114,11 +114,11 @@ func NeedingPreflight(c report.Caches, nodes []string, cfg settings.Settings) (p
 	return pods
 }
 
-// readDestinations reads the pods of more and more other nodes, until the plans for these nodes ask about no other's room.
+// readDestinations reads the pods of further nodes, in rounds, until the plans for these nodes can tell where there is room.
 func (r Reader) readDestinations(ctx context.Context, c report.Cluster, nodes []string) error {
 	for rounds := 0; ; rounds++ {
 		for _, node := range nodes {
-			// Only its questions matter here.
+			// The plan is made only to find out which other nodes' pods it needs.
 			_, _ = report.NewPlan(c, node)
 		}
 		missed := r.TakeMissedNodes()
@@ -134,5 +134,5 @@ func (r Reader) readDestinations(ctx context.Context, c report.Cluster, nodes []
 	}
 }
 
-// mostRounds is when the cluster has turned out to be so full that reading every node's pods is quicker.
+// mostRounds is the number of rounds after which the cluster is taken to be so full that reading every node's pods is quicker.
 const mostRounds = 8

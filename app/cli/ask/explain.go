@@ -42,10 +42,11 @@ func (r Reader) explainPod(ctx context.Context, name cluster.PodName) (report.Re
 }
 
 func (r Reader) explainWorkload(ctx context.Context, subject Subject) (report.Report, error) {
+	isSubject := func(o *v1alpha1.Owner) bool { return o.Name == subject.Name && subject.Kind.matches(o) }
 	var owner *v1alpha1.Owner
 	var pods []cluster.PodName
 	c, err := r.read(ctx, func() datastore.Question {
-		owner, pods = r.CachedMembers(subject.Namespace, func(o *v1alpha1.Owner) bool { return o.Name == subject.Name && subject.Kind.matches(o) })
+		owner, pods = r.CachedMembers(subject.Namespace, isSubject)
 		q := r.aboutPods(pods...)
 		q.Namespaces = []string{subject.Namespace}
 		return q
@@ -54,7 +55,8 @@ func (r Reader) explainWorkload(ctx context.Context, subject Subject) (report.Re
 		return nil, err
 	}
 	if owner == nil {
-		return nil, fmt.Errorf("no pod in namespace %s belongs to a %s named %q; name another namespace with --namespace, or see: kubectl -n %[1]s get %[2]s", subject.Namespace, subject.Kind, subject.Name)
+		return nil, fmt.Errorf("no pod in namespace %s belongs to a %s named %q; "+
+			"name another namespace with --namespace, or see: kubectl -n %[1]s get %[2]s", subject.Namespace, subject.Kind, subject.Name)
 	}
 	const parallelReads = 32
 	w := report.NewWorkloadExplanation(c, owner, pods)
@@ -83,7 +85,8 @@ func (r Reader) HasPod(ctx context.Context, name cluster.PodName) (bool, error) 
 	_, found := r.CachedWorkload(name)
 	for _, record := range r.CachedOpenRecords() {
 		for _, entry := range record.Status.Pods {
-			found = found || entry.Namespace == name.Namespace && entry.Name == name.Name
+			samePod := entry.Namespace == name.Namespace && entry.Name == name.Name
+			found = found || samePod
 		}
 	}
 	return found, err

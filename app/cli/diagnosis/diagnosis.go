@@ -125,7 +125,7 @@ func preferStored(entry v1alpha1.PodRecord, record *v1alpha1.NodeFailover) v1alp
 	if stored == nil || stored.Reason == entry.Reason {
 		return entry
 	}
-	// Any of those can also hold another pod.
+	// A reason in managersOwn can also hold a second pod, which then has one of these reasons.
 	forAnother := stored.Reason == reason.FenceVetoed || stored.Reason == reason.VolumeShared
 	// A manager remembers addresses that csi-addons has dropped.
 	if slices.Contains(managersOwn, stored.Reason) || forAnother || entry.Reason == reason.NoFenceAddress {
@@ -138,7 +138,7 @@ func preferStored(entry v1alpha1.PodRecord, record *v1alpha1.NodeFailover) v1alp
 // A command then need not look for the pods that could keep a replacement off a node.
 func HasPlaces(record *v1alpha1.NodeFailover) bool {
 	return record == nil || !slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
-		// The others can stand for another pod's NowhereToGo.
+		// A pod can be held as FenceVetoed or VolumeShared because another pod has NowhereToGo.
 		return entry.Reason == reason.NowhereToGo || entry.Reason == reason.FenceVetoed || entry.Reason == reason.VolumeShared
 	})
 }

@@ -20,7 +20,9 @@ import (
 const longAgo = 200 * 365 * 24 * time.Hour
 
 // CountNodes estimates the count that a manager keeps.
-func CountNodes(summaries []cluster.NodeSummary, snapshotOf func(node string) cluster.Snapshot, cfg settings.Settings, now types.Now) nodehealth.NodeCount {
+func CountNodes(
+	summaries []cluster.NodeSummary, snapshotOf func(node string) cluster.Snapshot, cfg settings.Settings, now types.Now,
+) nodehealth.NodeCount {
 	var losses []nodehealth.Loss
 	nodes := 0
 	for _, p := range summaries {
@@ -30,14 +32,21 @@ func CountNodes(summaries []cluster.NodeSummary, snapshotOf func(node string) cl
 		nodes++
 		if countedDown(p.Node, p.Lease, cfg, now) {
 			snapshot := snapshotOf(p.Name)
-			losses = append(losses, nodehealth.Loss{Since: nodehealth.LostSince(p.Lease, now.Server), DownNodeFacts: plan.FactsOf(snapshot.Pods, snapshot.OpenRecord(), cfg), Node: p.Node})
+			losses = append(losses, nodehealth.Loss{
+				Since:         nodehealth.LostSince(p.Lease, now.Server),
+				DownNodeFacts: plan.FactsOf(snapshot.Pods, snapshot.OpenRecord(), cfg),
+				Node:          p.Node,
+			})
 		}
 	}
 	return nodehealth.Count(losses, nodes, cfg, now.Server)
 }
 
 func countedDown(node *cluster.Node, lease *cluster.Lease, cfg settings.Settings, now types.Now) bool {
-	return node == nil || !node.IsReady() && nodehealth.CountsAsDown(node.Ready, silence(lease, now), nodehealth.HeartbeatTimeout(lease, cfg))
+	if node == nil {
+		return true
+	}
+	return !node.IsReady() && nodehealth.CountsAsDown(node.Ready, silence(lease, now), nodehealth.HeartbeatTimeout(lease, cfg))
 }
 
 func silence(lease *cluster.Lease, now types.Now) time.Duration {
@@ -47,7 +56,7 @@ func silence(lease *cluster.Lease, now types.Now) time.Duration {
 	return longAgo
 }
 
-// overdue allows for the second to which a command knows either time.
+// overdue adds two seconds, because a command knows both the last renewal and the API server's time only to the second.
 func overdue(lease *cluster.Lease, cfg settings.Settings, now types.Now) bool {
 	return !lease.LastHeard().IsZero() && silence(lease, now) > nodehealth.HeartbeatTimeout(lease, cfg)+2*time.Second
 }
@@ -62,8 +71,9 @@ func NeedsDiagnosis(p cluster.NodeSummary, cfg settings.Settings, now types.Now)
 
 func estimate(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg settings.Settings, now types.Now) cluster.Observation {
 	seen := cluster.Observation{SilentSince: now.Local.Add(-silence(snapshot.Lease, now)), DownNodes: count.Down, AllNodes: count.All}
-	if record := snapshot.OpenRecord(); record != nil && record.Status.LeaseRenewTime != nil {
-		// Of a Lease that is deleted, a manager remembers at least this.
+	record := snapshot.OpenRecord()
+	if record != nil && record.Status.LeaseRenewTime != nil {
+		// If the Lease has been deleted, a manager still knows the renewal time that is in the record.
 		seen.LastLease = cmp.Or(snapshot.Lease, &cluster.Lease{Renewed: record.Status.LeaseRenewTime.Time})
 	}
 	switch node := snapshot.Node; {
@@ -73,7 +83,7 @@ func estimate(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 		seen.NotReadySince = now.Local.Add(-min(longAgo, max(0, now.Server.Sub(node.ReadyChanged))))
 		seen.RenewedWhileNotReady = silence(snapshot.Lease, now) < nodehealth.HeartbeatTimeout(snapshot.Lease, cfg)
 	}
-	if record := snapshot.OpenRecord(); record != nil && record.Status.DownAt != nil && record.Status.LeaseRenewTime.Equal(snapshot.Lease.Heartbeat()) {
+	if record != nil && record.Status.DownAt != nil && record.Status.LeaseRenewTime.Equal(snapshot.Lease.Heartbeat()) {
 		// Only a manager probes the kubelet's port, so its record is believed.
 		seen.Port = unanswered(now)
 	}
@@ -87,7 +97,9 @@ func estimateDevice(snapshot cluster.Snapshot, supposed v1alpha1.PowerState, now
 		return cluster.DeviceReading{}
 	}
 	device := snapshot.Devices[0]
-	reading := cluster.DeviceReading{Device: cluster.VersionOf(device), Asked: now.Local, Answered: now.Local, Power: cmp.Or(supposed, device.Status.Power)}
+	reading := cluster.DeviceReading{
+		Device: cluster.VersionOf(device), Asked: now.Local, Answered: now.Local, Power: cmp.Or(supposed, device.Status.Power),
+	}
 	if !device.Ready() {
 		reading.Power, reading.Failure = v1alpha1.PowerStateUnknown, device.Readiness().Message
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // Forecast returns what a manager would decide for a node's pods once the node had died and
-// every wait had passed. It shows what a dry run stands for, so it takes dry-run for off.
+// every wait had passed. It ignores dry-run, to show what would happen without it.
 func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg settings.Settings, now types.Now) (pods []Pod) {
 	cfg.DryRun = false
 	if !countedDown(snapshot.Node, snapshot.Lease, cfg, now) {
@@ -38,8 +38,9 @@ func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 	snapshot.Seen.Device = estimateDevice(snapshot, v1alpha1.PowerStateOn, now)
 	snapshot.Pods = slices.Clone(snapshot.Pods)
 	for i, pod := range snapshot.Pods {
-		// The earlier triggers do not wait for the eviction, and so meet a pod that has something to lose.
-		if pod.Deletion != nil || selection.TriggerOf(pod, cfg) == settings.PodTerminating && !pod.Eviction.Never && pod.Live() {
+		// Only pod-terminating waits for the eviction. The earlier triggers act on a pod that is not being deleted yet.
+		awaitsEviction := selection.TriggerOf(pod, cfg) == settings.PodTerminating && !pod.Eviction.Never && pod.Live()
+		if pod.Deletion != nil || awaitsEviction {
 			snapshot.Pods[i].Pod = new(*pod.Pod)
 			snapshot.Pods[i].Deletion = &cluster.Deletion{Requested: now.Server.Add(-time.Second), Deadline: now.Server}
 		}
@@ -93,7 +94,7 @@ type afterMoves struct {
 func (a afterMoves) Siblings(pod *cluster.Pod) []*cluster.Pod {
 	siblings := slices.Clone(a.Surroundings.Siblings(pod))
 	for i, sibling := range siblings {
-		// A Job's pod has cost a retry, which only its place on the lost node stands for.
+		// Moving a Job's pod uses up a retry. The pod is left on the lost node here, so that the retry is still counted.
 		if a.pods.Has(sibling.UID) && sibling.ControllerKind() != cluster.KindJob {
 			siblings[i] = new(*sibling)
 			siblings[i].Node, siblings[i].Ready = "", sibling.Ready || !a.readinessKnown

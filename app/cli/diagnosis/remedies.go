@@ -30,13 +30,14 @@ func (d decided) verdict(entry v1alpha1.PodRecord) types.Verdict {
 	return v
 }
 
-// commands are built from names alone, never cut out of a message, which can quote anyone.
+// commands are built from object names, and never taken from a message, which can contain untrusted text.
 func (d decided) commands(pod Pod) (commands []types.Command) {
 	all := []types.Command{pod.Verdict.Remedy.Command, pod.Verdict.Alternative.Command}
 	if pod.Workload.Pod != nil {
 		all = append(all, d.commandsFor(pod.Workload, pod.Reason)...)
 	} else if pod.Reason.Outcome() == reason.Held {
-		all = append(all, d.commandsFor(cluster.Workload{Pod: &cluster.Pod{Meta: cluster.Meta{Namespace: pod.Namespace, Name: pod.Name}}}, pod.Reason)...)
+		gone := &cluster.Pod{Meta: cluster.Meta{Namespace: pod.Namespace, Name: pod.Name}}
+		all = append(all, d.commandsFor(cluster.Workload{Pod: gone}, pod.Reason)...)
 	}
 	for _, command := range all {
 		if command != "" {
@@ -46,7 +47,7 @@ func (d decided) commands(pod Pod) (commands []types.Command) {
 	return commands
 }
 
-// commandsFor adds what is worth a line in a terminal, and not in every record.
+// commandsFor returns further commands to suggest in a terminal, which are not worth storing in every record.
 func (d decided) commandsFor(pod cluster.Workload, why reason.Reason) []types.Command {
 	cfg := d.cfg
 	one := func(c types.Command) []types.Command { return []types.Command{c} }

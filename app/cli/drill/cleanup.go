@@ -23,17 +23,20 @@ func (d *Drill) CleanUp(ctx context.Context) error {
 	defer d.Progress.Progress("Removing namespace %s and its volume", d.Cluster.Namespace)()
 	began := time.Now()
 	left, failure := []string{"namespace " + d.Cluster.Namespace}, error(nil)
-	if wait.PollUntilContextTimeout(context.WithoutCancel(ctx), cleanUpInterval, cleanUpTimeout, true, func(ctx context.Context) (bool, error) {
+	allRemoved := func(ctx context.Context) (bool, error) {
 		// A round that fails is repeated, and so is every step in it.
 		remaining, err := d.removeSome(ctx, time.Since(began) > stopPatience)
 		if ctx.Err() == nil {
 			left, failure = remaining, err
 		}
 		return err == nil && len(remaining) == 0, nil
-	}) == nil {
+	}
+	if wait.PollUntilContextTimeout(context.WithoutCancel(ctx), cleanUpInterval, cleanUpTimeout, true, allRemoved) == nil {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("after %s, Kubernetes has not finished removing %q; if they stay, see docs/drivers.md on what a drill leaves", cleanUpTimeout, left), failure)
+	timedOut := fmt.Errorf("after %s, Kubernetes has not finished removing %q; if they stay, see docs/drivers.md on what a drill leaves",
+		cleanUpTimeout, left)
+	return errors.Join(timedOut, failure)
 }
 
 // removeSome takes each step that is due, and names what is still there.
@@ -60,7 +63,7 @@ func (d *Drill) removeSome(ctx context.Context, impatient bool) (left []string, 
 		return left, errors.Join(append(errs, err)...)
 	}
 	pod, err := d.Cluster.LivePod(ctx)
-	if err == nil && pod == nil || impatient {
+	if podGone := err == nil && pod == nil; podGone || impatient {
 		err = d.Cluster.RemoveHold(ctx, a)
 	}
 	return append(left, "VolumeAttachment "+a.Name), errors.Join(append(errs, err, d.retry(ctx, a))...)

@@ -56,7 +56,11 @@ func explainCommand(namespace, name string) types.Command {
 
 func styleOf(outcome reason.Outcome) screen.Style {
 	return map[reason.Outcome]screen.Style{
-		reason.Held: screen.Red, reason.Waiting: screen.Yellow, reason.Moving: screen.Cyan, reason.Done: screen.Green, reason.Ignored: screen.Faint,
+		reason.Held:    screen.Red,
+		reason.Waiting: screen.Yellow,
+		reason.Moving:  screen.Cyan,
+		reason.Done:    screen.Green,
+		reason.Ignored: screen.Faint,
 	}[outcome]
 }
 

@@ -151,7 +151,8 @@ func checkInstallation(mode Mode, in cluster.Installation) (findings []Finding) 
 
 	pods := types.NewCommand("kubectl", "-n", mode.Namespace, "get", "pods")
 	if mode.Leader == "" {
-		add(found(Failed, LeaderTopic, "No manager is acting in %s", mode.Namespace).because("Nothing moves until one does. See its pods, or name another namespace with -n.", pods))
+		add(found(Failed, LeaderTopic, "No manager is acting in %s", mode.Namespace).
+			because("Nothing moves until one does. See its pods, or name another namespace with -n.", pods))
 	} else {
 		add(found(OK, LeaderTopic, "A manager is acting in %s", mode.Namespace))
 	}
@@ -163,11 +164,13 @@ func checkInstallation(mode Mode, in cluster.Installation) (findings []Finding) 
 		case m.Ready >= 2:
 			add(found(OK, ReplicasTopic, "%d of %d managers are ready", m.Ready, m.Wanted))
 		case m.Ready == 1:
-			add(found(Warning, ReplicasTopic, "1 of %s is ready", count(int(m.Wanted), "manager")).because("With no standby, nothing moves while the manager's own node is down.", pods))
+			add(found(Warning, ReplicasTopic, "1 of %s is ready", count(int(m.Wanted), "manager")).
+				because("With no standby, nothing moves while the manager's own node is down.", pods))
 		}
 		switch {
 		case len(m.Denied) > 0:
-			add(found(Failed, PermissionsTopic, "The manager lacks permissions").because("It may not: " + strings.Join(m.Denied, "; ") + ". Apply the chart or the manifest again."))
+			add(found(Failed, PermissionsTopic, "The manager lacks permissions").
+				because("It may not: " + strings.Join(m.Denied, "; ") + ". Apply the chart or the manifest again."))
 		case len(in.Unread) == 0:
 			add(found(OK, PermissionsTopic, "The manager has every permission that it needs"))
 		}
@@ -176,7 +179,8 @@ func checkInstallation(mode Mode, in cluster.Installation) (findings []Finding) 
 	case in.Admission:
 		add(found(OK, AdmissionTopic, "Admission refuses bad Settings"))
 	case len(in.Unread) == 0:
-		add(found(Warning, AdmissionTopic, "The admission policy is missing").because("A mistyped Setting would be stored, and would stop all failovers. The chart installs it."))
+		add(found(Warning, AdmissionTopic, "The admission policy is missing").
+			because("A mistyped Setting would be stored, and would stop all failovers. The chart installs it."))
 	}
 	for _, unread := range in.Unread {
 		add(found(Warning, UnreadTopic, "Not checked").because(unread))
@@ -195,16 +199,19 @@ func checkSettings(cfg settings.Settings, mode Mode, facts CheckFacts) (findings
 		add(found(Warning, PolicyTopic, "No pod is selected").because("To see what a policy would do, without storing it:", tryPolicy("check")))
 	}
 	if cfg.DryRun && !cfg.Invalid(settings.NameDryRun) {
-		add(found(Warning, Topic(reason.DryRun), "Dry run is on").because("Nothing is moved. To act:", cfg.SetCommand(settings.NameDryRun, "false")))
+		add(found(Warning, Topic(reason.DryRun), "Dry run is on").
+			because("Nothing is moved. To act:", cfg.SetCommand(settings.NameDryRun, "false")))
 	}
 	if cfg.Paused {
-		add(found(Warning, Topic(reason.Paused), "unmoor is paused").because("Nothing new starts. To resume:", cfg.SetCommand(settings.NamePaused, "false")))
+		add(found(Warning, Topic(reason.Paused), "unmoor is paused").
+			because("Nothing new starts. To resume:", cfg.SetCommand(settings.NamePaused, "false")))
 	}
 	for _, name := range facts.Overridden.Names() {
 		add(found(Note, OverriddenTopic, "%s", overriddenText(name, facts.Overridden[name])).because(overriddenAdvice))
 	}
 	if len(facts.UnknownKinds) > 0 {
-		add(found(Warning, KindUnknownTopic, "%s names kinds that the cluster lacks", settings.NameControllerBlacklist).about(facts.UnknownKinds...).
+		add(found(Warning, KindUnknownTopic, "%s names kinds that the cluster lacks", settings.NameControllerBlacklist).
+			about(facts.UnknownKinds...).
 			because("They protect nothing. Check their spelling against:", types.NewCommand("kubectl", "api-resources")))
 	}
 	return findings

@@ -88,7 +88,8 @@ func fateFindings(fates []fate) (findings []Finding) {
 		var f Finding
 		switch {
 		case first.stranded():
-			f = found(Failed, NowhereToGoTopic, "%s would have nowhere to go", pods).because(nowhereToGo+" For the particulars:", explainCommand(first.Namespace, first.Name))
+			f = found(Failed, NowhereToGoTopic, "%s would have nowhere to go", pods).
+				because(nowhereToGo+" For the particulars:", explainCommand(first.Namespace, first.Name))
 		case first.Moves:
 			f = found(OK, WouldMoveTopic, "%s of %s would fail over", pods, count(len(workloads(alike)), "workload"))
 		case first.Reason == reason.NodeNotKnownOff:
@@ -98,9 +99,11 @@ func fateFindings(fates []fate) (findings []Finding) {
 			f = found(Failed, first.topic(), "%s would be held (%s)", pods, first.Reason)
 		case first.Reason == reason.VolumePinned || first.Reason == reason.Maintenance:
 			// Nothing is amiss with either: one could not run elsewhere, and the other is planned.
-			f = found(Warning, first.topic(), "%s would be held (%s)", pods, first.Reason).because("For the particulars:", explainCommand(first.Namespace, first.Name))
+			f = found(Warning, first.topic(), "%s would be held (%s)", pods, first.Reason).
+				because("For the particulars:", explainCommand(first.Namespace, first.Name))
 		case first.stuck():
-			f = found(Failed, first.topic(), "%s would be held (%s)", pods, first.Reason).because("For the particulars:", explainCommand(first.Namespace, first.Name))
+			f = found(Failed, first.topic(), "%s would be held (%s)", pods, first.Reason).
+				because("For the particulars:", explainCommand(first.Namespace, first.Name))
 		default:
 			f = found(Note, first.topic(), "%s would be left alone (%s)", pods, first.Reason)
 		}
@@ -132,8 +135,12 @@ func exposure(fates []fate, cfg settings.Settings) []Finding {
 		return nil
 	}
 	mount, _ := selection.AtRiskOnEviction(exposed[0].pod, cfg)
-	return []Finding{found(Warning, SecondWriterTopic, "Kubernetes itself could give %s a second writer", count(len(workloads(exposed)), "workload")).about(workloads(exposed)...).
-		because(fmt.Sprintf("It replaces these pods once it has evicted them, and nothing keeps a shared or attach-less volume, such as %s, to one node. unmoor cannot stop that. Use a StatefulSet, or give the driver the method none if two writers are harmless.", mount))}
+	names := workloads(exposed)
+	why := fmt.Sprintf("It replaces these pods once it has evicted them, "+
+		"and nothing keeps a shared or attach-less volume, such as %s, to one node. unmoor cannot stop that. "+
+		"Use a StatefulSet, or give the driver the method none if two writers are harmless.", mount)
+	return []Finding{found(Warning, SecondWriterTopic, "Kubernetes itself could give %s a second writer", count(len(names), "workload")).
+		about(names...).because(why)}
 }
 
 func gates(pods []*cluster.Pod) []Finding {
@@ -144,6 +151,7 @@ func gates(pods []*cluster.Pod) []Finding {
 	for i, pod := range pods {
 		names[i] = pod.Key()
 	}
-	return []Finding{found(Warning, GateTopic, "The readiness gate %s is on %s", cluster.ContainerReadyGate, count(len(pods), "pod")).about(names...).
+	return []Finding{found(Warning, GateTopic, "The readiness gate %s is on %s", cluster.ContainerReadyGate, count(len(pods), "pod")).
+		about(names...).
 		because("Such a pod does not become Ready while no manager is acting.")}
 }

@@ -32,7 +32,10 @@ func deviceOf(snapshot cluster.Snapshot) *Device {
 	}
 	object := snapshot.Devices[0]
 	ready := object.Readiness()
-	device := &Device{object.Name, object.Ready(), ready.Reason, ready.Message, cmp.Or(object.Status.Power, v1alpha1.PowerStateUnknown), []PowerFence{}}
+	device := &Device{
+		Name: object.Name, Ready: object.Ready(), Reason: ready.Reason, Message: ready.Message,
+		Power: cmp.Or(object.Status.Power, v1alpha1.PowerStateUnknown), PowerFences: []PowerFence{},
+	}
 	if record := snapshot.OpenRecord(); record != nil {
 		for _, fence := range record.Status.PowerFences {
 			device.PowerFences = append(device.PowerFences, powerFenceOf(fence))
@@ -104,22 +107,27 @@ func checkDevices(c Cluster, watchdogs []Watchdog) (findings []Finding) {
 			continue
 		}
 		why := device.Readiness()
-		findings = append(findings, found(Failed, FenceDeviceTopic, "A FenceDevice is not Ready (%s)", why.Reason).about(device.Name).because(why.Message))
+		findings = append(findings, found(Failed, FenceDeviceTopic, "A FenceDevice is not Ready (%s)", why.Reason).
+			about(device.Name).because(why.Message))
 	}
 	if len(ready) > 0 {
 		findings = slices.Insert(findings, 0, found(OK, FenceDeviceTopic, "%s can be powered off", count(len(ready), "node")).about(ready...))
 	}
 	notReady := func(device *v1alpha1.FenceDevice) bool { return !device.Ready() }
 	findings = append(findings, checkDeviceTests(slices.DeleteFunc(c.CachedDevices(), notReady))...)
+	waitsForOff := func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, c.Settings) }
 	var exposed []string
 	for _, summary := range c.CachedNodeSummaries() {
-		if summary.Node != nil && !covered[summary.Name] && slices.ContainsFunc(c.CachedPodsOn(summary.Name), func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, c.Settings) }) {
+		if summary.Node != nil && !covered[summary.Name] && slices.ContainsFunc(c.CachedPodsOn(summary.Name), waitsForOff) {
 			exposed = append(exposed, summary.Name)
 		}
 	}
 	if len(exposed) > 0 {
-		findings = append(findings, found(Warning, NoFenceDeviceTopic, "No Ready FenceDevice for %s with node-off volumes", count(len(exposed), "node")).about(exposed...).
-			because("Their pods wait for confirm-off, or for the out-of-service taint. To have unmoor power such a node off, see docs/power-fences.md. Without a BMC, see docs/watchdogs.md."))
+		f := found(Warning, NoFenceDeviceTopic, "No Ready FenceDevice for %s with node-off volumes", count(len(exposed), "node")).
+			about(exposed...).
+			because("Their pods wait for confirm-off, or for the out-of-service taint. " +
+				"To have unmoor power such a node off, see docs/power-fences.md. Without a BMC, see docs/watchdogs.md.")
+		findings = append(findings, f)
 	}
 	return findings
 }

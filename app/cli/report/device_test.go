@@ -17,7 +17,10 @@ import (
 func (w *world) addDevice(node string, ready metav1.ConditionStatus, why, message string) {
 	w.nodes[node].Devices = []*v1alpha1.FenceDevice{{
 		ObjectMeta: metav1.ObjectMeta{Name: node + "-bmc", UID: "device"}, Spec: v1alpha1.FenceDeviceSpec{NodeName: node},
-		Status: v1alpha1.FenceDeviceStatus{Power: v1alpha1.PowerStateOn, Conditions: []metav1.Condition{{Type: v1alpha1.DeviceReady, Status: ready, Reason: why, Message: message}}},
+		Status: v1alpha1.FenceDeviceStatus{
+			Power:      v1alpha1.PowerStateOn,
+			Conditions: []metav1.Condition{{Type: v1alpha1.DeviceReady, Status: ready, Reason: why, Message: message}},
+		},
 	}}
 }
 
@@ -38,13 +41,14 @@ func TestTheCommandsShowTheDevice(t *testing.T) {
 	at := func(seconds time.Duration) *metav1.MicroTime {
 		return new(metav1.NewMicroTime(now.Add(seconds * time.Second)))
 	}
-	history := report.NewHistory([]*v1alpha1.NodeFailover{{Spec: v1alpha1.NodeFailoverSpec{NodeName: "worker-1"}, Status: v1alpha1.NodeFailoverStatus{
+	record := &v1alpha1.NodeFailover{Spec: v1alpha1.NodeFailoverSpec{NodeName: "worker-1"}, Status: v1alpha1.NodeFailoverStatus{
 		Phase: v1alpha1.PhaseRecovered, DownAt: at(0), Device: &v1alpha1.DeviceReport{Name: "worker-1-bmc", Power: v1alpha1.PowerStateOff},
 		PowerFences: []v1alpha1.PowerFence{
 			{Device: "worker-1-bmc", RequestedAt: *at(1)},
 			{Device: "worker-1-bmc", RequestedAt: *at(200), OffAt: at(203), PowerOnRequestedAt: at(205), OnAt: at(207)},
 			{Device: "worker-1-bmc", RequestedAt: *at(900), OffAt: at(903), LeftOff: v1alpha1.LeftOffRepeated},
 		},
-	}}}, 0)
+	}}
+	history := report.NewHistory([]*v1alpha1.NodeFailover{record}, 0)
 	golden.Match(t, "devices", strings.Join([]string{text(check), text(plan), text(explanation), text(history)}, "\n---\n"))
 }

@@ -40,10 +40,12 @@ func NewDrill(finding drill.Finding, mount cluster.Mount, node string, cfg setti
 	switch {
 	case finding.Verdict == drill.Revoked && noFence:
 		want = settings.NodeOff
-		lead = strings.TrimSpace(fmt.Sprintf("The node was connected and may have helped, so the built-in profile %q still stands. %s", known.Name, known.Note))
+		lead = strings.TrimSpace(fmt.Sprintf("The node was connected and may have helped, so the built-in profile %q still stands. %s",
+			known.Name, known.Note))
 	case finding.Verdict == drill.Revoked && mount.MultiNode && mount.Profile == "":
 		want = settings.NodeOff
-		lead += " The class also has volumes for several nodes, which the driver may serve in another way. Give the method detach only to a class that has none."
+		lead += " The class also has volumes for several nodes, which the driver may serve in another way. " +
+			"Give the method detach only to a class that has none."
 	case finding.Verdict == drill.Revoked:
 		lead += " The node was connected and may have helped, so check that the driver's maintainers promise the same for a node that is cut off."
 	case finding.Verdict == drill.NotRevoked:

@@ -38,7 +38,8 @@ func checkDrivers(c Cluster, in cluster.Installation) (findings []Finding) {
 	for i, f := range slices.Backward(findings) {
 		if f.Fencing != nil && f.Fencing.Source == method.Default {
 			add := cfg.AddFencingRemedy(fencing.DriversWithoutEntry(samples, cfg)...)
-			findings[i] = f.because("Such a driver's pods move only once the node is known to be off. The command drill shows whether its detach revokes access. "+add.Text, add.Command)
+			findings[i] = f.because("Such a driver's pods move only once the node is known to be off. "+
+				"The command drill shows whether its detach revokes access. "+add.Text, add.Command)
 			break
 		}
 	}
@@ -62,9 +63,11 @@ func checkVolume(mount cluster.Mount, fencing Fencing, classless []string, oldCS
 	case fencing.Override != "":
 		f = found(Warning, FencingTopic, "%s", summary).because(methodTexts[fencing.Method])
 	case byNetwork && oldCSIAddons:
-		f = found(Failed, Topic(reason.FenceStuck), "%s, but csi-addons is too old", summary).because(fmt.Sprintf("It would refuse the fence. Upgrade it to %s or later.", cluster.OldestCSIAddons))
+		f = found(Failed, Topic(reason.FenceStuck), "%s, but csi-addons is too old", summary).
+			because(fmt.Sprintf("It would refuse the fence. Upgrade it to %s or later.", cluster.OldestCSIAddons))
 	case byNetwork && slices.Contains(classless, mount.Driver):
-		f = found(Warning, Topic(reason.NoFenceAddress), "%s, but there is no NetworkFenceClass for it", summary).because(fmt.Sprintf("Install csi-addons %s or later, and create one.", cluster.OldestCSIAddons))
+		f = found(Warning, Topic(reason.NoFenceAddress), "%s, but there is no NetworkFenceClass for it", summary).
+			because(fmt.Sprintf("Install csi-addons %s or later, and create one.", cluster.OldestCSIAddons))
 	case fencing.Method == settings.Detach && mount.Profile != "" && known.Fence != profile.Detach:
 		f = found(Warning, FencingTopic, "%s, against the built-in profile %q", summary, known.Name).because(known.Note)
 	case fencing.Source == method.Profile:

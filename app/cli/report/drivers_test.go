@@ -63,7 +63,9 @@ func TestWhatADrillAdvises(t *testing.T) {
 		{drill.NoDetach, "", "*=detach", "node-off"},
 		{drill.NoDetach, "", "*=none", ""},
 	} {
-		mount := cluster.Mount{Volume: cluster.Volume{Driver: revoking, Handle: "1", Profile: c.profile, Class: cluster.StorageClass{Name: "gold"}}}
+		mount := cluster.Mount{Volume: cluster.Volume{
+			Driver: revoking, Handle: "1", Profile: c.profile, Class: cluster.StorageClass{Name: "gold"},
+		}}
 		cfg := settings.Suppose(cluster.StoredSettings{}, settings.File{settings.NameDriverFencing: c.entries})
 		r := report.NewDrill(drill.Finding{Verdict: c.verdict, Seen: "What was seen."}, mount, "worker-1", cfg)
 		var applied string
@@ -83,7 +85,8 @@ func TestWhatADrillAdvises(t *testing.T) {
 
 func TestADrillDoesNotSpeakForVolumesThatItHasNotTested(t *testing.T) {
 	mount := cluster.Mount{Volume: cluster.Volume{Driver: revoking, Handle: "1", MultiNode: true, Class: cluster.StorageClass{Name: "gold"}}}
-	if got := text(report.NewDrill(drill.Finding{Verdict: drill.Revoked}, mount, "worker-1", settings.Defaults())); strings.Contains(got, "=detach") {
+	got := text(report.NewDrill(drill.Finding{Verdict: drill.Revoked}, mount, "worker-1", settings.Defaults()))
+	if strings.Contains(got, "=detach") {
 		t.Errorf("it advises detach for a class with shared volumes:\n%s", got)
 	}
 }

@@ -41,7 +41,8 @@ func durations(c Cluster, fates []fate) (findings []Finding) {
 				longest = max(longest, watchdog.ProofAfter(c.CachedWatchdog(node), c.CachedPodsOn(node), cfg).Round(time.Second))
 			}
 		}
-		f := found(OK, DurationTopic, "%s would move about %s after a node fails (%s)", count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
+		f := found(OK, DurationTopic, "%s would move about %s after a node fails (%s)",
+			count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
 		f.Seconds = int(longest.Seconds())
 		findings = append(findings, p.advise(f, cfg))
 	}
@@ -70,7 +71,8 @@ func (p pace) advise(f Finding, cfg settings.Settings) Finding {
 	switch {
 	case p.annotated:
 		f.Level = Note
-		return f.because(fmt.Sprintf("%s To shorten it, change the annotation %s on the pods, their owners or their Namespace.", rest, types.TriggerAnnotation))
+		return f.because(fmt.Sprintf("%s To shorten it, change the annotation %s on the pods, their owners or their Namespace.",
+			rest, types.TriggerAnnotation))
 	case p.trigger != settings.HeartbeatLost:
 		f.Level = Warning
 		return f.because(rest+" To shorten it to seconds:", cfg.SetCommand(settings.NameTrigger, string(settings.HeartbeatLost)))

@@ -74,12 +74,16 @@ func TestExplainANode(t *testing.T) {
 func TestExplainAWorkload(t *testing.T) {
 	w := newWorld()
 	w.lose("worker-1", time.Hour)
-	w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{Meta: cluster.Meta{Namespace: "shop", Name: "queue-2", UID: "queue-2"}, Phase: corev1.PodPending}})
+	w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{
+		Meta: cluster.Meta{Namespace: "shop", Name: "queue-2", UID: "queue-2"}, Phase: corev1.PodPending,
+	}})
 	var pods []cluster.PodName
 	for _, name := range []string{"queue-0", "queue-1", "queue-2"} {
 		pods = append(pods, cluster.PodName{Namespace: "shop", Name: name})
 	}
 	workload := report.NewWorkloadExplanation(w.cluster(), &v1alpha1.Owner{Kind: "StatefulSet", Name: "queue"}, pods)
-	workload.Pods[2].AddStall(&cluster.Stall{By: "scheduler", Reason: "Unschedulable", Message: "0/5 nodes are available: 4 Insufficient cpu."})
+	workload.Pods[2].AddStall(&cluster.Stall{
+		By: "scheduler", Reason: "Unschedulable", Message: "0/5 nodes are available: 4 Insufficient cpu.",
+	})
 	matches(t, "explain-workload", workload, true)
 }

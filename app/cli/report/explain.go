@@ -67,7 +67,10 @@ func NewExplanation(c Cluster, name cluster.PodName) (Explanation, error) {
 
 func explain(c Cluster, nodes []diagnosedNode, nodeCount nodehealth.NodeCount, name cluster.PodName) (Explanation, error) {
 	pod, exists := c.CachedWorkload(name)
-	e := Explanation{Mode: c.mode(), Namespace: name.Namespace, Name: name.Name, pending: exists && pod.Phase == corev1.PodPending, now: c.Now.Server}
+	e := Explanation{
+		Mode: c.mode(), Namespace: name.Namespace, Name: name.Name,
+		pending: exists && pod.Phase == corev1.PodPending, now: c.Now.Server,
+	}
 	e.Volumes = volumesOf(pod, c.Settings)
 
 	searches := []search{{Itself, func(a diagnosis.Pod) bool { return a.Namespace == name.Namespace && a.Name == name.Name }}}
@@ -91,7 +94,8 @@ func explain(c Cluster, nodes []diagnosedNode, nodeCount nodehealth.NodeCount, n
 		}
 	}
 	if !exists {
-		return e, fmt.Errorf("there is no pod %q in namespace %s, and no open outage has one; name another with --namespace, or see: unmoor history", name.Name, name.Namespace)
+		return e, fmt.Errorf("there is no pod %q in namespace %s, and no open outage has one; "+
+			"name another with --namespace, or see: unmoor history", name.Name, name.Namespace)
 	}
 
 	e.Relation, e.Node = Unaffected, pod.Node
@@ -117,11 +121,12 @@ type search struct {
 func searchesFor(pod cluster.Workload) []search {
 	own := func(a diagnosis.Pod) bool { return a.UID == pod.UID }
 	blocks := func(a diagnosis.Pod) bool {
-		linked := a.Namespace == pod.Namespace && a.Name == pod.Name ||
-			slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return slices.Contains(a.Volumes, m.Name) })
+		sameName := a.Namespace == pod.Namespace && a.Name == pod.Name
+		linked := sameName || slices.ContainsFunc(pod.Mounts, func(m cluster.Mount) bool { return slices.Contains(a.Volumes, m.Name) })
+		done := a.Reason.Outcome() == reason.Done && a.Reason != reason.DryRun
 		// A pod that was left alone keeps its reason in the record after it has gone.
-		over := a.Reason.Outcome() == reason.Done && a.Reason != reason.DryRun || a.Reason.Outcome() == reason.Ignored && a.Workload.Pod == nil
-		return pod.Phase == corev1.PodPending && linked && !a.WaitsElsewhere && !over
+		ignoredAndGone := a.Reason.Outcome() == reason.Ignored && a.Workload.Pod == nil
+		return pod.Phase == corev1.PodPending && linked && !a.WaitsElsewhere && !done && !ignoredAndGone
 	}
 	return []search{
 		{Itself, func(a diagnosis.Pod) bool {
@@ -132,7 +137,7 @@ func searchesFor(pod cluster.Workload) []search {
 	}
 }
 
-// pointAtReplacement covers the one wait whose cause only Kubernetes knows.
+// pointAtReplacement refers to the Events of a replacement that is Pending, since only Kubernetes knows why it waits.
 func (e *Explanation) pointAtReplacement() {
 	if e.pending && e.Decision.Reason == reason.AwaitingReplacement {
 		const advice = "If this lasts, the pod's Events say why:"
@@ -151,7 +156,8 @@ func (e Explanation) Problem() bool {
 }
 
 func (v Verdict) needsSomeone(mode Mode) bool {
-	return v.Outcome == reason.Held || mode.Leader == "" && (v.Outcome == reason.Moving || v.Outcome == reason.Waiting)
+	inProgress := v.Outcome == reason.Moving || v.Outcome == reason.Waiting
+	return v.Outcome == reason.Held || (inProgress && mode.Leader == "")
 }
 
 // Write implements Report.
@@ -196,7 +202,8 @@ func (e Explanation) Write(s *screen.Screen, invocation Invocation) {
 
 func (e Explanation) writeUnaffected(s *screen.Screen, invocation Invocation) {
 	if e.pending {
-		invocation.advise(s, label("Decision"), "None: the pod waits for no volume on a down node. Its Events say what it waits for:", e.describe())
+		invocation.advise(s, label("Decision"),
+			"None: the pod waits for no volume on a down node. Its Events say what it waits for:", e.describe())
 	} else {
 		s.Paragraph(label("Decision"), "None: the pod depends on no down node.")
 	}

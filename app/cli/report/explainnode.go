@@ -30,7 +30,10 @@ func NewNodeExplanation(c Cluster, name string) (NodeExplanation, error) {
 	if snapshot.Node == nil && len(snapshot.Pods)+len(snapshot.Fences) == 0 && snapshot.OpenRecord() == nil {
 		return NodeExplanation{}, fmt.Errorf("there is no node %q, and no open outage has one; see: kubectl get nodes", name)
 	}
-	e := NodeExplanation{Mode: c.mode(), Device: deviceOf(snapshot), Watchdog: watchdogOf(snapshot.Watchdog, snapshot.Node), Forecast: []Verdict{}, now: c.Now.Server}
+	e := NodeExplanation{
+		Mode: c.mode(), Device: deviceOf(snapshot), Watchdog: watchdogOf(snapshot.Watchdog, snapshot.Node),
+		Forecast: []Verdict{}, now: c.Now.Server,
+	}
 	nodes, nodeCount := c.diagnose()
 	if i := slices.IndexFunc(nodes, func(n diagnosedNode) bool { return n.snapshot.NodeName == name }); i >= 0 {
 		e.NodeStatus = nodes[i].status()
@@ -88,8 +91,9 @@ func (e NodeExplanation) writeForecast(s *screen.Screen, invocation Invocation) 
 	for _, v := range e.Forecast {
 		outcomes[v.Outcome]++
 	}
-	// With every wait taken as over, one that still waits always will.
+	// A forecast assumes that every delay has passed, so a pod that is still Waiting would wait forever.
 	held := outcomes[reason.Held] + outcomes[reason.Waiting]
-	invocation.advise(s, label("Forecast"), fmt.Sprintf("If the node died, %s would move, %d would be held, and %d would be left alone. For the particulars:",
-		count(outcomes[reason.Moving], "pod"), held, len(e.Forecast)-held-outcomes[reason.Moving]), types.NewCommand("unmoor", "plan", e.Name))
+	forecast := fmt.Sprintf("If the node died, %s would move, %d would be held, and %d would be left alone. For the particulars:",
+		count(outcomes[reason.Moving], "pod"), held, len(e.Forecast)-held-outcomes[reason.Moving])
+	invocation.advise(s, label("Forecast"), forecast, types.NewCommand("unmoor", "plan", e.Name))
 }

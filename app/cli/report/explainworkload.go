@@ -35,7 +35,7 @@ func NewWorkloadExplanation(c Cluster, owner *v1alpha1.Owner, pods []cluster.Pod
 // Problem is true if any pod's is.
 func (w WorkloadExplanation) Problem() bool { return slices.ContainsFunc(w.Pods, Explanation.Problem) }
 
-// summary is what an Explanation has in common with those that need not be spelt out again.
+// summary is a pod's row in the table. Of the pods with the same summary, only the first is explained in full.
 type summary struct {
 	now, ifItDied string
 	style         screen.Style
@@ -68,7 +68,8 @@ func (w WorkloadExplanation) Write(s *screen.Screen, invocation Invocation) {
 	table := screen.NewTable("POD", "NODE", "STATE", "NOW", "IF THE NODE DIED")
 	for _, e := range w.Pods {
 		summary := e.summary()
-		table.Add(screen.Span{Text: e.Name}, screen.Span{Text: e.Node}, stateSpan(e.State), summary.style.Text("%s", summary.now), screen.Span{Text: summary.ifItDied})
+		table.Add(screen.Span{Text: e.Name}, screen.Span{Text: e.Node}, stateSpan(e.State),
+			summary.style.Text("%s", summary.now), screen.Span{Text: summary.ifItDied})
 	}
 	s.Line()
 	s.Table(table)

@@ -74,7 +74,13 @@ const (
 	Restart StepName = "restart"
 )
 
-var stepNames = map[types.Step]StepName{types.StepDetection: Detection, types.StepWait: Wait, types.StepFence: Fence, types.StepFree: Release, types.StepReplace: Restart}
+var stepNames = map[types.Step]StepName{
+	types.StepDetection: Detection,
+	types.StepWait:      Wait,
+	types.StepFence:     Fence,
+	types.StepFree:      Release,
+	types.StepReplace:   Restart,
+}
 
 // Step is a stretch of a pod's outage.
 type Step struct {
@@ -101,7 +107,8 @@ func outagesOf(record *v1alpha1.NodeFailover) (outages []Outage) {
 	latest.Pods = slices.Clone(latest.Pods)
 	for _, earlier := range record.Status.EarlierOutages {
 		status := v1alpha1.NodeFailoverStatus{
-			Phase: v1alpha1.PhaseCompleted, DryRun: latest.DryRun, LastHeardAt: earlier.LastHeardAt, DownAt: &earlier.DownAt, ReturnedAt: earlier.ReturnedAt,
+			Phase: v1alpha1.PhaseCompleted, DryRun: latest.DryRun,
+			LastHeardAt: earlier.LastHeardAt, DownAt: &earlier.DownAt, ReturnedAt: earlier.ReturnedAt,
 		}
 		for _, entry := range earlier.Pods {
 			// A pod belongs to the outage in which its move began, however late that ended.
@@ -144,7 +151,8 @@ func outagesOf(record *v1alpha1.NodeFailover) (outages []Outage) {
 
 func outageOf(record *v1alpha1.NodeFailover, status v1alpha1.NodeFailoverStatus) Outage {
 	outage := Outage{
-		Failover: record.Name, Node: record.Spec.NodeName, Phase: status.Phase, DryRun: status.DryRun, Device: status.Device, Pods: []PodHistory{},
+		Failover: record.Name, Node: record.Spec.NodeName, Phase: status.Phase, DryRun: status.DryRun, Device: status.Device,
+		Pods:  []PodHistory{},
 		Began: cmp.Or(timeOf(status.LastHeardAt), timeOf(status.DownAt), record.CreationTimestamp.UTC()), Returned: timeOf(status.ReturnedAt),
 	}
 	if down := meta.FindStatusCondition(status.Conditions, v1alpha1.FailoverNodeDown); down != nil {
@@ -168,7 +176,8 @@ func timeOf(at *metav1.MicroTime) time.Time {
 
 func podHistory(status v1alpha1.NodeFailoverStatus, entry v1alpha1.PodRecord) PodHistory {
 	pod := PodHistory{Proofs: list(entry.Proofs), Steps: []Step{}, Verdict: Verdict{
-		Namespace: entry.Namespace, Name: entry.Name, Outcome: entry.Reason.Outcome(), Reason: entry.Reason, Message: entry.Message, Commands: []types.Command{},
+		Namespace: entry.Namespace, Name: entry.Name, Outcome: entry.Reason.Outcome(), Reason: entry.Reason,
+		Message: entry.Message, Commands: []types.Command{},
 	}}
 	if entry.Replacement != nil {
 		pod.MovedTo = entry.Replacement.NodeName
@@ -193,7 +202,7 @@ func (p PodHistory) total() (seconds float64) {
 	return seconds
 }
 
-// Problem is false: the past needs nobody.
+// Problem is false, because past outages need no action.
 func (History) Problem() bool { return false }
 
 // Write implements Report.
@@ -260,7 +269,8 @@ func (o Outage) write(s *screen.Screen) {
 		if pod.Reason == reason.Recovered && len(pod.Steps) > 0 && pod.Steps[0].Name == Detection {
 			outage = seconds(pod.total())
 		}
-		table.Add(screen.Span{Text: pod.key()}, styleOf(pod.Outcome).Text("%s", pod.Reason), screen.Span{Text: proofsText(pod.Proofs)}, screen.Span{Text: pod.MovedTo}, screen.Span{Text: outage})
+		table.Add(screen.Span{Text: pod.key()}, styleOf(pod.Outcome).Text("%s", pod.Reason),
+			screen.Span{Text: proofsText(pod.Proofs)}, screen.Span{Text: pod.MovedTo}, screen.Span{Text: outage})
 	}
 	s.Line()
 	s.Table(table)

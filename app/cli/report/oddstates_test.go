@@ -64,7 +64,9 @@ func TestAPodDoesNotWaitForOneThatWasLeftAloneAndIsGone(t *testing.T) {
 	w := newWorld()
 	w.lose("worker-1", time.Hour)
 	w.record(v1alpha1.PodRecord{Namespace: "shop", Name: "pg-2", UID: "old", Reason: reason.NotSelected})
-	w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{Meta: cluster.Meta{Namespace: "shop", Name: "pg-2", UID: "new"}, Phase: corev1.PodPending}})
+	w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{
+		Meta: cluster.Meta{Namespace: "shop", Name: "pg-2", UID: "new"}, Phase: corev1.PodPending,
+	}})
 	if e := w.explain("pg-2"); e.Relation != report.Unaffected {
 		t.Errorf("the relation is %s:\n%s", e.Relation, text(e))
 	}
@@ -89,7 +91,8 @@ func TestAnInvalidSettingIsNotTakenForItsDefault(t *testing.T) {
 func TestHistoryTellsAReplacedNodeFromOneThatCameBack(t *testing.T) {
 	record := outage()
 	record.Status.Conditions = []metav1.Condition{{Type: v1alpha1.FailoverNodeDown, Reason: string(reason.NodeReplaced)}}
-	if got := text(report.NewHistory([]*v1alpha1.NodeFailover{record}, 0)); !strings.Contains(got, "A new Node") || strings.Contains(got, "was back") {
+	got := text(report.NewHistory([]*v1alpha1.NodeFailover{record}, 0))
+	if !strings.Contains(got, "A new Node") || strings.Contains(got, "was back") {
 		t.Errorf("got\n%s", got)
 	}
 }

@@ -82,11 +82,13 @@ func planOf(answer diagnosis.Pod) PodPlan {
 	return pod
 }
 
-// stuck is true for a selected pod that would stay. With every wait taken as over, one that still waits always will.
+// stuck is true for a selected pod that would stay. A forecast assumes that every delay has passed,
+// so a pod that is still Waiting would wait forever.
 func (p PodPlan) stuck() bool { return p.Outcome == reason.Held || p.Outcome == reason.Waiting }
 
 func (p PodPlan) stranded() bool {
-	return p.Moves && p.OtherNodes == 0 || p.Reason == reason.NowhereToGo
+	noDestination := p.Moves && p.OtherNodes == 0
+	return noDestination || p.Reason == reason.NowhereToGo
 }
 
 // Problem is true if a selected pod would stay, or has nowhere to go.
@@ -177,7 +179,8 @@ func (r Plan) Write(s *screen.Screen, invocation Invocation) {
 	}
 	if r.Mode.selectsNothing() {
 		s.Line()
-		invocation.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:", tryPolicy("plan", r.Node))
+		invocation.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:",
+			tryPolicy("plan", r.Node))
 	}
 }
 
@@ -197,8 +200,10 @@ func writeMethods(s *screen.Screen, volumes []Volume) {
 
 const (
 	fewNames    = 5
-	nowhereToGo = "A replacement could not be counted on to run on a healthy node. Such a pod is released only once it has nothing left to lose. Add a node that fits it and its volumes, or relax its constraints."
-	noRoom      = "The pod would be moved once it is evicted, but no node that fits has room for it. " +
+	nowhereToGo = "A replacement could not be counted on to run on a healthy node. " +
+		"Such a pod is released only once it has nothing left to lose. " +
+		"Add a node that fits it and its volumes, or relax its constraints."
+	noRoom = "The pod would be moved once it is evicted, but no node that fits has room for it. " +
 		"Its replacement would wait for preemption or an autoscaler."
 )
 
@@ -207,7 +212,8 @@ func noPreflights(why string) string {
 }
 
 func tryPolicy(command ...string) types.Command {
-	return types.NewCommand(slices.Concat([]string{"unmoor"}, command, []string{"--set", fmt.Sprintf("%s=%s", settings.NamePolicy, settings.DeleteBoth)})...)
+	policy := fmt.Sprintf("%s=%s", settings.NamePolicy, settings.DeleteBoth)
+	return types.NewCommand(slices.Concat([]string{"unmoor"}, command, []string{"--set", policy})...)
 }
 
 func dueText(trigger settings.Trigger) string {

@@ -7,7 +7,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// unproved stands for ProofAccepted, which a person would take for a proof that was accepted.
+// unproved is shown in place of ProofAccepted, whose name could be misread as saying that there was a proof.
 const unproved = "nothing proved"
 
 func proofsText(proofs []v1alpha1.Proof) string {

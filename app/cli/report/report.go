@@ -22,7 +22,7 @@ import (
 type Report interface {
 	// Write lays it out for a person.
 	Write(*screen.Screen, Invocation)
-	// Problem reports whether it shows something that needs one.
+	// Problem reports whether it shows something that a person has to act on.
 	Problem() bool
 }
 
@@ -89,7 +89,7 @@ func (c Cluster) mode() Mode {
 
 func (m Mode) selecting() bool { return m.Policy != settings.DoNothing || m.ControllerOwned }
 
-// selectsNothing does not take a policy that cannot be read for the default.
+// selectsNothing is false while a setting is invalid, since the policy may then be do-nothing only because it cannot be read.
 func (m Mode) selectsNothing() bool { return !m.selecting() && len(m.InvalidSettings) == 0 }
 
 // diagnosedNode is a node that is not simply up.

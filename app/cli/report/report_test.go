@@ -39,7 +39,9 @@ func TestCheck(t *testing.T) {
 	w = newWorld()
 	w.pod("ledger-0").Mounts[0].Affinity = nil
 	w.values[settings.NameDriverFencing], w.values[settings.NameDryRun] = "*=detach,"+shared+"=none", "true"
-	facts = report.CheckFacts{Installation: cluster.Installation{ServerVersion: "v1.34.3", Admission: true, Managers: &cluster.Managers{Wanted: 2, Ready: 2}}}
+	facts = report.CheckFacts{Installation: cluster.Installation{
+		ServerVersion: "v1.34.3", Admission: true, Managers: &cluster.Managers{Wanted: 2, Ready: 2},
+	}}
 	matches(t, "check-good", report.NewCheck(w.cluster(), facts), false)
 
 	w.values = nil
@@ -71,7 +73,9 @@ func TestStatus(t *testing.T) {
 
 	w.lose("worker-1", 3*time.Minute)
 	w.lose("worker-2", 20*time.Second)
-	w.nodes["worker-3"].Fences = []*cluster.NetworkFence{{Meta: cluster.Meta{Name: "unmoor-worker-3"}, Node: "worker-3", NodeUID: "worker-3", Done: true}}
+	w.nodes["worker-3"].Fences = []*cluster.NetworkFence{
+		{Meta: cluster.Meta{Name: "unmoor-worker-3"}, Node: "worker-3", NodeUID: "worker-3", Done: true},
+	}
 	status := report.NewStatus(w.cluster())
 	matches(t, "status-outage", status, true)
 	golden.Match(t, "status.json", data(t, screen.JSON, status))
@@ -97,11 +101,15 @@ func TestExplain(t *testing.T) {
 		"dry-run":      {pod: "db-0", silent: time.Hour, change: func(w *world) { w.values[settings.NameDryRun] = "true" }},
 		"replacement": {pod: "uploads-7f1", silent: time.Hour, problem: true, change: func(w *world) {
 			pod := w.pod("uploads-5c8")
-			pod.Pod = &cluster.Pod{Meta: cluster.Meta{Namespace: "shop", Name: "uploads-7f1", UID: "new"}, Node: "worker-2", Phase: corev1.PodPending}
+			pod.Pod = &cluster.Pod{
+				Meta: cluster.Meta{Namespace: "shop", Name: "uploads-7f1", UID: "new"}, Node: "worker-2", Phase: corev1.PodPending,
+			}
 			w.pending = append(w.pending, pod)
 		}},
 		"unscheduled": {pod: "big", silent: time.Hour, change: func(w *world) {
-			w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{Meta: cluster.Meta{Namespace: "shop", Name: "big", UID: "big"}, Phase: corev1.PodPending}})
+			w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{
+				Meta: cluster.Meta{Namespace: "shop", Name: "big", UID: "big"}, Phase: corev1.PodPending,
+			}})
 		}},
 	} {
 		w := newWorld()
@@ -136,16 +144,21 @@ func at(seconds float64) *metav1.MicroTime {
 func outage() *v1alpha1.NodeFailover {
 	moved := func(name string, fenced, freed, recovered float64) v1alpha1.PodRecord {
 		return v1alpha1.PodRecord{
-			Namespace: "shop", Name: name, Reason: reason.Recovered, Proofs: []v1alpha1.Proof{v1alpha1.ProofDetach}, Replacement: &v1alpha1.Replacement{NodeName: "worker-2"},
-			StartedAt: at(11), FencedAt: at(fenced), FreedAt: at(freed), RecoveredAt: at(recovered),
+			Namespace: "shop", Name: name, Reason: reason.Recovered, Proofs: []v1alpha1.Proof{v1alpha1.ProofDetach},
+			Replacement: &v1alpha1.Replacement{NodeName: "worker-2"},
+			StartedAt:   at(11), FencedAt: at(fenced), FreedAt: at(freed), RecoveredAt: at(recovered),
 		}
 	}
 	return &v1alpha1.NodeFailover{
 		ObjectMeta: metav1.ObjectMeta{Name: "worker-1-3fa9c2d1"}, Spec: v1alpha1.NodeFailoverSpec{NodeName: "worker-1"},
-		Status: v1alpha1.NodeFailoverStatus{Phase: v1alpha1.PhaseCompleted, LastHeardAt: at(0), DownAt: at(11), ReturnedAt: at(600), Pods: []v1alpha1.PodRecord{
-			moved("db-0", 13, 14.2, 19.5), moved("db-1", 12, 16, 15),
-			{Namespace: "shop", Name: "queue-0", Reason: reason.NodeReturned}, {Namespace: "shop", Name: "web", Reason: reason.NoPersistentVolume},
-		}},
+		Status: v1alpha1.NodeFailoverStatus{
+			Phase: v1alpha1.PhaseCompleted, LastHeardAt: at(0), DownAt: at(11), ReturnedAt: at(600),
+			Pods: []v1alpha1.PodRecord{
+				moved("db-0", 13, 14.2, 19.5), moved("db-1", 12, 16, 15),
+				{Namespace: "shop", Name: "queue-0", Reason: reason.NodeReturned},
+				{Namespace: "shop", Name: "web", Reason: reason.NoPersistentVolume},
+			},
+		},
 	}
 }
 
@@ -161,12 +174,18 @@ func TestHistory(t *testing.T) {
 }
 
 func setting(name settings.Name, value string, conditions ...metav1.Condition) *v1alpha1.Setting {
-	return &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Name: string(name)}, Value: settings.JSON(value), Status: v1alpha1.SettingStatus{Conditions: conditions}}
+	return &v1alpha1.Setting{
+		ObjectMeta: metav1.ObjectMeta{Name: string(name)}, Value: settings.JSON(value),
+		Status: v1alpha1.SettingStatus{Conditions: conditions},
+	}
 }
 
 func TestSettings(t *testing.T) {
 	applied := metav1.Condition{Type: v1alpha1.SettingApplied}
-	warning := metav1.Condition{Type: v1alpha1.SettingWarning, Status: metav1.ConditionTrue, Message: settings.Defaults().NoFencingWarning([]string{unlisted}).Text()}
+	warning := metav1.Condition{
+		Type: v1alpha1.SettingWarning, Status: metav1.ConditionTrue,
+		Message: settings.Defaults().NoFencingWarning([]string{unlisted}).Text(),
+	}
 	stored := cluster.StoredSettings{Namespace: types.DefaultNamespace, Settings: []*v1alpha1.Setting{
 		setting(settings.NamePolicy, "Delete StatefulSet Pod", applied, warning), setting(settings.NameNodeDownDelay, "90"),
 		setting(settings.NameDryRun, "ture", applied), setting("pasued", "true"),
@@ -188,7 +207,8 @@ func TestTextFromTheClusterCannotActOnATerminal(t *testing.T) {
 
 	for _, r := range []report.Report{
 		report.NewStatus(w.cluster()), report.NewCheck(w.cluster(), report.CheckFacts{}), must(report.NewPlan(w.cluster(), "worker-1")),
-		must(report.NewExplanation(w.cluster(), cluster.PodName{Namespace: "shop", Name: "db-0"})), report.NewHistory([]*v1alpha1.NodeFailover{record}, 0),
+		must(report.NewExplanation(w.cluster(), cluster.PodName{Namespace: "shop", Name: "db-0"})),
+		report.NewHistory([]*v1alpha1.NodeFailover{record}, 0),
 		report.NewSettings(cluster.StoredSettings{Settings: []*v1alpha1.Setting{setting(hostile, hostile)}}),
 	} {
 		for _, output := range []string{text(r), data(t, screen.JSON, r), data(t, screen.YAML, r)} {

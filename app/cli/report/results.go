@@ -6,7 +6,7 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// The commands that change something tell a person as they go. These are their results for a program.
+// The commands that change something print progress messages for a person. These are their results as JSON or YAML.
 
 // Confirmation is the result of confirm-off.
 type Confirmation struct {

@@ -42,7 +42,7 @@ type Setting struct {
 	warning types.Verdict
 }
 
-// NewSetting reads a setting, which may be missing, or an object that is named after none.
+// NewSetting reads one setting, whose object may be missing. The name may also be that of an object which is no known setting.
 func NewSetting(stored cluster.StoredSettings, name settings.Name) Setting {
 	r := Setting{Name: name, State: Pending}
 	if d, err := settings.Lookup(string(name)); err == nil {
@@ -60,9 +60,11 @@ func NewSetting(stored cluster.StoredSettings, name settings.Name) Setting {
 		r.Value, r.State, r.Message = string(object.Value), Invalid, err.Error()
 		return r
 	}
-	if applied := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.SettingApplied); applied != nil && applied.ObservedGeneration == object.Generation {
+	applied := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.SettingApplied)
+	if applied != nil && applied.ObservedGeneration == object.Generation {
 		r.State = Applied
-		if warning := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.SettingWarning); warning != nil && warning.Status == metav1.ConditionTrue {
+		warning := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.SettingWarning)
+		if warning != nil && warning.Status == metav1.ConditionTrue {
 			r.Message, r.warning.Message = warning.Message, warning.Message
 		}
 		if drivers := object.Status.DriversWithoutFencing; len(drivers) > 0 {
@@ -90,7 +92,7 @@ type Settings struct {
 	ConfigMapProblems []string `json:"configMapProblems"`
 }
 
-// NewSettings lists the settings in the order of the reference, and then the objects that are none.
+// NewSettings lists the settings in the order of the reference, and then the Setting objects with unknown names.
 func NewSettings(stored cluster.StoredSettings) Settings {
 	r := Settings{Namespace: stored.Namespace, ConfigMapProblems: []string{}}
 	names := settings.Names()
@@ -238,7 +240,7 @@ type Values struct {
 	Values settings.File `json:"values"`
 }
 
-// Problem is false: a file with one gives no Values.
+// Problem is false, because an invalid file gives an error and no Values.
 func (Values) Problem() bool { return false }
 
 // Write prints a file that reads the same.

@@ -12,7 +12,9 @@ import (
 
 // What settings validate prints gets pasted back into the file.
 func FuzzValidatedValuesReadTheSame(f *testing.F) {
-	for _, seed := range []string{"", "yes", "1.5h", "49 %", "warn", "*", "b, *-a", "*=none; a.io: detach", "apps/v1/sts", "010", "1e3", "Null"} {
+	for _, seed := range []string{
+		"", "yes", "1.5h", "49 %", "warn", "*", "b, *-a", "*=none; a.io: detach", "apps/v1/sts", "010", "1e3", "Null",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {

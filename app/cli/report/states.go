@@ -11,7 +11,8 @@ import (
 
 // stateOrder goes from well to lost, and back.
 var stateOrder = []diagnosis.NodeState{
-	diagnosis.NodeUp, diagnosis.NodeNotReady, diagnosis.NodeSilent, diagnosis.NodeDown, diagnosis.NodeOff, diagnosis.NodeDeleted, diagnosis.NodeBack,
+	diagnosis.NodeUp, diagnosis.NodeNotReady, diagnosis.NodeSilent,
+	diagnosis.NodeDown, diagnosis.NodeOff, diagnosis.NodeDeleted, diagnosis.NodeBack,
 }
 
 // stateMeanings says in short what docs/glossary.md does.

@@ -74,7 +74,10 @@ func NewStatus(c Cluster) Status {
 }
 
 func (n diagnosedNode) status() NodeStatus {
-	status := NodeStatus{Name: n.snapshot.NodeName, State: n.State, Tainted: n.snapshot.Node.HasTaint(types.FailedOverTaint), Pods: []Verdict{}, Warnings: []string{}, reminders: n.Reminders}
+	status := NodeStatus{
+		Name: n.snapshot.NodeName, State: n.State, Tainted: n.snapshot.Node.HasTaint(types.FailedOverTaint),
+		Pods: []Verdict{}, Warnings: []string{}, reminders: n.Reminders,
+	}
 	if n.State != diagnosis.NodeBack && n.State != diagnosis.NodeNotReady {
 		status.LastHeard = n.snapshot.Lease.LastHeard().UTC().Truncate(time.Second)
 	}
@@ -112,8 +115,10 @@ func (n NodeStatus) with(outcome reason.Outcome) []Verdict {
 
 // Problem is true with no manager or one in trouble, an invalid setting, too many nodes down, a held pod or a fence that stays.
 func (r Status) Problem() bool {
-	return r.Mode.Leader == "" || len(r.Mode.Problems) > 0 || len(r.Mode.InvalidSettings) > 0 || r.DownNodes > r.MaxDownNodes || len(r.held()) > 0 ||
-		slices.ContainsFunc(r.Nodes, func(n NodeStatus) bool { return len(n.Warnings) > 0 })
+	managerUnhealthy := r.Mode.Leader == "" || len(r.Mode.Problems) > 0
+	failoversBlocked := len(r.Mode.InvalidSettings) > 0 || r.DownNodes > r.MaxDownNodes
+	hasWarnings := func(n NodeStatus) bool { return len(n.Warnings) > 0 }
+	return managerUnhealthy || failoversBlocked || len(r.held()) > 0 || slices.ContainsFunc(r.Nodes, hasWarnings)
 }
 
 // Write implements Report.
@@ -121,8 +126,10 @@ func (r Status) Write(s *screen.Screen, invocation Invocation) {
 	r.Mode.write(s)
 	s.Line(label("Nodes"), screen.Span{Text: r.States.String()})
 	if r.DownNodes > r.MaxDownNodes {
-		s.Paragraph(screen.Red.Text("%s", label("Limit").Text), fmt.Sprintf("Nothing new starts: %s allows %d, and %d count toward it. A node counts once it is "+
-			"without a heartbeat and not Ready, unless it is Off, is down on purpose, or was dealt with long ago.", settings.NameMaxDownNodes, r.MaxDownNodes, r.DownNodes))
+		text := fmt.Sprintf("Nothing new starts: %s allows %d, and %d count toward it. "+
+			"A node counts once it is without a heartbeat and not Ready, unless it is Off, is down on purpose, or was dealt with long ago.",
+			settings.NameMaxDownNodes, r.MaxDownNodes, r.DownNodes)
+		s.Paragraph(screen.Red.Text("%s", label("Limit").Text), text)
 	}
 	for _, m := range r.Maintenance {
 		s.Paragraph(label("Planned"), m.String())
@@ -164,7 +171,8 @@ func writePods(s *screen.Screen, nodes []NodeStatus, now time.Time) {
 			if !pod.Until.IsZero() {
 				due = age(now, pod.Until)
 			}
-			pods.Add(screen.Span{Text: pod.key()}, screen.Span{Text: node.Name}, styleOf(pod.Outcome).Text("%s", pod.Outcome), screen.Text("%s", pod.Reason), screen.Span{Text: due})
+			pods.Add(screen.Span{Text: pod.key()}, screen.Span{Text: node.Name},
+				styleOf(pod.Outcome).Text("%s", pod.Outcome), screen.Text("%s", pod.Reason), screen.Span{Text: due})
 		}
 	}
 	s.Line()

@@ -17,7 +17,13 @@ const (
 	longestBar     = 50
 )
 
-var stepStyles = map[StepName]screen.Style{Detection: screen.Blue, Wait: screen.Yellow, Fence: screen.Magenta, Release: screen.Cyan, Restart: screen.Green}
+var stepStyles = map[StepName]screen.Style{
+	Detection: screen.Blue,
+	Wait:      screen.Yellow,
+	Fence:     screen.Magenta,
+	Release:   screen.Cyan,
+	Restart:   screen.Green,
+}
 
 // writeTimeline draws each step as a bar that begins where the one before it ends.
 func writeTimeline(s *screen.Screen, pod PodHistory) {

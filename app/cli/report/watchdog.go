@@ -63,7 +63,12 @@ func (w *Watchdog) write(s *screen.Screen) {
 	s.Paragraph(label("Watchdog"), text)
 }
 
-var watchdogTexts = map[WatchdogState]string{Armed: "armed", Arming: "needed, but not armed yet", NotNeeded: "not needed", Unable: "unable to arm"}
+var watchdogTexts = map[WatchdogState]string{
+	Armed:     "armed",
+	Arming:    "needed, but not armed yet",
+	NotNeeded: "not needed",
+	Unable:    "unable to arm",
+}
 
 // watchdogs has an entry for each node for which they are turned on.
 func (c Cluster) watchdogs() (all []Watchdog) {
@@ -87,7 +92,8 @@ func checkWatchdogs(all []Watchdog) (findings []Finding) {
 		case w.State != NotNeeded:
 			level = Warning
 		}
-		findings = append(findings, found(level, Topic("Watchdog"+w.State), "The watchdog is %s on %s", watchdogTexts[w.State], count(len(nodes), "node")).about(nodes...).because(w.Cause))
+		f := found(level, Topic("Watchdog"+w.State), "The watchdog is %s on %s", watchdogTexts[w.State], count(len(nodes), "node"))
+		findings = append(findings, f.about(nodes...).because(w.Cause))
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return strings.Compare(string(a.Topic), string(b.Topic)) })
 	return findings

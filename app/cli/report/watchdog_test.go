@@ -26,21 +26,26 @@ func TestTheCommandsShowTheWatchdogs(t *testing.T) {
 		"worker-4": {State: v1alpha1.WatchdogDisarmed},
 		"worker-5": {},
 	} {
-		w.nodes[node].Watchdog = &v1alpha1.NodeWatchdog{Spec: v1alpha1.NodeWatchdogSpec{Needed: node == "worker-2" || node == "worker-3"}, Status: status}
+		needed := node == "worker-2" || node == "worker-3"
+		w.nodes[node].Watchdog = &v1alpha1.NodeWatchdog{Spec: v1alpha1.NodeWatchdogSpec{Needed: needed}, Status: status}
 		w.nodes[node].Watchdog.Spec.HardwareTest = &v1alpha1.HardwareTest{
 			NodeName: "worker-1", Hardware: status.Hardware, FinishedAt: metav1.NewMicroTime(now), Succeeded: true,
 		}
 	}
 	check := report.NewCheck(w.cluster(), report.CheckFacts{})
-	check.Findings = slices.DeleteFunc(check.Findings, func(f report.Finding) bool { return f.Area != report.WatchdogsArea && f.Area != report.DevicesArea })
+	check.Findings = slices.DeleteFunc(check.Findings, func(f report.Finding) bool {
+		return f.Area != report.WatchdogsArea && f.Area != report.DevicesArea
+	})
 	plan, err := report.NewPlan(w.cluster(), "worker-1")
 	if err != nil {
 		t.Fatal(err)
 	}
 	down := metav1.NewMicroTime(now)
-	history := report.NewHistory([]*v1alpha1.NodeFailover{{Spec: v1alpha1.NodeFailoverSpec{NodeName: "worker-1"}, Status: v1alpha1.NodeFailoverStatus{
-		Phase: v1alpha1.PhaseRecovered, DownAt: &down, Watchdog: &v1alpha1.WatchdogFence{RevokedAt: down, ExpiredAt: new(metav1.NewMicroTime(now.Add(21 * time.Second)))},
-	}}}, 0)
+	record := &v1alpha1.NodeFailover{Spec: v1alpha1.NodeFailoverSpec{NodeName: "worker-1"}, Status: v1alpha1.NodeFailoverStatus{
+		Phase: v1alpha1.PhaseRecovered, DownAt: &down,
+		Watchdog: &v1alpha1.WatchdogFence{RevokedAt: down, ExpiredAt: new(metav1.NewMicroTime(now.Add(21 * time.Second)))},
+	}}
+	history := report.NewHistory([]*v1alpha1.NodeFailover{record}, 0)
 	golden.Match(t, "watchdogs", strings.Join([]string{text(check), text(plan), text(history)}, "\n---\n"))
 }
 

@@ -40,7 +40,8 @@ func watchdogTestOf(w *v1alpha1.NodeWatchdog) WatchdogTest {
 
 // due reports whether only a test can get the watchdog armed.
 func (t WatchdogTest) due() bool {
-	return t.State == watchdog.Failed || t.State == watchdog.Untested && !t.Waived
+	needsFirstTest := t.State == watchdog.Untested && !t.Waived
+	return t.State == watchdog.Failed || needsFirstTest
 }
 
 // checkWatchdogTests has a finding for each type of machine.

@@ -38,8 +38,12 @@ type world struct {
 
 func newWorld() *world {
 	w := &world{
-		nodes:  map[string]*cluster.Snapshot{},
-		values: settings.File{settings.NamePolicy: string(settings.DeleteBoth), settings.NameDriverFencing: revoking + "=detach," + shared + "=node-off", settings.NameNamespaceBlacklist: "kube-*,vault"},
+		nodes: map[string]*cluster.Snapshot{},
+		values: settings.File{
+			settings.NamePolicy:             string(settings.DeleteBoth),
+			settings.NameDriverFencing:      revoking + "=detach," + shared + "=node-off",
+			settings.NameNamespaceBlacklist: "kube-*,vault",
+		},
 		leader: cluster.Leader{Identity: "unmoor-manager-7d9f_x2k", Until: now.Add(time.Minute)},
 	}
 	for i, name := range []string{"worker-1", "worker-2", "worker-3", "worker-4", "worker-5"} {
@@ -72,7 +76,8 @@ func (w *world) run(namespace, name, kind, driver string) cluster.Workload {
 	node := w.nodes["worker-1"]
 	owner, _, _ := strings.Cut(name, "-")
 	pod := cluster.Workload{Pod: &cluster.Pod{
-		Meta: cluster.Meta{Namespace: namespace, Name: name, UID: k8stypes.UID(name)}, Node: node.NodeName, Phase: corev1.PodRunning, Started: true, WantsVolumes: true,
+		Meta: cluster.Meta{Namespace: namespace, Name: name, UID: k8stypes.UID(name)},
+		Node: node.NodeName, Phase: corev1.PodRunning, Started: true, WantsVolumes: true,
 		Controller: &v1alpha1.Owner{Kind: kind, Name: owner}, Eviction: cluster.Eviction{ToleratedSeconds: 300, GraceSeconds: 30},
 	}}
 	if kind == "ReplicaSet" {
@@ -83,7 +88,8 @@ func (w *world) run(namespace, name, kind, driver string) cluster.Workload {
 		pod.Claims, pod.Mounts = []cluster.ClaimUse{{Name: name}}, []cluster.Mount{{Volume: volume}}
 		node.Node.VolumesInUse = append(node.Node.VolumesInUse, volume.Name)
 		node.Attachments = append(node.Attachments, &cluster.Attachment{
-			Meta: cluster.Meta{Name: "va-" + name, UID: k8stypes.UID(name)}, PersistentVolume: volume.PersistentVolume, Attached: true, AttacherFinalizer: true,
+			Meta:             cluster.Meta{Name: "va-" + name, UID: k8stypes.UID(name)},
+			PersistentVolume: volume.PersistentVolume, Attached: true, AttacherFinalizer: true,
 		})
 	}
 	node.Pods = append(node.Pods, pod)
@@ -99,7 +105,9 @@ func (w *world) lose(name string, ago time.Duration) {
 		return
 	}
 	node.Node.Ready, node.Node.ReadyChanged = corev1.ConditionUnknown, noticed
-	node.Node.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute, TimeAdded: &metav1.Time{Time: noticed}}}
+	node.Node.Taints = []corev1.Taint{
+		{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute, TimeAdded: &metav1.Time{Time: noticed}},
+	}
 	for _, pod := range node.Pods {
 		if evicted := noticed.Add(pod.Eviction.Tolerated()); evicted.Before(now) {
 			pod.Deletion = &cluster.Deletion{Requested: evicted, Deadline: evicted.Add(pod.Eviction.Grace())}
@@ -117,7 +125,10 @@ func (w *world) all() []cluster.Workload { return slices.Concat(w.nodes["worker-
 func (w *world) CachedNodeSummaries() (summaries []cluster.NodeSummary) {
 	for _, name := range slices.Sorted(maps.Keys(w.nodes)) {
 		s := w.nodes[name]
-		summaries = append(summaries, cluster.NodeSummary{Name: name, Node: s.Node, Lease: s.Lease, Occupied: len(s.Pods) > 0, Marked: s.OpenRecord() != nil || len(s.Fences) > 0})
+		summaries = append(summaries, cluster.NodeSummary{
+			Name: name, Node: s.Node, Lease: s.Lease,
+			Occupied: len(s.Pods) > 0, Marked: s.OpenRecord() != nil || len(s.Fences) > 0,
+		})
 	}
 	return summaries
 }

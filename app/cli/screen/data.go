@@ -41,8 +41,8 @@ func Data[T any](s *Screen, format Format, value T) error {
 	return nil
 }
 
-// escapeControls spells out the characters that the encoders let through and a terminal could
-// obey. They stand only in strings, and none of them is beyond 16 bits.
+// escapeControls escapes the control characters that the encoders let through and a terminal could
+// act on. They occur only inside strings, and each fits in 16 bits.
 func escapeControls(document string) string {
 	var out strings.Builder
 	for _, r := range document {

@@ -71,7 +71,7 @@ func New(out io.Writer) *Screen {
 	return s
 }
 
-// Harmless spells out every character that a terminal would obey, hide or reorder by.
+// Harmless escapes every character that could control a terminal, be invisible, or reorder the text.
 func Harmless(text string) string {
 	var out strings.Builder
 	for _, r := range text {
