@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -36,8 +37,7 @@ func ParseKind(word string) (_ Kind, builtIn bool) {
 
 func (k Kind) matches(owner *v1alpha1.Owner) bool {
 	name, group, _ := strings.Cut(string(k), ".")
-	kind := strings.ToLower(owner.Kind)
-	return slices.Contains([]string{kind, kind + "s", kind + "es"}, name) && (group == "" || group == owner.Group)
+	return settings.OwnerKind{Name: name, Group: group}.Matches(owner.Group, owner.Kind)
 }
 
 // Subject is what explain is asked about. A node has no Namespace.
