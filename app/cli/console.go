@@ -25,7 +25,7 @@ func outputFlag() cli.Flag {
 type console struct {
 	*cli.Context
 	out, err *screen.Screen
-	// story is for a command's progress messages. It is stdout, or stderr when stdout carries JSON or YAML.
+	// story is for the lines in which a command says what it has done. It is stdout, or stderr when stdout carries JSON or YAML.
 	story      *screen.Screen
 	format     screen.Format
 	invocation report.Invocation

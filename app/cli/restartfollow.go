@@ -37,7 +37,7 @@ type follower struct {
 	doubtedAgent bool
 }
 
-// noAgentError reports a node without an agent at once, long before the request itself fails for that reason.
+// noAgentError reports a node without an agent, long before the request itself fails for that reason.
 type noAgentError struct{ node string }
 
 func (e noAgentError) Error() string { return fmt.Sprintf("%s: %s", reason.NoAgent, e.message()) }

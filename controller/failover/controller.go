@@ -137,7 +137,7 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 	}
 }
 
-// trackerSettings returns the settings with the trigger heartbeat-lost if any Namespace uses it, so that ports are probed.
+// trackerSettings returns the settings with the trigger heartbeat-lost if any allowed Namespace uses it, so that ports are probed.
 func (c *Controller) trackerSettings() settings.Settings {
 	cfg := c.cfg.Get()
 	if cfg.Trigger != settings.HeartbeatLost {

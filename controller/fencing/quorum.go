@@ -89,8 +89,8 @@ func (c controlPlane) risk() string {
 }
 
 // quorumAtRisk says why stopping the machine could break the control plane, or is empty. If the machine may still be running,
-// the other members must be seen to have a quorum, since a Ready node's etcd can be dead. If it is silent, they must have one
-// already, since the API server has just accepted our write.
+// the other members must be seen to have a quorum, since a Ready node's etcd can be dead. If it is silent, that is not
+// checked: the API server has just accepted our write without it.
 func (o *Outage) quorumAtRisk() string {
 	c := controlPlaneWithout(&o.Snapshot)
 	if risk := c.risk(); risk != "" {

@@ -197,7 +197,7 @@ func (w *world) disturbWorkloads(kind tally, node string) bool {
 			p.AllowDeletion = pick(&w.clock,
 				cluster.AllowDeletionFalse, cluster.AllowDeletionFalse, cluster.AllowDeletionTrue, cluster.AllowDeletionUnset)
 		})
-		w.note("pod %s%s has consent %d", pod.Name, pod.UID, pod.AllowDeletion)
+		w.note("pod %s%s has allow-deletion %d", pod.Name, pod.UID, pod.AllowDeletion)
 	case kind == settingsChanged:
 		w.configure(w.changeSetting)
 	case kind == hungStorage:

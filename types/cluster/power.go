@@ -29,7 +29,7 @@ type DeviceReading struct {
 	// Power is Unknown unless the device is Ready, and Failure then says why it is not.
 	Power   v1alpha1.PowerState
 	Failure string
-	// Silent is true if the device was unreachable or answered with an error, as it may when it has lost power itself.
+	// Silent is true if the failure is one that a device without power could show. It is false for others, such as a refused login.
 	Silent bool
 	// Booting is true if the device says that the machine is starting, and has not reached its operating system.
 	Booting bool

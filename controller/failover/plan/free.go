@@ -228,7 +228,7 @@ func (f freer) takeAlone(request func(*fencing.Step, *v1alpha1.VolumeRecord), vo
 	f.take(move)
 }
 
-// awaitUnmount frees a volume of a node that is back. Its kubelet maintains status.volumesInUse again, so unmoor only reads it.
+// awaitUnmount frees a volume of a node that is back, whose kubelet maintains status.volumesInUse again.
 func (f freer) awaitUnmount(volume *v1alpha1.VolumeRecord) types.Verdict {
 	// With another pod of the node on the volume, no unmount is coming.
 	if f.Unused(volume.Name) && volume.Proof != v1alpha1.ProofDetach {

@@ -27,8 +27,8 @@ const (
 )
 
 // dueAndHarmless blocks until the pod is due and stopping it does no harm. A hold is reported even before the pod is due, while
-// there is still time to remove its cause. A pod that waits for its eviction is judged as if it were Terminating already,
-// unless no node could take its replacement, so that a hold which the eviction will end raises no alert.
+// there is still time to remove its cause. A pod that waits for its eviction is judged as if it were Terminating already, so that a
+// hold which the eviction will end raises no alert. That is not done if it will never be evicted, or no node could take its replacement.
 func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.Verdict {
 	due := g.due(m)
 	if !due.Blocks() {

@@ -40,8 +40,8 @@ func phaseOnNode(s *v1alpha1.NodeFailoverStatus, m selection.Member, g selection
 	drags := func(other selection.Member) bool {
 		return s.CutOff(other.RecordKey()) && (s.NodeLost() || m.LinkedTo(other))
 	}
-	dragged := s.InProgress(s.FindPod(m.RecordKey())) && slices.ContainsFunc(g, drags)
-	committed := s.CutOff(m.RecordKey()) || dragged
+	dragged := func() bool { return s.InProgress(s.FindPod(m.RecordKey())) && slices.ContainsFunc(g, drags) }
+	committed := s.CutOff(m.RecordKey()) || dragged()
 	switch {
 	case committed && s.NodeLost():
 		return phaseFencing

@@ -20,13 +20,14 @@ var steps = []step{
 	withRecord((*decider).serveFenceRequest),
 	// Reads the record's entries. Writes the groups of pods that move together, and the gate that judges them.
 	withRecord((*decider).groupPods),
-	// Reads the groups. Writes their entries and proofs, and the actions that taint, fence, detach and release.
+	// Reads the groups. Writes their entries and proofs, and the actions that taint, fence, detach, release and delete gracefully.
 	withRecord((*decider).movePods),
-	// Reads the entries that movePods has left. Writes them, and the actions that free their volumes.
+	// Reads the entries that movePods has left. Writes them, and the actions that finish a release, and fence and free its volumes.
 	withRecord((*decider).freeVolumesOfGonePods),
 	// Reads whether the last two steps have started a fence of the whole node. Writes the entries of the other pods that it cuts off.
 	withRecord((*decider).includeBystanders),
-	// Reads which volumes are still being worked on. Writes the actions that remove our finalizers and our taint.
+	// Reads which volumes are still being worked on, and drops the others from the record.
+	// Writes the actions that remove our finalizers, list volumes as in use again, and keep, weaken or remove our taint.
 	(*decider).clearMarks,
 	// Reads which finalizers are about to go. Writes the actions that retry a failed detach.
 	withRecord((*decider).retryDetaches),

@@ -62,7 +62,7 @@ func (l *Lease) Patience() time.Duration { return l.timeout() / 3 }
 func (l *Lease) Ask(release bool, now time.Duration) (requests []Packet) {
 	interval := min(l.timeout()/10, time.Second)
 	if l.Overdue {
-		// The agent is about to restart the machine, so it tells the voters more often.
+		// The agent may be about to restart the machine, so it tells the voters more often.
 		interval /= 5
 	}
 	if l.sent != 0 && now-l.sent < interval {
