@@ -20,7 +20,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 RELEASE = VERSION='$(VERSION)' IMAGE='$(IMAGE)' ARCH='$(ARCH)' PLATFORMS='$(PLATFORMS)' DIST='$(abspath $(DIST))' scripts/release.sh
 
-.PHONY: help build image push package test test-all test-unit test-simulation test-shared test-alerts test-integration e2e e2e-kind e2e-ceph e2e-watchdog bench-failover bench-recreate bench-scale twins simulate model-check fuzz control-plane lint vulncheck generate verify demo
+.PHONY: help build image push package test test-all test-unit test-simulation test-shared test-alerts test-integration e2e e2e-kind e2e-ceph e2e-watchdog bench-failover bench-recreate bench-scale twins simulate simulate-plain simulate-fences simulate-guards model-check fuzz control-plane lint vulncheck generate verify demo
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -70,10 +70,17 @@ test-integration: control-plane ## Run the tests in test/ but the simulation, on
 twins: control-plane ## Run 2,000 generated workloads through outages, selected and vetoed, and compare how they end
 	go -C test test ./twins -v -count 1 -timeout 0 -pairs 2000 -fenced-pairs 180 $(TWINSFLAGS)
 
-simulate: ## Run 100,000 simulated schedules and 3,000 each with power fences and watchdogs, and then see each guard's removal fail
+simulate: ## Run 100,000 simulated schedules and 3,000 each with power fences and watchdogs, and see each guard's removal fail
+	@$(MAKE) --no-print-directory --jobs 2 simulate-plain simulate-fences simulate-guards
+
+simulate-plain:
 	go -C test test ./simulation -run TestSchedules -schedules 100000 -cpu 1 -timeout 0
+
+simulate-fences:
 	go -C test test ./simulation -run TestPowerFences -schedules 3000 -cpu 1 -timeout 0
 	go -C test test ./simulation -run TestWatchdogs -schedules 3000 -cpu 1 -timeout 0
+
+simulate-guards:
 	go -C test test ./simulation -run Removing -guards -timeout 0 -v
 
 model-check: ## Check the watchdog protocol's model exhaustively, with and without each guard; needs spin and gcc

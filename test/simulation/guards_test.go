@@ -291,6 +291,7 @@ func TestRemovingAGuardBreaksItsInvariant(t *testing.T) {
 	}
 	for _, r := range slices.Concat(removals, watchdogRemovals) {
 		t.Run(r.guard, func(t *testing.T) {
+			t.Parallel()
 			path, source := r.apply(t)
 			changed, overlay := filepath.Join(t.TempDir(), "changed.go"), filepath.Join(t.TempDir(), "overlay.json")
 			replacements, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
