@@ -240,7 +240,7 @@ func (a *agent) SaveWatchdogStatus(ctx context.Context, w *v1alpha1.NodeWatchdog
 		return nil, err
 	}
 	var saved *v1alpha1.NodeWatchdog
-	err = a.call(ctx, true, func() error {
+	save := func() error {
 		switch saved = a.watchdogs.get(w.Name); {
 		case saved == nil:
 			return errNotFound
@@ -253,9 +253,12 @@ func (a *agent) SaveWatchdogStatus(ctx context.Context, w *v1alpha1.NodeWatchdog
 			a.note("agent %s: %s", w.Name, watchdogSummary{saved})
 		}
 		return nil
-	})
-	if err != nil {
+	}
+	if err := a.call(ctx, true, save); err != nil {
 		return nil, err
+	}
+	if w.Status.Lease == nil {
+		a.host.staleWrite = save
 	}
 	return saved, nil
 }

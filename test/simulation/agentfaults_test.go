@@ -89,6 +89,10 @@ func (w *world) raceRevocation(node string) {
 		return
 	}
 	w.count(revocationRaced)
+	if write := w.machine(node).host.staleWrite; write != nil {
+		// Only its precondition keeps a write that arrives this late from taking the revoked lease out.
+		w.after(0, func() { _ = write() })
+	}
 	blind, length := pick(&w.clock, 0, 50, 100), w.spell(40*time.Second)
 	for _, m := range w.machines {
 		if a := m.host.agent; a != nil && w.chance(blind) {

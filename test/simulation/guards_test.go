@@ -310,7 +310,7 @@ func TestRemovingAGuardBreaksItsInvariant(t *testing.T) {
 			} else if slices.Contains(watchdogRemovals, r) {
 				test = "TestWatchdogs"
 			}
-			cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1",
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1", "-timeout=0",
 				"-run=^"+test+"$", ".", "-schedules=10000", "-lines=0", "-only", string(r.breaks))
 			output, err := cmd.CombinedOutput()
 			caught := regexp.MustCompile(fmt.Sprintf(`seed \d+ breaks %q.*`, r.breaks)).Find(output)

@@ -46,8 +46,10 @@ type host struct {
 	// agent is nil if none runs, and none is started before agentDue.
 	agent    *agent
 	agentDue time.Duration
-	booting  bool
-	cut      cut
+	// staleWrite is its agent's last write of a status with no lease, or nil.
+	staleWrite func() error
+	booting    bool
+	cut        cut
 	// lag is how late packets from other machines reach it during the storm.
 	lag time.Duration
 }
