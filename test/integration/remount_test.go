@@ -115,18 +115,29 @@ func TestRemountAfterADetach(t *testing.T) {
 		f.deletions(pod, 1), f.untouched(bystander), f.untouched(idle), oneEvent(f.Namespace, pod.Name, reason.VolumeDetached))
 }
 
-func TestRemountGivesTheReplacementANewAttachment(t *testing.T) {
+// Whether the replacement also gets a new attachment is a race between Kubernetes' scheduler and its attach/detach controller.
+func TestRemountKeepsTheReplacementOffUntilTheUnmount(t *testing.T) {
 	f := inParallel(t, 1)
 	pod, volume := f.database("db", detachDriver)
-	first := f.attachment(volume, f.dying)
 	f.dying.SetDeletionStuck(true)
 	f.requestRemount(volume, farFuture)
 	f.Eventually("the node to be closed to the replacement", f.Terminating(pod), f.tainted(f.dying, types.FailedOverTaint, true))
+	versions, err := shared.Client.CoreV1().Nodes().Watch(t.Context(), metav1.SingleObject(metav1.ObjectMeta{Name: f.dying.Name}))
+	must(t, err)
+	defer versions.Stop()
 	f.dying.SetDeletionStuck(false)
 	f.Eventually("it to be opened again", f.Gone(pod), f.Running("db", f.dying), f.tainted(f.dying, types.FailedOverTaint, false))
-	if f.attachment(volume, f.dying).UID == first.UID {
-		t.Error("the replacement runs on the attachment that the pod had")
+
+	ours := func(taint corev1.Taint) bool { return taint.Key == types.FailedOverTaint }
+	for event := range versions.ResultChan() {
+		if node, ok := event.Object.(*corev1.Node); ok && !slices.ContainsFunc(node.Spec.Taints, ours) {
+			if len(node.Status.VolumesInUse) > 0 {
+				t.Errorf("the taint was lifted while the node still had %v mounted", node.Status.VolumesInUse)
+			}
+			return
+		}
 	}
+	t.Error("the watch of the node ended early")
 }
 
 func TestRemountAfterADetachThatNoManagerSaw(t *testing.T) {

@@ -25,6 +25,9 @@ var (
 // countsNeed is the number of schedules below which the counts are too much a matter of chance.
 const countsNeed = 250
 
+// resetOwedNeeds is the same for resetOwed, which only a manager that lags reaches. Few schedules count it, each of them many times.
+const resetOwedNeeds = 3000
+
 func runner(t *testing.T, equipment equipment) func(seed uint64, tracing bool) outcome {
 	wire, err := newWire()
 	if err != nil {
@@ -77,6 +80,9 @@ func runSchedules(t *testing.T, equipment equipment, first, end tally) {
 		}
 		for kind := first; kind < end; kind++ {
 			t.Logf("%9d  %s", counts[kind], kind)
+			if kind == resetOwed && *schedules < resetOwedNeeds {
+				continue
+			}
 			if least := expected[kind].least * int(*schedules) / 1000; counts[kind] < max(least, 1) {
 				t.Errorf("%q was counted %d times, want at least %d", kind, counts[kind], max(least, 1))
 			}
