@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
@@ -248,13 +247,6 @@ func (f *fixture) runTolerant(w objects.Workload, edits ...func(*corev1.PodSpec)
 		edit(&set.Spec.Template.Spec)
 	}
 	return f.run(set)
-}
-
-func (f *fixture) attachment(volume objects.Volume, node *kubelet.Node) *storagev1.VolumeAttachment {
-	f.t.Helper()
-	attachment, err := shared.Client.StorageV1().VolumeAttachments().Get(f.t.Context(), volume.AttachmentName(node.Name), metav1.GetOptions{})
-	must(f.t, err)
-	return attachment
 }
 
 func (f *fixture) confirmOff(node *kubelet.Node) {
