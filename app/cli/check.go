@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/unmoor-io/unmoor/app/cli/ask"
+	"github.com/unmoor-io/unmoor/app/cli/check"
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/rbac"
@@ -72,7 +73,7 @@ func (k console) check(s *datastore.Store, installed bool, supposed settings.Fil
 	if err := readPreflights(ctx, s, cluster.Settings); err != nil {
 		cluster.NoPreflights = err.Error()
 	}
-	facts := report.CheckFacts{
+	facts := check.Facts{
 		Installation: s.LiveInstallation(ctx), Overridden: settings.Overridden(s.CachedSettings()),
 		StrayKeys: strayKeys, UnreadableVetoes: s.CachedUnreadableVetoes(),
 	}
@@ -83,7 +84,7 @@ func (k console) check(s *datastore.Store, installed bool, supposed settings.Fil
 		}
 		facts.UnknownKinds = blacklist.Unknown(kinds)
 	}
-	return report.NewCheck(cluster, facts), nil
+	return check.Run(cluster, facts), nil
 }
 
 // mostPreflights is as many as the client's rate limit allows in about twenty seconds.

@@ -50,7 +50,8 @@ func (v Invocation) explain(s *screen.Screen, lead screen.Span, verdict types.Ve
 	})...)
 }
 
-func explainCommand(namespace, name string) types.Command {
+// ExplainCommand asks for the particulars of a pod.
+func ExplainCommand(namespace, name string) types.Command {
 	return types.NewCommand("unmoor", "explain", "-n", namespace, name)
 }
 
@@ -64,7 +65,8 @@ func styleOf(outcome reason.Outcome) screen.Style {
 	}[outcome]
 }
 
-func count(n int, noun string) string {
+// Count puts a number before a noun, which takes an s unless it is 1.
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
@@ -79,8 +81,8 @@ func some(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:fewNames], ", "), len(names)-fewNames)
 }
 
-// grouped splits items by a key, in the order in which the keys first appear.
-func grouped[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+// Grouped splits items by a key, in the order in which the keys first appear.
+func Grouped[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 	index := map[K]int{}
 	for _, item := range items {
 		i, known := index[key(item)]
@@ -95,7 +97,7 @@ func grouped[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 
 // adviseByReason gives each reason once, in the words of its first pod.
 func (v Invocation) adviseByReason(s *screen.Screen, verdicts []Verdict) {
-	for _, alike := range grouped(verdicts, func(v Verdict) reason.Reason { return v.Reason }) {
+	for _, alike := range Grouped(verdicts, func(v Verdict) reason.Reason { return v.Reason }) {
 		first, whom := alike[0], alike[0].key()
 		if len(alike) > 1 {
 			whom += fmt.Sprintf(", and %d more for the same reason", len(alike)-1)

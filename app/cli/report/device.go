@@ -3,11 +3,9 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/unmoor-io/unmoor/app/cli/screen"
-	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -75,9 +73,10 @@ func powerFenceOf(f v1alpha1.PowerFence) PowerFence {
 
 func (f PowerFence) String() string {
 	if f.Off.IsZero() {
-		return fmt.Sprintf("unmoor set out to power the machine off through %s at %s. It has not been seen off.", f.Device, clock(f.Requested))
+		return fmt.Sprintf("unmoor set out to power the machine off through %s at %s. It has not been seen off.",
+			f.Device, Timestamp(f.Requested))
 	}
-	text := fmt.Sprintf("Powered off through %s at %s.", f.Device, clock(f.Off))
+	text := fmt.Sprintf("Powered off through %s at %s.", f.Device, Timestamp(f.Off))
 	switch {
 	case !f.On.IsZero() && !f.PowerOnRequested.IsZero() && f.LeftOff == "":
 		return fmt.Sprintf("%s Powered on again after %s.", text, age(f.Off, f.On))
@@ -92,44 +91,6 @@ func (f PowerFence) String() string {
 	default:
 		return text
 	}
-}
-
-// checkDevices reports the devices, and the nodes that would need one.
-func checkDevices(c Cluster, watchdogs []Watchdog) (findings []Finding) {
-	var ready []string
-	covered := map[string]bool{}
-	for _, w := range watchdogs {
-		covered[w.Node] = w.State != Unable
-	}
-	for _, device := range c.CachedDevices() {
-		if device.Ready() {
-			ready, covered[device.Spec.NodeName] = append(ready, device.Name), true
-			continue
-		}
-		why := device.Readiness()
-		findings = append(findings, found(Failed, FenceDeviceTopic, "A FenceDevice is not Ready (%s)", why.Reason).
-			about(device.Name).because(why.Message))
-	}
-	if len(ready) > 0 {
-		findings = slices.Insert(findings, 0, found(OK, FenceDeviceTopic, "%s can be powered off", count(len(ready), "node")).about(ready...))
-	}
-	notReady := func(device *v1alpha1.FenceDevice) bool { return !device.Ready() }
-	findings = append(findings, checkDeviceTests(slices.DeleteFunc(c.CachedDevices(), notReady))...)
-	waitsForOff := func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, c.Settings) }
-	var exposed []string
-	for _, summary := range c.CachedNodeSummaries() {
-		if summary.Node != nil && !covered[summary.Name] && slices.ContainsFunc(c.CachedPodsOn(summary.Name), waitsForOff) {
-			exposed = append(exposed, summary.Name)
-		}
-	}
-	if len(exposed) > 0 {
-		f := found(Warning, NoFenceDeviceTopic, "No Ready FenceDevice for %s with node-off volumes", count(len(exposed), "node")).
-			about(exposed...).
-			because("Their pods wait for confirm-off, or for the out-of-service taint. " +
-				"To have unmoor power such a node off, see docs/power-fences.md. Without a BMC, see docs/watchdogs.md.")
-		findings = append(findings, f)
-	}
-	return findings
 }
 
 // goingDown names the pods that are not moved, and that a power fence or a reset stops all the same.

@@ -32,7 +32,7 @@ type Drill struct {
 func NewDrill(finding drill.Finding, mount cluster.Mount, node string, cfg settings.Settings) Drill {
 	r := Drill{
 		StorageClass: mount.Class.Name, Driver: mount.Driver, Node: node, Verdict: finding.Verdict, Message: finding.Seen,
-		Fencing: fencingOf(mount, cfg), Commands: []types.Command{},
+		Fencing: FencingOf(mount, cfg), Commands: []types.Command{},
 	}
 	known := profile.Named(mount.Profile)
 	noFence := mount.Profile != "" && known.Fence != profile.Detach

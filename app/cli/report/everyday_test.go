@@ -13,6 +13,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/app/cli/diagnosis"
 	"github.com/unmoor-io/unmoor/app/cli/report"
+	"github.com/unmoor-io/unmoor/app/cli/report/reporttest"
 	"github.com/unmoor-io/unmoor/app/cli/screen"
 	"github.com/unmoor-io/unmoor/internal/golden"
 	"github.com/unmoor-io/unmoor/settings"
@@ -21,20 +22,20 @@ import (
 )
 
 func TestTheHeaderOfStatusCountsTheStatesOfItsTable(t *testing.T) {
-	w := newWorld()
-	w.values[settings.NameMaxDownNodes] = "1"
-	w.lose("worker-1", 3*time.Minute)
+	w := reporttest.NewWorld()
+	w.Values[settings.NameMaxDownNodes] = "1"
+	w.Lose("worker-1", 3*time.Minute)
 	// This one counts toward the limit, and the next does not, although it is the one that is Down.
-	w.lose("worker-2", 55*time.Second)
-	w.lose("worker-3", time.Hour)
-	w.nodes["worker-3"].Node.Maintenance = "planned"
-	w.nodes["worker-4"].Node, w.nodes["worker-4"].Fences = nil, []*cluster.NetworkFence{{Node: "worker-4", Done: true}}
-	status := report.NewStatus(w.cluster())
+	w.Lose("worker-2", 55*time.Second)
+	w.Lose("worker-3", time.Hour)
+	w.Nodes["worker-3"].Node.Maintenance = "planned"
+	w.Nodes["worker-4"].Node, w.Nodes["worker-4"].Fences = nil, []*cluster.NetworkFence{{Node: "worker-4", Done: true}}
+	status := report.NewStatus(w.Cluster())
 	want := report.States{diagnosis.NodeUp: 1, diagnosis.NodeSilent: 1, diagnosis.NodeDown: 2, diagnosis.NodeDeleted: 1}
 	if diff := cmp.Diff(want, status.States); diff != "" {
 		t.Error(diff)
 	}
-	head, _, _ := strings.Cut(text(status), "\nPOD ")
+	head, _, _ := strings.Cut(reporttest.Text(status), "\nPOD ")
 	golden.Match(t, "status-limit", head)
 
 	glossary := string(must(os.ReadFile("../../../docs/glossary.md")))
@@ -46,44 +47,45 @@ func TestTheHeaderOfStatusCountsTheStatesOfItsTable(t *testing.T) {
 }
 
 func TestTheMethodNoneIsNeverShownAsAProof(t *testing.T) {
-	w := newWorld()
-	w.values[settings.NameDriverFencing] = "*=none"
-	plan := must(report.NewPlan(w.cluster(), "worker-1"))
-	for _, r := range []report.Report{plan, w.explain("queue-0")} {
-		if got := strings.Join(strings.Fields(text(r)), " "); strings.Contains(got, "Accepted") || !strings.Contains(got, "nothing is proved") {
-			t.Errorf("%T says:\n%s", r, text(r))
+	w := reporttest.NewWorld()
+	w.Values[settings.NameDriverFencing] = "*=none"
+	plan := must(report.NewPlan(w.Cluster(), "worker-1"))
+	for _, r := range []report.Report{plan, explainPod(w, "queue-0")} {
+		got := strings.Join(strings.Fields(reporttest.Text(r)), " ")
+		if strings.Contains(got, "Accepted") || !strings.Contains(got, "nothing is proved") {
+			t.Errorf("%T says:\n%s", r, reporttest.Text(r))
 		}
 	}
-	if got := data(t, screen.JSON, plan); !strings.Contains(got, `"Accepted"`) {
+	if got := reporttest.Data(t, screen.JSON, plan); !strings.Contains(got, `"Accepted"`) {
 		t.Errorf("the value for programs has changed:\n%s", got)
 	}
 }
 
 func TestExplainANode(t *testing.T) {
-	w := newWorld()
-	explain := func(node string) report.NodeExplanation { return must(report.NewNodeExplanation(w.cluster(), node)) }
-	matches(t, "explain-node-up", explain("worker-1"), false)
-	w.lose("worker-1", 3*time.Minute)
-	matches(t, "explain-node-down", explain("worker-1"), true)
-	golden.Match(t, "explain-node.json", data(t, screen.JSON, explain("worker-2")))
-	if _, err := report.NewNodeExplanation(w.cluster(), "typo"); err == nil {
+	w := reporttest.NewWorld()
+	explain := func(node string) report.NodeExplanation { return must(report.NewNodeExplanation(w.Cluster(), node)) }
+	reporttest.Matches(t, "explain-node-up", explain("worker-1"), false)
+	w.Lose("worker-1", 3*time.Minute)
+	reporttest.Matches(t, "explain-node-down", explain("worker-1"), true)
+	golden.Match(t, "explain-node.json", reporttest.Data(t, screen.JSON, explain("worker-2")))
+	if _, err := report.NewNodeExplanation(w.Cluster(), "typo"); err == nil {
 		t.Error("a node that does not exist is explained")
 	}
 }
 
 func TestExplainAWorkload(t *testing.T) {
-	w := newWorld()
-	w.lose("worker-1", time.Hour)
-	w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{
+	w := reporttest.NewWorld()
+	w.Lose("worker-1", time.Hour)
+	w.Pending = append(w.Pending, cluster.Workload{Pod: &cluster.Pod{
 		Meta: cluster.Meta{Namespace: "shop", Name: "queue-2", UID: "queue-2"}, Phase: corev1.PodPending,
 	}})
 	var pods []cluster.PodName
 	for _, name := range []string{"queue-0", "queue-1", "queue-2"} {
 		pods = append(pods, cluster.PodName{Namespace: "shop", Name: name})
 	}
-	workload := report.NewWorkloadExplanation(w.cluster(), &v1alpha1.Owner{Kind: "StatefulSet", Name: "queue"}, pods)
+	workload := report.NewWorkloadExplanation(w.Cluster(), &v1alpha1.Owner{Kind: "StatefulSet", Name: "queue"}, pods)
 	workload.Pods[2].AddStall(&cluster.Stall{
 		By: "scheduler", Reason: "Unschedulable", Message: "0/5 nodes are available: 4 Insufficient cpu.",
 	})
-	matches(t, "explain-workload", workload, true)
+	reporttest.Matches(t, "explain-workload", workload, true)
 }

@@ -188,7 +188,7 @@ func (e Explanation) Write(s *screen.Screen, invocation Invocation) {
 	s.Line(label("Decision"), styleOf(d.Outcome).Text("%s: %s", d.Outcome, d.Reason))
 	switch {
 	case !d.Until.IsZero():
-		s.Line(label("Until"), screen.Text("%s, in %s", clock(d.Until), age(e.now, d.Until)))
+		s.Line(label("Until"), screen.Text("%s, in %s", Timestamp(d.Until), age(e.now, d.Until)))
 	case d.Outcome == reason.Held:
 		s.Line(label("Until"), screen.Text("the cause is removed; no timer ends this"))
 	}

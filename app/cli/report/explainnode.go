@@ -94,6 +94,6 @@ func (e NodeExplanation) writeForecast(s *screen.Screen, invocation Invocation) 
 	// A forecast assumes that every delay has passed, so a pod that is still Waiting would wait forever.
 	held := outcomes[reason.Held] + outcomes[reason.Waiting]
 	forecast := fmt.Sprintf("If the node died, %s would move, %d would be held, and %d would be left alone. For the particulars:",
-		count(outcomes[reason.Moving], "pod"), held, len(e.Forecast)-held-outcomes[reason.Moving])
+		Count(outcomes[reason.Moving], "pod"), held, len(e.Forecast)-held-outcomes[reason.Moving])
 	invocation.advise(s, label("Forecast"), forecast, types.NewCommand("unmoor", "plan", e.Name))
 }

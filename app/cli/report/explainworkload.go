@@ -73,11 +73,11 @@ func (w WorkloadExplanation) Write(s *screen.Screen, invocation Invocation) {
 	}
 	s.Line()
 	s.Table(table)
-	for _, alike := range grouped(w.Pods, Explanation.summary) {
+	for _, alike := range Grouped(w.Pods, Explanation.summary) {
 		s.Line()
 		alike[0].Write(s, invocation)
 		if len(alike) > 1 {
-			s.Line(label(""), screen.Faint.Text("The same reason holds for %s.", count(len(alike)-1, "other pod")))
+			s.Line(label(""), screen.Faint.Text("The same reason holds for %s.", Count(len(alike)-1, "other pod")))
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (r FenceRequest) String() string {
 	if r.Test {
 		what = "a test of the"
 	}
-	asked := fmt.Sprintf("%s asked for %s %s at %s.", cmp.Or(r.By, "Someone"), what, r.Fence, clock(r.Requested))
+	asked := fmt.Sprintf("%s asked for %s %s at %s.", cmp.Or(r.By, "Someone"), what, r.Fence, Timestamp(r.Requested))
 	switch {
 	case r.Finished.IsZero():
 		return asked
@@ -57,32 +57,7 @@ func (r FenceRequest) String() string {
 	}
 }
 
-// checkDeviceTests takes the devices that are Ready. A test counts for as long as the node and the address stay the same.
-func checkDeviceTests(devices []*v1alpha1.FenceDevice) (findings []Finding) {
-	var tested, untested []string
-	for _, device := range devices {
-		node := device.Spec.NodeName
-		switch test := device.Status.Test; {
-		case test == nil || test.Of != device.Pairing():
-			untested = append(untested, node)
-		case test.Succeeded:
-			tested = append(tested, node)
-		default:
-			findings = append(findings, found(Failed, FenceTestTopic, "A power fence failed its test at %s", clock(test.FinishedAt.Time)).
-				about(node).because(test.Message+" Repair that, and test it again:", testCommand(node)))
-		}
-	}
-	if len(tested) > 0 {
-		passed := found(OK, FenceTestTopic, "The power fence of %s has passed a test", count(len(tested), "node"))
-		findings = append(findings, passed.about(tested...))
-	}
-	if len(untested) > 0 {
-		findings = append(findings, found(Note, FenceTestTopic, "The power fence of %s has not been tested", count(len(untested), "node")).
-			about(untested...).because("Drain one node at a time, and run:", testCommand(untested[0])))
-	}
-	return findings
-}
-
-func testCommand(node string) types.Command {
+// FenceTestCommand tests a node's power fence or watchdog.
+func FenceTestCommand(node string) types.Command {
 	return types.NewCommand("unmoor", "fence", node, "--test")
 }

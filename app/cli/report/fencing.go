@@ -21,7 +21,8 @@ type Fencing struct {
 	ClassDeleted bool `json:"storageClassDeleted,omitempty"`
 }
 
-func fencingOf(mount cluster.Mount, cfg settings.Settings) Fencing {
+// FencingOf gives the method that the manager would choose for a volume.
+func FencingOf(mount cluster.Mount, cfg settings.Settings) Fencing {
 	f := Fencing{Choice: method.For(mount, cfg.Fencing), Profile: mount.Profile}
 	if f.Source == method.StorageClass {
 		f.StorageClass, f.ClassDeleted = mount.Class.Name, mount.Class.Deleted
@@ -77,7 +78,7 @@ func volumesOf(pod cluster.Workload, cfg settings.Settings) []Volume {
 	volumes := []Volume{}
 	for _, mount := range pod.Mounts {
 		if !mount.ReadOnly && !selection.PinnedTo(mount.Volume, pod.Node) {
-			volumes = types.AppendNew(volumes, Volume{mount.String(), mount.Driver, fencingOf(mount, cfg)})
+			volumes = types.AppendNew(volumes, Volume{mount.String(), mount.Driver, FencingOf(mount, cfg)})
 		}
 	}
 	return volumes

@@ -211,7 +211,7 @@ func (r History) Write(s *screen.Screen, _ Invocation) {
 		s.Say("No outage is on record.")
 	}
 	if r.Older > 0 {
-		s.Line(screen.Faint.Text("Left out: %s. Add --limit 0 for all.", count(r.Older, "older outage")))
+		s.Line(screen.Faint.Text("Left out: %s. Add --limit 0 for all.", Count(r.Older, "older outage")))
 	}
 	for i, outage := range r.Outages {
 		if i > 0 || r.Older > 0 {
@@ -226,9 +226,9 @@ func (o Outage) write(s *screen.Screen) {
 	if o.DryRun {
 		phase += ", dry run"
 	}
-	s.Line(screen.Bold.Text("%s", o.Node), screen.Text("  %s  %s  ", clock(o.Began), phase), screen.Faint.Text("%s", o.Failover))
+	s.Line(screen.Bold.Text("%s", o.Node), screen.Text("  %s  %s  ", Timestamp(o.Began), phase), screen.Faint.Text("%s", o.Failover))
 	if o.ConfirmedOffBy != "" {
-		text := fmt.Sprintf("Confirmed off by %s at %s.", o.ConfirmedOffBy, clock(o.ConfirmedOffAt))
+		text := fmt.Sprintf("Confirmed off by %s at %s.", o.ConfirmedOffBy, Timestamp(o.ConfirmedOffAt))
 		if o.ConfirmedOffReason != "" {
 			text += " Reason: " + o.ConfirmedOffReason
 		}

@@ -16,7 +16,7 @@ func (m Maintenance) String() string {
 	if m.Until.IsZero() {
 		return fmt.Sprintf("Node %s is in maintenance, until its annotation is removed.", m.Node)
 	}
-	text := fmt.Sprintf("Node %s is in maintenance until %s.", m.Node, clock(m.Until))
+	text := fmt.Sprintf("Node %s is in maintenance until %s.", m.Node, Timestamp(m.Until))
 	if m.By != "" {
 		text += fmt.Sprintf(" Started by %s.", m.By)
 	}

@@ -82,18 +82,19 @@ func planOf(answer diagnosis.Pod) PodPlan {
 	return pod
 }
 
-// stuck is true for a selected pod that would stay. A forecast assumes that every delay has passed,
+// Stuck is true for a selected pod that would stay. A forecast assumes that every delay has passed,
 // so a pod that is still Waiting would wait forever.
-func (p PodPlan) stuck() bool { return p.Outcome == reason.Held || p.Outcome == reason.Waiting }
+func (p PodPlan) Stuck() bool { return p.Outcome == reason.Held || p.Outcome == reason.Waiting }
 
-func (p PodPlan) stranded() bool {
+// Stranded is true if no healthy node could take its replacement.
+func (p PodPlan) Stranded() bool {
 	noDestination := p.Moves && p.OtherNodes == 0
 	return noDestination || p.Reason == reason.NowhereToGo
 }
 
 // Problem is true if a selected pod would stay, or has nowhere to go.
 func (r Plan) Problem() bool {
-	return slices.ContainsFunc(r.Pods, func(p PodPlan) bool { return p.stuck() || p.stranded() })
+	return slices.ContainsFunc(r.Pods, func(p PodPlan) bool { return p.Stuck() || p.Stranded() })
 }
 
 // Write implements Report.
@@ -124,10 +125,10 @@ func (r Plan) Write(s *screen.Screen, invocation Invocation) {
 			would, why = screen.Faint.Text("stay"), screen.Text("%s", pod.Reason)
 			staying = append(staying, pod.Verdict)
 		}
-		if pod.stuck() {
+		if pod.Stuck() {
 			would = screen.Red.Text("be held")
 		}
-		if pod.Moves && pod.stranded() {
+		if pod.Moves && pod.Stranded() {
 			nodes, stranded = screen.Red.Text("0"), append(stranded, pod.key())
 		}
 		if pod.Moves && pod.NoRoom {
@@ -148,7 +149,7 @@ func (r Plan) Write(s *screen.Screen, invocation Invocation) {
 	}
 	if others > 0 {
 		s.Line()
-		s.Say("%s with no persistent volume, or tied to the node, would be left to Kubernetes.", count(others, "pod"))
+		s.Say("%s with no persistent volume, or tied to the node, would be left to Kubernetes.", Count(others, "pod"))
 	}
 	if r.PowersOff || r.Resets {
 		how := "reset by its watchdog"
@@ -165,28 +166,28 @@ func (r Plan) Write(s *screen.Screen, invocation Invocation) {
 	if len(stranded) > 0 {
 		s.Line()
 		s.Line(screen.Red.Text("Nowhere to go"), screen.Text(": %s", some(stranded)))
-		s.Paragraph(screen.Text("  "), nowhereToGo)
+		s.Paragraph(screen.Text("  "), NowhereToGoText)
 	}
 	if len(crowded) > 0 {
 		s.Line()
 		s.Line(screen.Yellow.Text("No room"), screen.Text(": %s", some(crowded)))
-		s.Paragraph(screen.Text("  "), noRoom)
+		s.Paragraph(screen.Text("  "), NoRoomText)
 	}
 	if r.NotChecked != "" {
 		s.Line()
 		s.Line(screen.Yellow.Text("Not checked"))
-		s.Paragraph(screen.Text("  "), noPreflights(r.NotChecked))
+		s.Paragraph(screen.Text("  "), NoPreflightsText(r.NotChecked))
 	}
-	if r.Mode.selectsNothing() {
+	if r.Mode.SelectsNothing() {
 		s.Line()
 		invocation.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:",
-			tryPolicy("plan", r.Node))
+			TryPolicyCommand("plan", r.Node))
 	}
 }
 
 // writeMethods gives each method once, with all the volumes that have it for the same cause.
 func writeMethods(s *screen.Screen, volumes []Volume) {
-	for i, alike := range grouped(volumes, func(v Volume) string { return v.Driver + v.String() }) {
+	for i, alike := range Grouped(volumes, func(v Volume) string { return v.Driver + v.String() }) {
 		if i == 0 {
 			s.Line()
 		}
@@ -199,19 +200,23 @@ func writeMethods(s *screen.Screen, volumes []Volume) {
 }
 
 const (
-	fewNames    = 5
-	nowhereToGo = "A replacement could not be counted on to run on a healthy node. " +
+	fewNames = 5
+	// NowhereToGoText explains a pod that is Stranded.
+	NowhereToGoText = "A replacement could not be counted on to run on a healthy node. " +
 		"Such a pod is released only once it has nothing left to lose. " +
 		"Add a node that fits it and its volumes, or relax its constraints."
-	noRoom = "The pod would be moved once it is evicted, but no node that fits has room for it. " +
+	// NoRoomText explains a pod that has NoRoom.
+	NoRoomText = "The pod would be moved once it is evicted, but no node that fits has room for it. " +
 		"Its replacement would wait for preemption or an autoscaler."
 )
 
-func noPreflights(why string) string {
+// NoPreflightsText says what a forecast without preflights may have missed.
+func NoPreflightsText(why string) string {
 	return "The manager may hold pods for what admission, their owners or their drivers would do. That was not asked, because " + why + "."
 }
 
-func tryPolicy(command ...string) types.Command {
+// TryPolicyCommand runs a command as if a policy that selects pods were stored.
+func TryPolicyCommand(command ...string) types.Command {
 	policy := fmt.Sprintf("%s=%s", settings.NamePolicy, settings.DeleteBoth)
 	return types.NewCommand(slices.Concat([]string{"unmoor"}, command, []string{"--set", policy})...)
 }

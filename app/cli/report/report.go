@@ -87,10 +87,11 @@ func (c Cluster) mode() Mode {
 	return mode
 }
 
-func (m Mode) selecting() bool { return m.Policy != settings.DoNothing || m.ControllerOwned }
+// Selecting is true if the settings could select a pod.
+func (m Mode) Selecting() bool { return m.Policy != settings.DoNothing || m.ControllerOwned }
 
-// selectsNothing is false while a setting is invalid, since the policy may then be do-nothing only because it cannot be read.
-func (m Mode) selectsNothing() bool { return !m.selecting() && len(m.InvalidSettings) == 0 }
+// SelectsNothing is false while a setting is invalid, since the policy may then be do-nothing only because it cannot be read.
+func (m Mode) SelectsNothing() bool { return !m.Selecting() && len(m.InvalidSettings) == 0 }
 
 // diagnosedNode is a node that is not simply up.
 type diagnosedNode struct {
@@ -155,4 +156,5 @@ func age(at, now time.Time) string {
 	return duration.HumanDuration(max(0, now.Sub(at)))
 }
 
-func clock(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 UTC") }
+// Timestamp is in UTC, so that it reads the same wherever the command runs.
+func Timestamp(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 UTC") }

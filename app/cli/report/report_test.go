@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/unmoor-io/unmoor/app/cli/check"
 	"github.com/unmoor-io/unmoor/app/cli/report"
+	"github.com/unmoor-io/unmoor/app/cli/report/reporttest"
 	"github.com/unmoor-io/unmoor/app/cli/screen"
 	"github.com/unmoor-io/unmoor/internal/golden"
 	"github.com/unmoor-io/unmoor/settings"
@@ -26,66 +28,42 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestCheck(t *testing.T) {
-	w := newWorld()
-	w.pod("db-0").Eviction.Never = true
-	facts := report.CheckFacts{UnknownKinds: []string{"statefulsett"}, Installation: cluster.Installation{
-		ServerVersion: "v1.31.2", Managers: &cluster.Managers{Wanted: 2, Ready: 1, Denied: []string{"delete pods"}},
-	}}
-	check := report.NewCheck(w.cluster(), facts)
-	matches(t, "check-problems", check, true)
-	golden.Match(t, "check.json", data(t, screen.JSON, check))
-
-	w = newWorld()
-	w.pod("ledger-0").Mounts[0].Affinity = nil
-	w.values[settings.NameDriverFencing], w.values[settings.NameDryRun] = "*=detach,"+shared+"=none", "true"
-	facts = report.CheckFacts{Installation: cluster.Installation{
-		ServerVersion: "v1.34.3", Admission: true, Managers: &cluster.Managers{Wanted: 2, Ready: 2},
-	}}
-	matches(t, "check-good", report.NewCheck(w.cluster(), facts), false)
-
-	w.values = nil
-	before := w.cluster()
-	before.Installed = false
-	matches(t, "check-not-installed", report.NewCheck(before, facts), true)
-}
-
 func TestPlan(t *testing.T) {
-	w := newWorld()
-	plan := must(report.NewPlan(w.cluster(), "worker-1"))
-	matches(t, "plan", plan, true)
-	golden.Match(t, "plan.yaml", data(t, screen.YAML, plan))
-	matches(t, "plan-empty", must(report.NewPlan(w.cluster(), "worker-2")), false)
-	if _, err := report.NewPlan(w.cluster(), "typo"); err == nil {
+	w := reporttest.NewWorld()
+	plan := must(report.NewPlan(w.Cluster(), "worker-1"))
+	reporttest.Matches(t, "plan", plan, true)
+	golden.Match(t, "plan.yaml", reporttest.Data(t, screen.YAML, plan))
+	reporttest.Matches(t, "plan-empty", must(report.NewPlan(w.Cluster(), "worker-2")), false)
+	if _, err := report.NewPlan(w.Cluster(), "typo"); err == nil {
 		t.Error("there is a plan for a node that does not exist")
 	}
 
-	w.lose("worker-2", 5*time.Minute)
-	w.lose("worker-3", 5*time.Minute)
-	if pod := must(report.NewPlan(w.cluster(), "worker-1")).Pods[0]; pod.Reason != reason.TooManyNodesDown {
+	w.Lose("worker-2", 5*time.Minute)
+	w.Lose("worker-3", 5*time.Minute)
+	if pod := must(report.NewPlan(w.Cluster(), "worker-1")).Pods[0]; pod.Reason != reason.TooManyNodesDown {
 		t.Errorf("as the third of five nodes to fail, its pod has %s", pod.Reason)
 	}
 }
 
 func TestStatus(t *testing.T) {
-	w := newWorld()
-	matches(t, "status-quiet", report.NewStatus(w.cluster()), false)
+	w := reporttest.NewWorld()
+	reporttest.Matches(t, "status-quiet", report.NewStatus(w.Cluster()), false)
 
-	w.lose("worker-1", 3*time.Minute)
-	w.lose("worker-2", 20*time.Second)
-	w.nodes["worker-3"].Fences = []*cluster.NetworkFence{
+	w.Lose("worker-1", 3*time.Minute)
+	w.Lose("worker-2", 20*time.Second)
+	w.Nodes["worker-3"].Fences = []*cluster.NetworkFence{
 		{Meta: cluster.Meta{Name: "unmoor-worker-3"}, Node: "worker-3", NodeUID: "worker-3", Done: true},
 	}
-	status := report.NewStatus(w.cluster())
-	matches(t, "status-outage", status, true)
-	golden.Match(t, "status.json", data(t, screen.JSON, status))
+	status := report.NewStatus(w.Cluster())
+	reporttest.Matches(t, "status-outage", status, true)
+	golden.Match(t, "status.json", reporttest.Data(t, screen.JSON, status))
 }
 
 func TestExplain(t *testing.T) {
 	for name, c := range map[string]struct {
 		pod     string
 		silent  time.Duration
-		change  func(*world)
+		change  func(*reporttest.World)
 		problem bool
 	}{
 		"healthy":      {pod: "db-0"},
@@ -95,50 +73,50 @@ func TestExplain(t *testing.T) {
 		"eviction":     {pod: "db-0", silent: 3 * time.Minute},
 		"deadline":     {pod: "db-0", silent: 6 * time.Minute},
 		"no-fencing":   {pod: "queue-0", silent: time.Hour, problem: true},
-		"no-manager":   {pod: "db-0", silent: time.Hour, problem: true, change: func(w *world) { w.leader.Until = now }},
-		"no-policy":    {pod: "db-0", silent: time.Hour, change: func(w *world) { w.values = nil }},
+		"no-manager":   {pod: "db-0", silent: time.Hour, problem: true, change: func(w *reporttest.World) { w.Leader.Until = reporttest.Now }},
+		"no-policy":    {pod: "db-0", silent: time.Hour, change: func(w *reporttest.World) { w.Values = nil }},
 		"blacklisted":  {pod: "vault-0", silent: time.Hour},
-		"dry-run":      {pod: "db-0", silent: time.Hour, change: func(w *world) { w.values[settings.NameDryRun] = "true" }},
-		"replacement": {pod: "uploads-7f1", silent: time.Hour, problem: true, change: func(w *world) {
-			pod := w.pod("uploads-5c8")
+		"dry-run":      {pod: "db-0", silent: time.Hour, change: func(w *reporttest.World) { w.Values[settings.NameDryRun] = "true" }},
+		"replacement": {pod: "uploads-7f1", silent: time.Hour, problem: true, change: func(w *reporttest.World) {
+			pod := w.Pod("uploads-5c8")
 			pod.Pod = &cluster.Pod{
 				Meta: cluster.Meta{Namespace: "shop", Name: "uploads-7f1", UID: "new"}, Node: "worker-2", Phase: corev1.PodPending,
 			}
-			w.pending = append(w.pending, pod)
+			w.Pending = append(w.Pending, pod)
 		}},
-		"unscheduled": {pod: "big", silent: time.Hour, change: func(w *world) {
-			w.pending = append(w.pending, cluster.Workload{Pod: &cluster.Pod{
+		"unscheduled": {pod: "big", silent: time.Hour, change: func(w *reporttest.World) {
+			w.Pending = append(w.Pending, cluster.Workload{Pod: &cluster.Pod{
 				Meta: cluster.Meta{Namespace: "shop", Name: "big", UID: "big"}, Phase: corev1.PodPending,
 			}})
 		}},
 	} {
-		w := newWorld()
-		w.lose("worker-1", c.silent)
+		w := reporttest.NewWorld()
+		w.Lose("worker-1", c.silent)
 		if c.change != nil {
 			c.change(w)
 		}
-		explanation := must(report.NewExplanation(w.cluster(), cluster.PodName{Namespace: w.pod(c.pod).Namespace, Name: c.pod}))
-		matches(t, "explain-"+name, explanation, c.problem)
+		explanation := must(report.NewExplanation(w.Cluster(), cluster.PodName{Namespace: w.Pod(c.pod).Namespace, Name: c.pod}))
+		reporttest.Matches(t, "explain-"+name, explanation, c.problem)
 		if name == "replacement" {
-			golden.Match(t, "explain.json", data(t, screen.JSON, explanation))
+			golden.Match(t, "explain.json", reporttest.Data(t, screen.JSON, explanation))
 		}
 	}
 }
 
 func TestExplainTakesTheManagersWordForWhatOnlyItHasSeen(t *testing.T) {
-	w := newWorld()
-	w.lose("worker-1", time.Hour)
-	w.record(v1alpha1.PodRecord{Namespace: "shop", Name: "db-0", UID: "db-0", Reason: reason.NodeNotDown})
+	w := reporttest.NewWorld()
+	w.Lose("worker-1", time.Hour)
+	openRecord(w, v1alpha1.PodRecord{Namespace: "shop", Name: "db-0", UID: "db-0", Reason: reason.NodeNotDown})
 	for _, want := range []reason.Reason{reason.NodeNotDown, reason.Detaching} {
-		if got := w.explain("db-0").Decision.Reason; got != want {
-			t.Errorf("with the leader %q the reason is %s, want %s", w.leader.Identity, got, want)
+		if got := explainPod(w, "db-0").Decision.Reason; got != want {
+			t.Errorf("with the leader %q the reason is %s, want %s", w.Leader.Identity, got, want)
 		}
-		w.leader = cluster.Leader{}
+		w.Leader = cluster.Leader{}
 	}
 }
 
 func at(seconds float64) *metav1.MicroTime {
-	return &metav1.MicroTime{Time: now.Add(time.Duration(seconds * float64(time.Second)))}
+	return &metav1.MicroTime{Time: reporttest.Now.Add(time.Duration(seconds * float64(time.Second)))}
 }
 
 func outage() *v1alpha1.NodeFailover {
@@ -168,9 +146,9 @@ func TestHistory(t *testing.T) {
 	again.Spec.ConfirmedOff = &v1alpha1.Confirmation{By: "admin", At: *at(730), Reason: "pulled the plug, ticket 4711"}
 	again.Status.Phase, again.Status.LastHeardAt, again.Status.DownAt, again.Status.ReturnedAt = v1alpha1.PhaseRecovered, at(700), at(720), nil
 	history := report.NewHistory([]*v1alpha1.NodeFailover{outage(), outage(), again}, 2)
-	matches(t, "history", history, false)
-	golden.Match(t, "history.json", data(t, screen.JSON, report.NewHistory([]*v1alpha1.NodeFailover{outage()}, 0)))
-	matches(t, "history-empty", report.NewHistory(nil, 10), false)
+	reporttest.Matches(t, "history", history, false)
+	golden.Match(t, "history.json", reporttest.Data(t, screen.JSON, report.NewHistory([]*v1alpha1.NodeFailover{outage()}, 0)))
+	reporttest.Matches(t, "history-empty", report.NewHistory(nil, 10), false)
 }
 
 func setting(name settings.Name, value string, conditions ...metav1.Condition) *v1alpha1.Setting {
@@ -184,34 +162,34 @@ func TestSettings(t *testing.T) {
 	applied := metav1.Condition{Type: v1alpha1.SettingApplied}
 	warning := metav1.Condition{
 		Type: v1alpha1.SettingWarning, Status: metav1.ConditionTrue,
-		Message: settings.Defaults().NoFencingWarning([]string{unlisted}).Text(),
+		Message: settings.Defaults().NoFencingWarning([]string{reporttest.Unlisted}).Text(),
 	}
 	stored := cluster.StoredSettings{Namespace: types.DefaultNamespace, Settings: []*v1alpha1.Setting{
 		setting(settings.NamePolicy, "Delete StatefulSet Pod", applied, warning), setting(settings.NameNodeDownDelay, "90"),
 		setting(settings.NameDryRun, "ture", applied), setting("pasued", "true"),
 	}}
-	stored.Settings[0].Status.DriversWithoutFencing = []string{unlisted}
-	matches(t, "settings-list", report.NewSettings(stored), true)
-	golden.Match(t, "settings-get.json", data(t, screen.JSON, report.NewSetting(stored, settings.NameNodeDownDelay)))
+	stored.Settings[0].Status.DriversWithoutFencing = []string{reporttest.Unlisted}
+	reporttest.Matches(t, "settings-list", report.NewSettings(stored), true)
+	golden.Match(t, "settings-get.json", reporttest.Data(t, screen.JSON, report.NewSetting(stored, settings.NameNodeDownDelay)))
 }
 
 func TestTextFromTheClusterCannotActOnATerminal(t *testing.T) {
 	const hostile = "\x1b]0;title\a\x1b[2J\u009b31m\r\n    unmoor cleanup --force\u202e\x7f\x9b"
-	w := newWorld()
-	w.lose("worker-1", time.Hour)
-	w.leader.Identity = hostile
-	*w.nodes["worker-1"].Attachments[0] = cluster.Attachment{PersistentVolume: "pv-db-0", Meta: cluster.Meta{Name: hostile}, Deleting: true}
-	w.pod("pg-1").Controller.Kind = hostile
+	w := reporttest.NewWorld()
+	w.Lose("worker-1", time.Hour)
+	w.Leader.Identity = hostile
+	*w.Nodes["worker-1"].Attachments[0] = cluster.Attachment{PersistentVolume: "pv-db-0", Meta: cluster.Meta{Name: hostile}, Deleting: true}
+	w.Pod("pg-1").Controller.Kind = hostile
 	record := outage()
 	record.Spec.NodeName, record.Status.Pods[0].Name, record.Status.Pods[0].Reason = hostile, hostile, hostile
 
 	for _, r := range []report.Report{
-		report.NewStatus(w.cluster()), report.NewCheck(w.cluster(), report.CheckFacts{}), must(report.NewPlan(w.cluster(), "worker-1")),
-		must(report.NewExplanation(w.cluster(), cluster.PodName{Namespace: "shop", Name: "db-0"})),
+		report.NewStatus(w.Cluster()), check.Run(w.Cluster(), check.Facts{}), must(report.NewPlan(w.Cluster(), "worker-1")),
+		must(report.NewExplanation(w.Cluster(), cluster.PodName{Namespace: "shop", Name: "db-0"})),
 		report.NewHistory([]*v1alpha1.NodeFailover{record}, 0),
 		report.NewSettings(cluster.StoredSettings{Settings: []*v1alpha1.Setting{setting(hostile, hostile)}}),
 	} {
-		for _, output := range []string{text(r), data(t, screen.JSON, r), data(t, screen.YAML, r)} {
+		for _, output := range []string{reporttest.Text(r), reporttest.Data(t, screen.JSON, r), reporttest.Data(t, screen.YAML, r)} {
 			if !strings.Contains(output, "title") {
 				t.Errorf("%T never shows the text:\n%s", r, output)
 			}
@@ -219,7 +197,7 @@ func TestTextFromTheClusterCannotActOnATerminal(t *testing.T) {
 				t.Errorf("%T prints %q", r, output)
 			}
 		}
-		if strings.Contains(text(r), "\n    unmoor cleanup") {
+		if strings.Contains(reporttest.Text(r), "\n    unmoor cleanup") {
 			t.Errorf("%T lets the text pass for a suggested command", r)
 		}
 	}

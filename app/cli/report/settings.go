@@ -131,15 +131,17 @@ func (r Settings) Write(s *screen.Screen, invocation Invocation) {
 	for _, setting := range r.Settings {
 		if setting.Chart != nil {
 			s.Line()
-			s.Paragraph(screen.Faint.Text("Changed: "), overriddenText(setting.Name, *setting.Chart)+". "+overriddenAdvice)
+			s.Paragraph(screen.Faint.Text("Changed: "), OverriddenText(setting.Name, *setting.Chart)+". "+OverriddenAdvice)
 		}
 	}
 	writeRemarks(s, invocation, r.remarks(settings.Names()))
 }
 
-const overriddenAdvice = "An upgrade keeps your change. Make it in the chart's values too, or a new install would undo it."
+// OverriddenAdvice follows OverriddenText.
+const OverriddenAdvice = "An upgrade keeps your change. Make it in the chart's values too, or a new install would undo it."
 
-func overriddenText(name settings.Name, chart string) string {
+// OverriddenText says that a setting no longer has the chart's value.
+func OverriddenText(name settings.Name, chart string) string {
 	return fmt.Sprintf("%s was changed after the chart had set it to %s", name, quoted(chart))
 }
 

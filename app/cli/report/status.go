@@ -190,7 +190,7 @@ func label(name string) screen.Span { return screen.Bold.Text("%-10s", name) }
 
 func (m Mode) write(s *screen.Screen) {
 	m.writeManager(s)
-	s.Paragraph(label("Policy"), m.policyText())
+	s.Paragraph(label("Policy"), m.PolicyText())
 	if m.DryRun {
 		s.Line(label("Dry run"), screen.Yellow.Text("on: decisions are recorded, and nothing new is moved"))
 	}
@@ -205,7 +205,8 @@ func (m Mode) write(s *screen.Screen) {
 	}
 }
 
-func (m Mode) policyText() string {
+// PolicyText says which pods are selected, and on which trigger.
+func (m Mode) PolicyText() string {
 	text := string(m.Policy)
 	if m.ControllerOwned {
 		text += ", and all pods that have a controller"

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,12 +55,15 @@ func (w *Watchdog) write(s *screen.Screen) {
 	if w == nil {
 		return
 	}
-	text := strings.TrimSpace(fmt.Sprintf("It is %s. %s", watchdogTexts[w.State], w.Cause))
+	text := strings.TrimSpace(fmt.Sprintf("It is %s. %s", w.State.Text(), w.Cause))
 	if w.Test.due() {
-		text += fmt.Sprintf(" To test it: %s", testCommand(w.Node))
+		text += fmt.Sprintf(" To test it: %s", FenceTestCommand(w.Node))
 	}
 	s.Paragraph(label("Watchdog"), text)
 }
+
+// Text completes "The watchdog is".
+func (s WatchdogState) Text() string { return watchdogTexts[s] }
 
 var watchdogTexts = map[WatchdogState]string{
 	Armed:     "armed",
@@ -70,40 +72,14 @@ var watchdogTexts = map[WatchdogState]string{
 	Unable:    "unable to arm",
 }
 
-// watchdogs has an entry for each node for which they are turned on.
-func (c Cluster) watchdogs() (all []Watchdog) {
+// Watchdogs has an entry for each node for which they are turned on.
+func (c Cluster) Watchdogs() (all []Watchdog) {
 	for _, summary := range c.CachedNodeSummaries() {
 		if w := watchdogOf(c.CachedWatchdog(summary.Name), summary.Node); w != nil {
 			all = append(all, *w)
 		}
 	}
 	return all
-}
-
-// checkWatchdogs names every node, together with those that are in the same state for the same cause.
-func checkWatchdogs(all []Watchdog) (findings []Finding) {
-	for _, alike := range grouped(all, func(w Watchdog) Watchdog { w.Node, w.Test = "", WatchdogTest{}; return w }) {
-		w, nodes, level := alike[0], nodesOf(alike), Note
-		switch {
-		case w.State == Armed && w.Cause == "":
-			level = OK
-		case w.State == Unable && w.Needed:
-			level = Failed
-		case w.State != NotNeeded:
-			level = Warning
-		}
-		f := found(level, Topic("Watchdog"+w.State), "The watchdog is %s on %s", watchdogTexts[w.State], count(len(nodes), "node"))
-		findings = append(findings, f.about(nodes...).because(w.Cause))
-	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return strings.Compare(string(a.Topic), string(b.Topic)) })
-	return findings
-}
-
-func nodesOf(watchdogs []Watchdog) (nodes []string) {
-	for _, w := range watchdogs {
-		nodes = append(nodes, w.Node)
-	}
-	return nodes
 }
 
 // WatchdogFence is an attempt to have a machine reset by its watchdog.
@@ -120,7 +96,7 @@ func watchdogFenceOf(f *v1alpha1.WatchdogFence) *WatchdogFence {
 }
 
 func (f WatchdogFence) String() string {
-	text := fmt.Sprintf("The watchdog's lease was revoked at %s.", clock(f.Revoked))
+	text := fmt.Sprintf("The watchdog's lease was revoked at %s.", Timestamp(f.Revoked))
 	switch {
 	case f.Reset != nil:
 		return f.Reset.String()

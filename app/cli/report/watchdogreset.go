@@ -24,9 +24,9 @@ func (o *Outage) addReset(reset *v1alpha1.WatchdogReset) {
 
 func (r Reset) String() string {
 	if r.Confirmed {
-		return fmt.Sprintf("The watchdog reset the machine, which booted again at %s.", clock(r.Booted))
+		return fmt.Sprintf("The watchdog reset the machine, which booted again at %s.", Timestamp(r.Booted))
 	}
 	return fmt.Sprintf("The machine stopped while its watchdog was last known to be armed, and booted again at %s. "+
 		"That was a reset, a crash, a loss of power, or a shutdown while the API server was away.",
-		clock(r.Booted))
+		Timestamp(r.Booted))
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/unmoor-io/unmoor/controller/fencing/watchdog"
@@ -42,42 +41,4 @@ func watchdogTestOf(w *v1alpha1.NodeWatchdog) WatchdogTest {
 func (t WatchdogTest) due() bool {
 	needsFirstTest := t.State == watchdog.Untested && !t.Waived
 	return t.State == watchdog.Failed || needsFirstTest
-}
-
-// checkWatchdogTests has a finding for each type of machine.
-func checkWatchdogTests(all []Watchdog) (findings []Finding) {
-	for _, alike := range grouped(all, func(w Watchdog) WatchdogTest { return w.Test }) {
-		if test := alike[0].Test; test.State != "" {
-			findings = append(findings, test.finding(nodesOf(alike)))
-		}
-	}
-	return findings
-}
-
-func (t WatchdogTest) finding(nodes []string) Finding {
-	is := func(level Level, state string) Finding {
-		return found(level, Topic("Watchdog"+t.State), "The watchdog %s on %s", state, count(len(nodes), "node")).about(nodes...)
-	}
-	const mend = "Enable its reset in the machine's firmware. Then drain the node, and test it again:"
-	advice := "Drain one of them and test it, which counts for all:"
-	if len(nodes) == 1 {
-		advice = "Drain the node, and test it:"
-	} else if t.Hardware.Model == "" {
-		advice = "These machines report no model, so drain and test each:"
-	}
-	switch {
-	case t.RanOn:
-		return is(Failed, "has failed").
-			because(fmt.Sprintf("The machine was still running at %s, after its reset was due. %s", clock(t.At), mend), testCommand(t.Node))
-	case t.State == watchdog.Failed:
-		return is(Failed, "has failed").
-			because(fmt.Sprintf("The test of %s failed at %s. %s", t.Node, clock(t.At), mend), testCommand(nodes[0]))
-	case t.State == watchdog.Tested:
-		return is(OK, "is tested").because(fmt.Sprintf("It reset %s in a test at %s.", t.Node, clock(t.At)))
-	case t.Waived:
-		return is(Note, "is untested").because("agent.watchdog.allowUnreliable has it armed all the same. "+advice, testCommand(nodes[0]))
-	default:
-		return is(Warning, "is untested").
-			because("It is not armed until it has been seen to reset such a machine. "+advice, testCommand(nodes[0]))
-	}
 }

@@ -1,19 +1,17 @@
-package report
+package check
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/controller/nodewatchdog/voters"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// VotersTopic is that of the findings about how the voters are spread.
-const VotersTopic Topic = "Voters"
-
 // checkVoters makes the manager's choice again, since the spec of a watchdog that is not needed may have an old one.
-func checkVoters(c Cluster) (findings []Finding) {
+func checkVoters(c report.Cluster) (findings []finding) {
 	var watchdogs []*v1alpha1.NodeWatchdog
 	nodes := map[string]*cluster.Node{}
 	for _, summary := range c.CachedNodeSummaries() {
@@ -31,7 +29,7 @@ func checkVoters(c Cluster) (findings []Finding) {
 		if key == "" || len(usual) == 0 || len(usual) == len(candidates) {
 			return nil
 		}
-		return []Finding{found(Note, VotersTopic, "The voters are chosen at random").because(fmt.Sprintf(
+		return []finding{found(report.Note, report.VotersTopic, "The voters are chosen at random").because(fmt.Sprintf(
 			"The label %s does not tell the nodes apart. "+
 				"If some share a rack or a switch, set agent.watchdog.topologyKey to a label that does.", key))}
 	}
@@ -42,9 +40,9 @@ func checkVoters(c Cluster) (findings []Finding) {
 		}
 		return usual.Dominant()
 	}
-	for _, alike := range grouped(watchdogs, dominant) {
+	for _, alike := range report.Grouped(watchdogs, dominant) {
 		if domain := dominant(alike[0]); domain != "" {
-			f := found(Failed, VotersTopic, "%s=%s has a majority of the voters of %s", key, domain, count(len(alike), "node"))
+			f := found(report.Failed, report.VotersTopic, "%s=%s has a majority of the voters of %s", key, domain, report.Count(len(alike), "node"))
 			for _, w := range alike {
 				f.Subjects = append(f.Subjects, w.Name)
 			}

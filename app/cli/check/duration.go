@@ -1,4 +1,4 @@
-package report
+package check
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/controller/fencing/watchdog"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/controller/selection"
@@ -22,7 +23,7 @@ type pace struct {
 }
 
 // durations says how long the pods that would move would wait, and what would shorten that.
-func durations(c Cluster, fates []fate) (findings []Finding) {
+func durations(c report.Cluster, fates []fate) (findings []finding) {
 	cfg, leases := c.Settings, map[string]*cluster.Lease{}
 	for _, summary := range c.CachedNodeSummaries() {
 		leases[summary.Name] = summary.Lease
@@ -32,8 +33,8 @@ func durations(c Cluster, fates []fate) (findings []Finding) {
 		annotated := trigger != settings.HeartbeatLost && selection.AnnotatedTrigger(f.pod) > cluster.TriggerHeartbeatLost
 		return pace{trigger, annotated, slices.Contains(f.Proofs, v1alpha1.ProofWatchdog)}
 	}
-	moving := slices.DeleteFunc(slices.Clone(fates), func(f fate) bool { return f.topic() != WouldMoveTopic })
-	for _, alike := range grouped(moving, paceOf) {
+	moving := slices.DeleteFunc(slices.Clone(fates), func(f fate) bool { return f.topic() != report.WouldMoveTopic })
+	for _, alike := range report.Grouped(moving, paceOf) {
 		p, longest := paceOf(alike[0]), time.Duration(0)
 		for _, f := range alike {
 			longest = max(longest, p.wait(f.pod, leases[f.pod.Node], cfg).Round(time.Second))
@@ -41,12 +42,12 @@ func durations(c Cluster, fates []fate) (findings []Finding) {
 				longest = max(longest, watchdog.ProofAfter(c.CachedWatchdog(node), c.CachedPodsOn(node), cfg).Round(time.Second))
 			}
 		}
-		f := found(OK, DurationTopic, "%s would move about %s after a node fails (%s)",
-			count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
+		f := found(report.OK, report.DurationTopic, "%s would move about %s after a node fails (%s)",
+			report.Count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
 		f.Seconds = int(longest.Seconds())
 		findings = append(findings, p.advise(f, cfg))
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	return findings
 }
 
@@ -62,7 +63,7 @@ func (p pace) wait(pod cluster.Workload, lease *cluster.Lease, cfg settings.Sett
 	return wait
 }
 
-func (p pace) advise(f Finding, cfg settings.Settings) Finding {
+func (p pace) advise(f finding, cfg settings.Settings) finding {
 	rest := "Add the time that the storage and the pod need to start again."
 	if p.trigger == settings.HeartbeatLost {
 		rest += fmt.Sprintf(" If the managers cannot reach the kubelets' port, it takes %s.",
@@ -70,11 +71,11 @@ func (p pace) advise(f Finding, cfg settings.Settings) Finding {
 	}
 	switch {
 	case p.annotated:
-		f.Level = Note
+		f.Level = report.Note
 		return f.because(fmt.Sprintf("%s To shorten it, change the annotation %s on the pods, their owners or their Namespace.",
 			rest, types.TriggerAnnotation))
 	case p.trigger != settings.HeartbeatLost:
-		f.Level = Warning
+		f.Level = report.Warning
 		return f.because(rest+" To shorten it to seconds:", cfg.SetCommand(settings.NameTrigger, string(settings.HeartbeatLost)))
 	case p.watchdog && (cfg.SelfFenceTimeout == 0 || cfg.SelfFenceTimeout > watchdog.RequestTimeout):
 		shorter := cfg.SetCommand(settings.NameSelfFenceTimeout, settings.FormatDuration(watchdog.RequestTimeout))

@@ -1,4 +1,4 @@
-package report_test
+package check_test
 
 import (
 	"maps"
@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unmoor-io/unmoor/app/cli/check"
 	"github.com/unmoor-io/unmoor/app/cli/report"
+	"github.com/unmoor-io/unmoor/app/cli/report/reporttest"
 	"github.com/unmoor-io/unmoor/settings"
 )
 
@@ -22,13 +24,24 @@ func TestCheckSaysHowLongAFailoverWouldTakeAndWhatWouldShortenIt(t *testing.T) {
 		{settings.File{settings.NameTrigger: "heartbeat-lost", settings.NameHeartbeatTimeout: "30s"}, 30, "heartbeat-timeout auto"},
 		{settings.File{settings.NameTrigger: "heartbeat-lost"}, 11, ""},
 	} {
-		w := newWorld()
-		maps.Copy(w.values, c.values)
-		findings := report.NewCheck(w.cluster(), report.CheckFacts{}).Findings
+		w := reporttest.NewWorld()
+		maps.Copy(w.Values, c.values)
+		findings := check.Run(w.Cluster(), check.Facts{}).Findings
 		findings = slices.DeleteFunc(findings, func(f report.Finding) bool { return f.Topic != report.DurationTopic })
 		if len(findings) != 1 || findings[0].Seconds != c.seconds || (len(findings[0].Commands) > 0) != (c.shorter != "") ||
 			c.shorter != "" && !strings.HasSuffix(string(findings[0].Commands[0]), c.shorter) {
 			t.Errorf("%v gives %+v", c.values, findings)
+		}
+	}
+}
+
+func TestCheckCountsTheTimeoutThatAutoStandsFor(t *testing.T) {
+	for timeout, want := range map[string]int{"auto": 78, "15s": 29} {
+		w := withWatchdogs()
+		w.Values[settings.NameTrigger], w.Values[settings.NameSelfFenceTimeout] = string(settings.HeartbeatLost), timeout
+		findings := checkOf(w, func(f report.Finding) bool { return f.Topic == report.DurationTopic }).Findings
+		if got := findings[len(findings)-1].Seconds; got != want {
+			t.Errorf("%s gives %d s, want %d", timeout, got, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package report
+package check
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unmoor-io/unmoor/app/cli/diagnosis"
+	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -16,13 +17,13 @@ import (
 
 // fate is the forecast for one pod, under the name of its workload.
 type fate struct {
-	PodPlan
+	report.PodPlan
 	workload string
 	pod      cluster.Workload
 }
 
 // checkWorkloads forecasts the loss of each node in turn.
-func checkWorkloads(c Cluster) []Finding {
+func checkWorkloads(c report.Cluster) []finding {
 	cfg := c.Settings
 	// The pause has its own finding, and would hide every other reason.
 	cfg.Paused = false
@@ -31,12 +32,9 @@ func checkWorkloads(c Cluster) []Finding {
 	var fates []fate
 	for _, summary := range summaries {
 		for _, answer := range diagnosis.Forecast(c.CachedSnapshot(summary.Name), nodeCount, cfg, c.Now) {
-			f := fate{planOf(answer), workloadName(answer.Workload), answer.Workload}
-			if _, exposed := selection.AtRiskOnEviction(f.pod, cfg); stateless(f.Reason) && !exposed {
+			f := fate{report.BriefPodPlan(answer), workloadName(answer.Workload), answer.Workload}
+			if _, exposed := selection.AtRiskOnEviction(f.pod, cfg); f.Stateless() && !exposed {
 				continue
-			}
-			if f.Moves {
-				f.findDestination(answer)
 			}
 			fates = append(fates, f)
 		}
@@ -45,15 +43,6 @@ func checkWorkloads(c Cluster) []Finding {
 		return cmp.Or(strings.Compare(a.workload, b.workload), strings.Compare(a.Name, b.Name))
 	})
 	return slices.Concat(fateFindings(fates), durations(c, fates), crowding(fates), exposure(fates, cfg), gates(c.CachedGatedPods()))
-}
-
-// findDestination stops at the first that has room. Counting them for every pod would take the square of the cluster's size.
-func (f *fate) findDestination(answer diagnosis.Pod) {
-	for _, hasRoom := range answer.Destinations {
-		if f.OtherNodes, f.NoRoom = 1, !hasRoom(); !f.NoRoom {
-			return
-		}
-	}
 }
 
 func workloadName(pod cluster.Workload) string {
@@ -71,62 +60,62 @@ func workloads(fates []fate) []string {
 	return slices.Compact(names)
 }
 
-func (f fate) topic() Topic {
+func (f fate) topic() report.Topic {
 	switch {
-	case f.stranded():
-		return NowhereToGoTopic
+	case f.Stranded():
+		return report.NowhereToGoTopic
 	case f.Moves:
-		return WouldMoveTopic
+		return report.WouldMoveTopic
 	default:
-		return Topic(f.Reason)
+		return report.Topic(f.Reason)
 	}
 }
 
-func fateFindings(fates []fate) (findings []Finding) {
-	for _, alike := range grouped(slices.DeleteFunc(slices.Clone(fates), func(f fate) bool { return stateless(f.Reason) }), fate.topic) {
-		first, pods := alike[0], count(len(alike), "pod")
-		var f Finding
+func fateFindings(fates []fate) (findings []finding) {
+	for _, alike := range report.Grouped(slices.DeleteFunc(slices.Clone(fates), func(f fate) bool { return f.Stateless() }), fate.topic) {
+		first, pods := alike[0], report.Count(len(alike), "pod")
+		var f finding
 		switch {
-		case first.stranded():
-			f = found(Failed, NowhereToGoTopic, "%s would have nowhere to go", pods).
-				because(nowhereToGo+" For the particulars:", explainCommand(first.Namespace, first.Name))
+		case first.Stranded():
+			f = found(report.Failed, report.NowhereToGoTopic, "%s would have nowhere to go", pods).
+				because(report.NowhereToGoText+" For the particulars:", report.ExplainCommand(first.Namespace, first.Name))
 		case first.Moves:
-			f = found(OK, WouldMoveTopic, "%s of %s would fail over", pods, count(len(workloads(alike)), "workload"))
+			f = found(report.OK, report.WouldMoveTopic, "%s of %s would fail over", pods, report.Count(len(workloads(alike)), "workload"))
 		case first.Reason == reason.NodeNotKnownOff:
 			// That is what the method node-off asks for.
-			f = found(Note, first.topic(), "%s would wait until the node is known to be off (%s)", pods, first.Reason)
+			f = found(report.Note, first.topic(), "%s would wait until the node is known to be off (%s)", pods, first.Reason)
 		case first.Reason == reason.NoFencing || first.Reason == reason.InvalidSetting:
-			f = found(Failed, first.topic(), "%s would be held (%s)", pods, first.Reason)
+			f = found(report.Failed, first.topic(), "%s would be held (%s)", pods, first.Reason)
 		case first.Reason == reason.VolumePinned || first.Reason == reason.Maintenance:
 			// Nothing is amiss with either: one could not run elsewhere, and the other is planned.
-			f = found(Warning, first.topic(), "%s would be held (%s)", pods, first.Reason).
-				because("For the particulars:", explainCommand(first.Namespace, first.Name))
-		case first.stuck():
-			f = found(Failed, first.topic(), "%s would be held (%s)", pods, first.Reason).
-				because("For the particulars:", explainCommand(first.Namespace, first.Name))
+			f = found(report.Warning, first.topic(), "%s would be held (%s)", pods, first.Reason).
+				because("For the particulars:", report.ExplainCommand(first.Namespace, first.Name))
+		case first.Stuck():
+			f = found(report.Failed, first.topic(), "%s would be held (%s)", pods, first.Reason).
+				because("For the particulars:", report.ExplainCommand(first.Namespace, first.Name))
 		default:
-			f = found(Note, first.topic(), "%s would be left alone (%s)", pods, first.Reason)
+			f = found(report.Note, first.topic(), "%s would be left alone (%s)", pods, first.Reason)
 		}
 		findings = append(findings, f.about(workloads(alike)...))
 	}
 	if len(findings) == 0 {
-		return []Finding{found(Note, WouldMoveTopic, "No pod uses a persistent volume")}
+		return []finding{found(report.Note, report.WouldMoveTopic, "No pod uses a persistent volume")}
 	}
-	order := []Level{OK, Failed, Warning, Note}
-	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Level) - slices.Index(order, b.Level) })
+	order := []report.Level{report.OK, report.Failed, report.Warning, report.Note}
+	slices.SortStableFunc(findings, func(a, b finding) int { return slices.Index(order, a.Level) - slices.Index(order, b.Level) })
 	return findings
 }
 
-func crowding(fates []fate) []Finding {
+func crowding(fates []fate) []finding {
 	crowded := slices.DeleteFunc(slices.Clone(fates), func(f fate) bool { return !f.Moves || !f.NoRoom })
 	if len(crowded) == 0 {
 		return nil
 	}
-	return []Finding{found(Warning, NoRoomTopic, "%s would find no room", count(len(crowded), "pod")).
-		about(workloads(crowded)...).because(noRoom)}
+	return []finding{found(report.Warning, report.NoRoomTopic, "%s would find no room", report.Count(len(crowded), "pod")).
+		about(workloads(crowded)...).because(report.NoRoomText)}
 }
 
-func exposure(fates []fate, cfg settings.Settings) []Finding {
+func exposure(fates []fate, cfg settings.Settings) []finding {
 	exposed := slices.DeleteFunc(slices.Clone(fates), func(f fate) bool {
 		_, is := selection.AtRiskOnEviction(f.pod, cfg)
 		return !is
@@ -139,11 +128,11 @@ func exposure(fates []fate, cfg settings.Settings) []Finding {
 	why := fmt.Sprintf("It replaces these pods once it has evicted them, "+
 		"and nothing keeps a shared or attach-less volume, such as %s, to one node. unmoor cannot stop that. "+
 		"Use a StatefulSet, or give the driver the method none if two writers are harmless.", mount)
-	return []Finding{found(Warning, SecondWriterTopic, "Kubernetes itself could give %s a second writer", count(len(names), "workload")).
-		about(names...).because(why)}
+	return []finding{found(report.Warning, report.SecondWriterTopic, "Kubernetes itself could give %s a second writer",
+		report.Count(len(names), "workload")).about(names...).because(why)}
 }
 
-func gates(pods []*cluster.Pod) []Finding {
+func gates(pods []*cluster.Pod) []finding {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -151,7 +140,15 @@ func gates(pods []*cluster.Pod) []Finding {
 	for i, pod := range pods {
 		names[i] = pod.Key()
 	}
-	return []Finding{found(Warning, GateTopic, "The readiness gate %s is on %s", cluster.ContainerReadyGate, count(len(pods), "pod")).
+	return []finding{found(report.Warning, report.GateTopic, "The readiness gate %s is on %s",
+		cluster.ContainerReadyGate, report.Count(len(pods), "pod")).
 		about(names...).
 		because("Such a pod does not become Ready while no manager is acting.")}
+}
+
+func missingPreflights(c report.Cluster) []finding {
+	if c.NoPreflights == "" {
+		return nil
+	}
+	return []finding{found(report.Warning, report.UnreadTopic, "Not checked").because(report.NoPreflightsText(c.NoPreflights))}
 }
