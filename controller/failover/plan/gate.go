@@ -27,7 +27,7 @@ func newGate(o *outage, groups []selection.Group) *gate {
 	return g
 }
 
-// judge blocks unless the member may take its next forced step.
+// judge blocks unless the member may take the next step of its phase.
 func (g *gate) judge(m selection.Member, group selection.Group) types.Verdict {
 	phase := phaseOnNode(g.Status, m, group)
 	if v := g.selected(m); v.Blocks() && (!phase.committed() || g.Config.GuardsUnknown()) {
@@ -39,7 +39,7 @@ func (g *gate) judge(m selection.Member, group selection.Group) types.Verdict {
 	case phaseFencing:
 		return unresolved(m)
 	case phaseStopping:
-		return g.leaveToKubelet(m, group)
+		return g.mayDeleteGracefully(m, group)
 	default:
 		return g.mayStart(m, group)
 	}

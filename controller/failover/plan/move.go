@@ -35,7 +35,11 @@ func (mv mover) advance(g selection.Group) {
 	verdicts := make([]types.Verdict, len(g))
 	for i, m := range g {
 		mv.onNode.Insert(m.RecordKey())
-		if verdicts[i] = mv.gate.judge(m, g); !verdicts[i].Blocks() && mv.gate.startsNodeFence(m) {
+		switch verdicts[i] = mv.gate.judge(m, g); {
+		case verdicts[i].Blocks():
+		case phaseOnNode(mv.Status, m, g) == phaseStopping:
+			verdicts[i] = mv.leaveToKubelet(m)
+		case mv.gate.startsNodeFence(m):
 			o := mv.gate.bystanderHold(mv.gate.onlyDryRun(g))
 			stopsMachine := o.Blocks() && !o.mustRun && mv.prover.RefuseNodeFences(o.Verdict)
 			// If the machine is stopped instead, the objection no longer applies. It still does if a network fence has begun and needs
@@ -43,9 +47,6 @@ func (mv mover) advance(g selection.Group) {
 			if !stopsMachine || mv.gate.startsNodeFence(m) {
 				verdicts[i] = o.Verdict
 			}
-		}
-		if verdicts[i].Reason == reason.DeletingGracefully && m.Deletion == nil {
-			mv.actions.DeleteGracefully = append(mv.actions.DeleteGracefully, m.Pod)
 		}
 	}
 	switch {

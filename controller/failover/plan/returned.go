@@ -10,9 +10,8 @@ import (
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
-// leaveToKubelet is for phaseStopping. The pod cannot go on without its volume, and a live kubelet is the
-// better judge of when it has stopped. So it always blocks, with DeletingGracefully once that is safe.
-func (g *gate) leaveToKubelet(m selection.Member, group selection.Group) types.Verdict {
+// mayDeleteGracefully is for phaseStopping.
+func (g *gate) mayDeleteGracefully(m selection.Member, group selection.Group) types.Verdict {
 	if v := g.oldMachineHold(m); v.Blocks() {
 		return v
 	}
@@ -25,6 +24,15 @@ func (g *gate) leaveToKubelet(m selection.Member, group selection.Group) types.V
 		if v := g.overlapHold(other); v.Blocks() {
 			return v
 		}
+	}
+	return types.Verdict{}
+}
+
+// leaveToKubelet is the step of phaseStopping. The pod cannot go on without its volume, and a live kubelet is the
+// better judge of when it has stopped. So the verdict always blocks, and nothing is forced.
+func (mv mover) leaveToKubelet(m selection.Member) types.Verdict {
+	if m.Deletion == nil {
+		mv.actions.DeleteGracefully = append(mv.actions.DeleteGracefully, m.Pod)
 	}
 	return types.NewVerdict(reason.DeletingGracefully,
 		"The node came back after a fence had begun, so its kubelet stops the pod and unmounts the volumes.")
