@@ -6,7 +6,6 @@ import (
 
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
-	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -24,7 +23,7 @@ func (p *Prover) escalated(volume *v1alpha1.VolumeRecord) bool {
 }
 
 // standIn improves on the assessment of a volume that has no proof of its own. Its own fence goes on meanwhile.
-func (p *Prover) standIn(volume *v1alpha1.VolumeRecord, own Assessment) Assessment {
+func (p *Prover) standIn(volume *v1alpha1.VolumeRecord, own Assessment, hasOwnFence bool) Assessment {
 	if p.outage.Health.Off {
 		return Assessment{Proof: p.outage.Health.OffProof()}
 	}
@@ -34,13 +33,17 @@ func (p *Prover) standIn(volume *v1alpha1.VolumeRecord, own Assessment) Assessme
 	}
 	// Start every OffFence that can start, since a device may accept a command and do nothing.
 	var started []Assessment
+	var obstacle types.Verdict
 	for _, fence := range p.OffFences {
-		switch a := fence.Assess(volume); {
-		case a.Request != nil:
+		if a := fence.Assess(volume); a.Request != nil {
 			started = append(started, a)
-		case a.Verdict.Blocks() && (own.Verdict.Reason == reason.NodeNotKnownOff || own.Verdict.Reason == reason.NoFencing):
-			own.Verdict = a.Verdict
+		} else {
+			obstacle = cmp.Or(obstacle, a.Verdict)
 		}
+	}
+	if !hasOwnFence {
+		// Only an OffFence could bring the proof, so what stands in its way is what an administrator needs to know.
+		own.Verdict = cmp.Or(obstacle, own.Verdict)
 	}
 	if len(started) == 0 {
 		return own

@@ -85,6 +85,8 @@ type Assessment struct {
 	Request func(step *Step, volume *v1alpha1.VolumeRecord)
 	// WholeNode is true if those writes start a fence that cuts off more than this volume.
 	WholeNode bool
+	// UnderWay is true if the volume's own fence has begun and is not stuck, so that its proof needs no further write.
+	UnderWay bool
 	// withoutStop is set if those writes stop the machine. It is the assessment as it would be without that.
 	withoutStop *Assessment
 }

@@ -52,7 +52,11 @@ func (o *Outage) Detach(step *Step, volume *v1alpha1.VolumeRecord) {
 
 // Detaching is the assessment of a volume whose proof is the end of its detach.
 func (o *Outage) Detaching(volume *v1alpha1.VolumeRecord) Assessment {
-	return Assessment{Request: o.Detach, Verdict: types.NewVerdict(reason.Detaching, "Waiting for %s to confirm the detach.", volume.Driver)}
+	a := o.Attachment(volume.Attachment)
+	return Assessment{
+		Request: o.Detach, UnderWay: a != nil && a.Deleting,
+		Verdict: types.NewVerdict(reason.Detaching, "Waiting for %s to confirm the detach.", volume.Driver),
+	}
 }
 
 // SetProof writes a proof, or with "" the lack of one, into a volume's entry.

@@ -96,7 +96,8 @@ func (p *Prover) ForEntry(volume *v1alpha1.VolumeRecord) Assessment {
 
 // byItsMethod judges a writable volume by its method, for which a machine that is off may stand in.
 func (p *Prover) byItsMethod(volume *v1alpha1.VolumeRecord, choice method.Choice) (a Assessment) {
-	switch fence := p.byMethod[choice.Method]; {
+	fence := p.byMethod[choice.Method]
+	switch {
 	case choice.Method == settings.None:
 		return Assessment{Proof: v1alpha1.ProofAccepted}
 	case fence != nil:
@@ -110,7 +111,7 @@ func (p *Prover) byItsMethod(volume *v1alpha1.VolumeRecord, choice method.Choice
 	// A volume whose class cannot be read may have a fence of its own, which would come first.
 	noFence := a.Request == nil && choice.Override != method.UnreadAnnotation
 	if a.Proof == "" && (noFence || p.escalated(volume)) {
-		return p.standIn(volume, a)
+		return p.standIn(volume, a, fence != nil)
 	}
 	return a
 }

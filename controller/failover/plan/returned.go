@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -48,7 +47,7 @@ func (g *gate) oldMachineHold(m selection.Member) types.Verdict {
 	for _, mount := range m.Mounts {
 		switch a := g.prover.ForMount(mount); {
 		case a.Proof != "":
-		case g.fenceUnderWay(mount, a):
+		case a.UnderWay:
 			return a.Verdict
 		default:
 			return types.NewVerdict(reason.NodeNotKnownOff,
@@ -71,7 +70,7 @@ func (g *gate) overlapHold(m selection.Member) types.Verdict {
 	for _, mount := range m.Mounts {
 		switch a := g.prover.ForMount(mount); {
 		case !selection.AllowsSecondWriter(mount, g.Config) || a.Proof != "":
-		case g.fenceUnderWay(mount, a):
+		case a.UnderWay:
 			return a.Verdict
 		default:
 			return types.NewVerdict(reason.ReplacementWouldOverlap,
@@ -81,13 +80,6 @@ func (g *gate) overlapHold(m selection.Member) types.Verdict {
 		}
 	}
 	return types.Verdict{}
-}
-
-func (g *gate) fenceUnderWay(mount cluster.Mount, a fencing.Assessment) bool {
-	detaching := a.Verdict.Reason == reason.Detaching && g.AttachmentOf(mount.Volume).Deleting
-	// WholeNode would mean that the fence has yet to start.
-	networkFenceStarted := a.Verdict.Reason == reason.Fencing && !a.WholeNode
-	return detaching || networkFenceStarted
 }
 
 // cannotHaveRestarted reports a pod that went down with its machine, and lacks a volume to start again.

@@ -101,8 +101,9 @@ func (f *fence) Assess(volume *v1alpha1.VolumeRecord) fencing.Assessment {
 	case !pending.Blocks():
 		return fencing.Assessment{Proof: v1alpha1.ProofNetworkFence}
 	default:
+		toCreate, stuck := slices.ContainsFunc(wanted, isNew), pending.Reason.Outcome() == reason.Held
 		return fencing.Assessment{
-			Verdict: pending, WholeNode: slices.ContainsFunc(wanted, isNew),
+			Verdict: pending, WholeNode: toCreate, UnderWay: !toCreate && !stuck,
 			Request: func(step *fencing.Step, volume *v1alpha1.VolumeRecord) { f.request(wanted, step, volume) },
 		}
 	}
