@@ -14,7 +14,25 @@ type Verdict struct {
 	Message string
 	// Remedy and Alternative say what would change the verdict. Either may be zero. The second's Text follows "Or".
 	Remedy, Alternative Remedy
+	// Awaits is what a decision branches on, since Reason is only a name for people. It is not stored.
+	Awaits Awaited
 }
+
+// Awaited is what would end a verdict. Many checks can block a pod at once, so only the verdict that
+// prevailed can tell which of them the pod waits for. It is zero where no decision needs to know.
+type Awaited uint8
+
+// What a verdict can await.
+const (
+	// PreflightAnswer is the API server's answer to the pod's preflight.
+	PreflightAnswer Awaited = iota + 1
+	// Eviction is the pod's turning Terminating.
+	Eviction
+	// NodeFenceStart is another pod's starting a fence of the whole node, which this one may not start.
+	NodeFenceStart
+	// OwnerRead is a read of an owner that could veto the pod, or opt it in.
+	OwnerRead
+)
 
 // Remedy is something that an administrator can do.
 type Remedy struct {
@@ -35,6 +53,12 @@ func (v Verdict) Suggest(remedy Remedy) Verdict {
 	} else {
 		v.Alternative = remedy
 	}
+	return v
+}
+
+// Until returns the verdict with what it awaits.
+func (v Verdict) Until(awaited Awaited) Verdict {
+	v.Awaits = awaited
 	return v
 }
 

@@ -128,7 +128,7 @@ func (p *Prover) fenceNotStarted(volume *v1alpha1.VolumeRecord) Assessment {
 	}
 	return Assessment{Verdict: p.outage.Unproven(reason.FenceNotStarted,
 		"Volume %s needs a fence that cuts off the whole node, and an annotation alone does not start one. Select the pod by %s or %s, or",
-		volume.Label(), settings.NamePolicy, settings.NameControllerOwned)}
+		volume.Label(), settings.NamePolicy, settings.NameControllerOwned).Until(types.NodeFenceStart)}
 }
 
 // NodeFenceOf returns the fence of the whole node that would take the volume away, or nil.

@@ -89,7 +89,7 @@ func (*Review) willAPIServerAllowRelease(m Member, _ Group) types.Verdict {
 		return types.Verdict{}
 	case p.Pending:
 		return types.NewVerdict(reason.WaitingForPreflight,
-			"Waiting for the API server to say whether the pod could be deleted and replaced.")
+			"Waiting for the API server to say whether the pod could be deleted and replaced.").Until(types.PreflightAnswer)
 	case p.Failure != "":
 		return types.NewVerdict(reason.PreflightFailed, "It is unknown whether the pod could be deleted and replaced: %q.", p.Failure)
 	case p.Refusal != "":

@@ -38,15 +38,15 @@ func unreadableOwner(pod cluster.Workload, cfg settings.Settings) types.Verdict 
 		return types.NewVerdict(reason.WatchBroken,
 			"The manager cannot watch %s, so it could miss a veto or misjudge a volume. Its log says why.", pod.BrokenWatch)
 	case pod.UnreadOwner != "" && pod.ForbiddenOwners == "":
-		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have the annotation, but %s.", pod.UnreadOwner)
+		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have the annotation, but %s.", pod.UnreadOwner).Until(types.OwnerRead)
 	case pod.UnreadOwner != "" && pod.AllowDeletion != cluster.AllowDeletionTrue && !pod.OwnerOptedIn:
 		return types.NewVerdict(reason.OwnerUnreadable, "An owner may have a veto, but %s. "+
 			"Add %s to the chart's value ownerKinds, or set %s to true on the pod or a nearer owner.",
-			pod.UnreadOwner, pod.ForbiddenOwners, types.AllowDeletionAnnotation)
+			pod.UnreadOwner, pod.ForbiddenOwners, types.AllowDeletionAnnotation).Until(types.OwnerRead)
 	case pod.ParentUnknown && len(cfg.ControllerBlacklist) > 0:
 		return types.NewVerdict(reason.OwnerUnreadable,
 			"%s %s cannot be read, so its own controller cannot be checked against %s. Restore it, or empty the blacklist.",
-			pod.Controller.Kind, pod.Controller.Name, settings.NameControllerBlacklist)
+			pod.Controller.Kind, pod.Controller.Name, settings.NameControllerBlacklist).Until(types.OwnerRead)
 	default:
 		return types.Verdict{}
 	}

@@ -46,33 +46,35 @@ func (g *gate) findBystander(dryRun bool) (found objection) {
 		for _, m := range group {
 			switch v := g.judgeBystander(m, group, dryRun); {
 			case !v.Blocks():
-			case v.Reason == reason.WaitingForPreflight:
+			case v.Awaits == types.PreflightAnswer:
 				found = objection{cmp.Or(found.Verdict, v), true}
 			default:
 				vetoed := g.Unproven(reason.FenceVetoed,
 					"Fencing the node would also cut off %s, which would not be moved (%s). Let it move, wait for its eviction, or",
 					group[victim].Key(), v.Reason)
-				found = objection{types.Worse(found.Verdict, vetoed), found.mustRun || g.mustRun(m, group, v.Reason)}
+				found = objection{types.Worse(found.Verdict, vetoed), found.mustRun || g.mustRun(m, group, v)}
 			}
 		}
 	}
 	return found
 }
 
-// mustRun works out objection.mustRun from the reason for which the bystander stays. The reason WaitingForEviction can hide a
-// hold that the eviction would end, so that hold is looked up here.
-func (g *gate) mustRun(m selection.Member, group selection.Group, stays reason.Reason) bool {
-	if stays.Outcome() != reason.Held && stays != reason.WaitingForEviction {
-		return stays.Unreadable()
+// mustRun works out objection.mustRun from the verdict by which the bystander stays.
+func (g *gate) mustRun(m selection.Member, group selection.Group, stays types.Verdict) bool {
+	switch {
+	case stays.Awaits == types.Eviction:
+		// That wait hides any hold which the eviction would end.
+		return g.harmHold(m, group).Reason.Outcome() == reason.Held
+	case stays.Reason.Outcome() == reason.Held:
+		return g.harmHold(m, group).Reason == stays.Reason || stays.Reason.Unreadable()
+	default:
+		return false
 	}
-	harm := g.harmHold(m, group).Reason
-	hidden := stays == reason.WaitingForEviction && harm.Outcome() == reason.Held
-	return stays == harm || hidden || stays.Unreadable()
 }
 
 func (g *gate) judgeBystander(m selection.Member, group selection.Group, dryRun bool) types.Verdict {
 	v := g.judge(m, group)
-	if v.Reason == reason.FenceNotStarted {
+	if v.Awaits == types.NodeFenceStart {
 		// This pod may not start the fence itself, but can move once another pod has started it.
 		v = cmp.Or(g.unprovable(m), g.dueAndHarmless(m, group))
 	}

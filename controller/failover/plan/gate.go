@@ -142,9 +142,9 @@ func (g *gate) awaitEviction(m selection.Member) types.Verdict {
 	}
 	if selection.AnnotatedTrigger(m.Workload) >= cluster.TriggerPodTerminating {
 		return types.NewVerdict(reason.WaitingForEviction, "%s The annotation %s, on it, an owner or its Namespace, has it wait for that.",
-			why, types.TriggerAnnotation)
+			why, types.TriggerAnnotation).Until(types.Eviction)
 	}
-	return types.Verdict{Reason: reason.WaitingForEviction, Message: why, Remedy: types.Remedy{
+	return types.Verdict{Reason: reason.WaitingForEviction, Awaits: types.Eviction, Message: why, Remedy: types.Remedy{
 		Text:    "To move pods without waiting for their eviction:",
 		Command: g.Config.SetCommand(settings.NameTrigger, string(settings.NodeNotReady)),
 	}}

@@ -34,7 +34,7 @@ func (g *gate) dueAndHarmless(m selection.Member, group selection.Group) types.V
 	if !due.Blocks() {
 		g.needPreflight(m.Workload)
 	}
-	if due.Reason == reason.WaitingForEviction && !m.Eviction.Never && g.review.HasDestination(m, group) {
+	if due.Awaits == types.Eviction && !m.Eviction.Never && g.review.HasDestination(m, group) {
 		m.Pod = new(*m.Pod)
 		m.Deletion = &cluster.Deletion{}
 	}

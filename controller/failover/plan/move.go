@@ -69,7 +69,7 @@ func (mv mover) hold(g selection.Group, verdicts []types.Verdict) {
 	vetoed := slices.ContainsFunc(verdicts, func(v types.Verdict) bool { return v.Reason.Outcome() == reason.Ignored })
 	// A group that is about to move keeps the room that was reserved for its replacements. That includes a pod that may not start
 	// a fence itself, since it moves once another pod starts one.
-	aboutToMove := verdicts[blocker].Reason == reason.WaitingForPreflight || verdicts[blocker].Reason == reason.FenceNotStarted
+	aboutToMove := verdicts[blocker].Awaits == types.PreflightAnswer || verdicts[blocker].Awaits == types.NodeFenceStart
 	over := mv.Health.Verdict().Reason.Outcome() == reason.Done
 	for i, m := range g {
 		if !aboutToMove && !mv.Status.CutOff(m.RecordKey()) {

@@ -14,7 +14,6 @@ import (
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
-	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -59,7 +58,7 @@ func FactsOf(pods []cluster.Workload, record *v1alpha1.NodeFailover, cfg setting
 	selected := func(pod cluster.Workload) bool {
 		// A pod whose owner is yet to be read may turn out to be.
 		v := selection.Select(pod, cfg)
-		return (pod.Live() || pod.Lingering()) && (!v.Blocks() || v.Reason == reason.OwnerUnreadable)
+		return (pod.Live() || pod.Lingering()) && (!v.Blocks() || v.Awaits == types.OwnerRead)
 	}
 	facts := nodehealth.DownNodeFacts{Selected: slices.ContainsFunc(pods, selected)}
 	if record != nil {
