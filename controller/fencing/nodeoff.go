@@ -71,10 +71,7 @@ func isSelected(pod cluster.Workload, cfg settings.Settings) answer {
 		return no
 	case !v.Blocks():
 		return yes
-	case v.Reason.Unreadable():
-		return unknown
-	case v.Reason == reason.NotSelected && cfg.Policy.TakesAnnotated() && selection.MayBeVetoed(pod, cfg).Reason.Unreadable():
-		// What could hide a veto could hide an opt-in too.
+	case v.Reason.Unreadable() || selection.OptInMayBeHidden(pod, cfg):
 		return unknown
 	default:
 		return no

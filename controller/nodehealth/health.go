@@ -147,6 +147,11 @@ func (h *Health) StillRenewing() bool {
 // OffOrLost reports a node that is not healthy, whatever its Ready condition still says.
 func (h *Health) OffOrLost() bool { return h.Off || h.status.NodeLost() }
 
+// Healthy reports that the same Node is Ready, and that nothing speaks against that.
+func (h *Health) Healthy() bool {
+	return h.snapshot.Node.IsReady() && !h.Replaced && !h.Down && !h.OffOrLost()
+}
+
 // LeaseJustDeleted reports a lost node whose Lease has only just been deleted, as happens when the Node is. The manager may
 // have missed a last renewal just before that, so nothing may be written.
 func (h *Health) LeaseJustDeleted() bool {
@@ -167,7 +172,7 @@ func (h *Health) Verdict() types.Verdict {
 			"The node's Lease has just been deleted, and may have taken a last renewal with it. The wait for one starts again.")
 	case h.Down:
 		return types.Verdict{}
-	case h.snapshot.Node.IsReady() && !h.OffOrLost():
+	case h.Healthy():
 		return types.NewVerdict(reason.NodeReturned, readyAgain)
 	case h.StillRenewing():
 		return types.NewVerdict(reason.NodeStillRenewing,

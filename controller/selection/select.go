@@ -17,22 +17,13 @@ import (
 // Select returns the zero Verdict if the administrator chose this pod for failover, and otherwise why not.
 // It knows nothing of nodes, time or proof.
 func Select(pod cluster.Workload, cfg settings.Settings) types.Verdict {
-	switch {
-	case pod.Mirror:
-		return types.NewVerdict(reason.MirrorPod, "A static pod cannot run on another node.")
-	case pod.ControllerKind() == cluster.KindDaemonSet:
-		return types.NewVerdict(reason.DaemonSetPod, "A DaemonSet's pod cannot run on another node.")
-	case !InScope(pod):
-		return types.NewVerdict(reason.NoPersistentVolume, "The pod uses no persistent volume.")
-	case cfg.GuardsUnknown():
-		return cfg.InvalidVerdict()
-	case pod.ControllerPod != nil:
+	if v := ineligible(pod, cfg); v.Blocks() {
+		return v
+	}
+	if pod.ControllerPod != nil {
 		above := *pod.ControllerPod
 		above.Helped = above.Helped || len(pod.Claims) > 0
 		return cmp.Or(MayBeVetoed(pod, cfg), ofControllerPod(pod, Select(above, cfg)))
-	case len(pod.Claims) == 0 && !pod.Helped && !SelectedByOwnAnnotation(pod, cfg):
-		return types.NewVerdict(reason.NoPersistentVolume,
-			"The pod uses no persistent volume, and its annotation counts only under a policy such as %s.", cfg.Policy.WithAnnotated())
 	}
 	if v := Veto(pod, cfg); v.Blocks() {
 		return v
@@ -44,6 +35,30 @@ func Select(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 		return notSelected(pod, cfg)
 	}
 	return unreadableOwner(pod, cfg)
+}
+
+// ineligible blocks a pod that no annotation on an owner or a Namespace could select.
+func ineligible(pod cluster.Workload, cfg settings.Settings) types.Verdict {
+	switch {
+	case pod.Mirror:
+		return types.NewVerdict(reason.MirrorPod, "A static pod cannot run on another node.")
+	case pod.ControllerKind() == cluster.KindDaemonSet:
+		return types.NewVerdict(reason.DaemonSetPod, "A DaemonSet's pod cannot run on another node.")
+	case !InScope(pod):
+		return types.NewVerdict(reason.NoPersistentVolume, "The pod uses no persistent volume.")
+	case cfg.GuardsUnknown():
+		return cfg.InvalidVerdict()
+	case pod.ControllerPod == nil && len(pod.Claims) == 0 && !pod.Helped && !SelectedByOwnAnnotation(pod, cfg):
+		return types.NewVerdict(reason.NoPersistentVolume,
+			"The pod uses no persistent volume, and its annotation counts only under a policy such as %s.", cfg.Policy.WithAnnotated())
+	default:
+		return types.Verdict{}
+	}
+}
+
+// OptInMayBeHidden reports whether something that cannot be read could select the pod. What could hide a veto could hide an opt-in too.
+func OptInMayBeHidden(pod cluster.Workload, cfg settings.Settings) bool {
+	return cfg.Policy.TakesAnnotated() && MayBeVetoed(pod, cfg).Reason.Unreadable() && !ineligible(pod, cfg).Blocks()
 }
 
 // ofControllerPod passes the verdict on a helper's controller on to the helper.

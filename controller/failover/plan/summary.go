@@ -72,7 +72,7 @@ func (d *decider) setConditions(t tally) {
 	s, node := d.Status, nodeSummary(d.outage)
 	if d.record.Spec.Request != nil {
 		d.setCondition(v1alpha1.FailoverRequested, d.record.RequestResult() == nil, requestSummary(d.record))
-		if s.DownAt == nil && node.Reason == reason.NodeReturned {
+		if s.DownAt == nil && d.Health.Healthy() {
 			node = types.NewVerdict("None", "The node has not counted as down.")
 		}
 	}
