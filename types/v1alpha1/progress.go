@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unmoor-io/unmoor/types/reason"
 )
 
 // This file reads from a record how far its failovers have come.
@@ -38,6 +40,19 @@ type PodKey struct {
 
 // Key identifies the entry.
 func (p *PodRecord) Key() PodKey { return PodKey{p.UID, p.WaitsElsewhere} }
+
+// GoneUnaided reports a pod that went away while it waited or was held. No time is stored for that, so only the reason tells.
+func (p *PodRecord) GoneUnaided() bool { return p.Reason == reason.PodGone }
+
+// HadNowhereToGo reports that the last decision found no node for the pod's replacement. It is false for nil.
+// Room is worked out afresh in each decision, so only the reason remembers that there was none.
+func (p *PodRecord) HadNowhereToGo() bool { return p != nil && p.Reason == reason.NowhereToGo }
+
+// AboutToMove reports a pod that only waits, or that max-down-nodes holds, which can end with no person's help.
+// The count of nodes does not say which pods it holds, so only the reason tells.
+func (p *PodRecord) AboutToMove() bool {
+	return p.Reason.Outcome() == reason.Waiting || p.Reason == reason.TooManyNodesDown
+}
 
 // FindPod returns a pod's entry, or nil. The pointer is good until an entry is added.
 func (s *NodeFailoverStatus) FindPod(key PodKey) *PodRecord {

@@ -23,7 +23,7 @@ func bound(s *v1alpha1.NodeFailoverStatus) {
 	s.EarlierOutages = s.EarlierOutages[max(0, len(s.EarlierOutages)-mostEarlierOutages):]
 	gone := 0
 	for i := len(s.Pods) - 1; i >= 0; i-- {
-		if s.Pods[i].Reason == reason.PodGone {
+		if s.Pods[i].GoneUnaided() {
 			if gone++; gone > mostGonePods {
 				s.Pods = slices.Delete(s.Pods, i, i+1)
 			}

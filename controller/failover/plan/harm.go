@@ -104,7 +104,7 @@ func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
 // roomUnsettled keeps holding a pod that had nowhere to go, while the replacement of a pod that was just released does not
 // exist yet. That replacement may need the same room, and what it needs is unknown until it is created.
 func (g *gate) roomUnsettled(m selection.Member) types.Verdict {
-	if entry := g.Status.FindPod(m.RecordKey()); entry == nil || entry.Reason != reason.NowhereToGo {
+	if !g.Status.FindPod(m.RecordKey()).HadNowhereToGo() {
 		return types.Verdict{}
 	}
 	for entry := range g.awaitingReplacement() {

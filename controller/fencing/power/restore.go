@@ -60,9 +60,9 @@ func (f *fence) proofNeeded(last *v1alpha1.PowerFence) bool {
 		recent = recent || !f.Clock.ServerElapsed(f.Status.DownAt, podPatience)
 	}
 	return slices.ContainsFunc(f.Status.Pods, func(pod v1alpha1.PodRecord) bool {
-		aboutToMove := pod.Reason.Outcome() == reason.Waiting || pod.Reason == reason.TooManyNodesDown
 		moving := pod.StartedAt != nil && pod.FreedAt == nil
-		return moving || aboutToMove && recent
+		expected := recent && pod.AboutToMove()
+		return moving || expected
 	})
 }
 
