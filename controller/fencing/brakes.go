@@ -37,6 +37,7 @@ func (o *Outage) MayStopMachine(by v1alpha1.FenceKind, withheld reason.Reason, r
 		return o.Unproven(withheld, "%s, because dry-run is on. Turn it off, or", refusal)
 	}
 	// Each wait says why, or is empty. Those that only a person can end come first.
+	// All are asked, since the last two also put their deadlines on the clock.
 	why := cmp.Or(o.quorumAtRisk(), o.tooManyStopped(), o.underPlannedWork(by), o.stillAnswering())
 	if why == "" {
 		return types.Verdict{}

@@ -15,14 +15,13 @@ import (
 // gate says whether a pod on the node may take its next step. It writes nothing.
 type gate struct {
 	*outage
-	all    []selection.Group
 	review *selection.Review
 	// bystander remembers the answers of bystanderHold.
 	bystander map[bool]objection
 }
 
-func newGate(o *outage, groups []selection.Group) *gate {
-	g := &gate{outage: o, all: groups, review: selection.NewReview(&o.Snapshot, o.underWay(groups)), bystander: map[bool]objection{}}
+func newGate(o *outage) *gate {
+	g := &gate{outage: o, review: selection.NewReview(&o.Snapshot, o.underWay()), bystander: map[bool]objection{}}
 	o.prover.CouldMove = g.couldMove
 	return g
 }

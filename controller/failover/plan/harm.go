@@ -83,7 +83,7 @@ func (g *gate) harmHold(m selection.Member, group selection.Group) types.Verdict
 
 // couldMove is asked before the machine is stopped for a pod. It skips a pod that may still be running, since harmHold has checked that.
 func (g *gate) couldMove(pod cluster.Workload) types.Verdict {
-	for _, group := range g.all {
+	for _, group := range g.podGroups {
 		i := slices.IndexFunc(group, func(m selection.Member) bool { return m.UID == pod.UID })
 		if i < 0 {
 			continue
@@ -119,8 +119,8 @@ func (g *gate) roomUnsettled(m selection.Member) types.Verdict {
 
 // underWay returns the pods that will take room from any other: the groups whose failover has started, and the
 // replacements that have no node yet.
-func (o *outage) underWay(groups []selection.Group) []selection.Group {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g selection.Group) bool {
+func (o *outage) underWay() []selection.Group {
+	groups := slices.DeleteFunc(slices.Clone(o.podGroups), func(g selection.Group) bool {
 		return !slices.ContainsFunc(g, func(m selection.Member) bool { return o.Status.InProgress(o.Status.FindPod(m.RecordKey())) })
 	})
 	unscheduled := slices.DeleteFunc(slices.Clone(o.Elsewhere), func(pod cluster.Workload) bool { return pod.Node != "" || !pod.Live() })

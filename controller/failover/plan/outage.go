@@ -21,6 +21,8 @@ type outage struct {
 	prover  *fencing.Prover
 	entries entries
 	actions Actions
+	// podGroups holds the pods that move together, as groupPods found them.
+	podGroups []selection.Group
 	// unneeded holds the volumes whose attachments need our finalizer no longer.
 	unneeded   sets.Set[cluster.VolumeName]
 	preflights []cluster.Workload

@@ -5,7 +5,6 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/fencing/detach"
-	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -62,7 +61,6 @@ func withRecord(run step) step {
 type decider struct {
 	*outage
 	record    *v1alpha1.NodeFailover
-	podGroups []selection.Group
 	mover     mover
 	expired   []*v1alpha1.NodeFailover
 	reminders []fencing.Reminder
@@ -74,7 +72,7 @@ func (d *decider) serveFenceRequest() { d.serveRequest(d.record.PendingRequest()
 
 func (d *decider) groupPods() {
 	d.podGroups = d.groups()
-	d.mover = mover{outage: d.outage, gate: newGate(d.outage, d.podGroups), onNode: sets.New[v1alpha1.PodKey]()}
+	d.mover = mover{outage: d.outage, gate: newGate(d.outage), onNode: sets.New[v1alpha1.PodKey]()}
 }
 
 func (d *decider) movePods() {

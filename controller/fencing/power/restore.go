@@ -28,7 +28,7 @@ const (
 )
 
 func (f *fence) Restore() (writes []fencing.Write, reminders []fencing.Reminder) {
-	if last, state := f.current(); (state == off || state == poweringOn) && f.sameMachine() {
+	if last, state := f.current(); f.Status.PoweredOff() && f.sameMachine() {
 		mayPowerOn := !leftOffForGood(last) && (state == poweringOn || !f.proofNeeded(last))
 		if mayPowerOn {
 			last.LeftOff = f.causeToLeaveOff(last)
