@@ -110,17 +110,12 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 	if t.disconnected(now) {
 		return nil
 	}
-	wanted := t.withFence(cfg, now)
 	if cfg.Trigger == settings.HeartbeatLost {
 		t.findSuspects(cfg, now)
-		suspect, routine := t.queues(cfg, now)
-		wanted = slices.Concat(wanted, suspect, routine)
 	}
-	var due []*history
-	for _, h := range append(wanted, t.nextPeer(now)) {
-		if h != nil && !slices.Contains(due, h) {
-			due = append(due, h)
-		}
+	due := t.queues(cfg, now)
+	if peer := t.nextPeer(now); peer != nil && !slices.Contains(due, peer) {
+		due = append(due, peer)
 	}
 	probes := make([]Probe, len(due))
 	for i, h := range due {
@@ -133,36 +128,6 @@ func (t *Tracker) DueProbes(now time.Time) []Probe {
 	return probes
 }
 
-// withFence returns, under any trigger, the nodes whose machines may have to be stopped. One that has stopped renewing is watched,
-// since it is given time while it answers. The others are tried now and then, since only a port that is reached can fall silent.
-func (t *Tracker) withFence(cfg settings.Settings, now time.Time) []*history {
-	var lost, healthy []*history
-	for name, h := range t.nodes {
-		if !h.mayProbe(now) {
-			continue
-		}
-		isLost := CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg))
-		inDoubt := !h.port.reached || now.Sub(h.port.lastProbe) >= reachedFor
-		worthTrying := inDoubt && h.renewedAt.After(h.port.lastProbe)
-		needsProbe := isLost || worthTrying
-		switch {
-		case !needsProbe || !t.factsOf(name, h).mayBeStopped():
-		case isLost:
-			lost = append(lost, h)
-		default:
-			healthy = append(healthy, h)
-		}
-	}
-	return append(longestUnprobed(lost, suspectPerTick), longestUnprobed(healthy, routinePerTick)...)
-}
-
-func longestUnprobed(nodes []*history, most int) []*history {
-	slices.SortFunc(nodes, func(a, b *history) int {
-		return cmp.Or(a.port.lastProbe.Compare(b.port.lastProbe), cmp.Compare(a.node.Name, b.node.Name))
-	})
-	return nodes[:min(len(nodes), most)]
-}
-
 // findSuspects leaves out the nodes that are down anyway, so that one that stays dead does
 // not keep the others under close watch for good.
 func (t *Tracker) findSuspects(cfg settings.Settings, now time.Time) {
@@ -173,26 +138,53 @@ func (t *Tracker) findSuspects(cfg settings.Settings, now time.Time) {
 	}
 }
 
-// queues returns the most urgent nodes that each of the two budgets allows. It runs ten times a second over every node, so it
-// first skips those that would not fit in the budget.
-func (t *Tracker) queues(cfg settings.Settings, now time.Time) (suspect, routine []*history) {
+// queues returns the most urgent nodes that each of the two budgets allows. A node with a fence is probed under any trigger: closely once
+// it has stopped renewing, since it is given time while it answers, and otherwise now and then, since only a port that is reached
+// can fall silent.
+func (t *Tracker) queues(cfg settings.Settings, now time.Time) []*history {
+	var suspect, lost, routine []*history
 	for name, h := range t.nodes {
 		switch {
-		case len(routine) == routinePerTick && !h.port.lastProbe.Before(routine[routinePerTick-1].port.lastProbe) && t.suspects[name] == nil:
-		case !h.mayProbe(now) || t.downAnyway(h, cfg, now):
-		case h.port.reached && h.untilOverdue(cfg, now) > PortSilence+probeInterval && len(t.suspects) == 0 && !t.factsOf(name, h).HasDevice:
-			// Its Lease is far from overdue and it has no FenceDevice, so a failing port could not matter yet. Once any node is
-			// suspected, it is probed all the same, since max-down-nodes needs to know how many fail.
-		case !t.factsOf(name, h).Selected:
-		case h.port.reached && t.suspects[name] != nil:
+		case !h.mayProbe(now):
+		case t.suspects[name] != nil && h.port.reached && t.mayBeFoundDownEarly(name, h, cfg, now):
 			suspect = append(suspect, h)
-		default:
-			routine = longestUnprobed(append(routine, h), routinePerTick)
+		case CountsAsDown(h.node.Ready, now.Sub(h.heard), HeartbeatTimeout(h.lease, cfg)) && t.factsOf(name, h).mayBeStopped():
+			lost = append(lost, h)
+		case len(routine) == routinePerTick && byLastProbe(h, routine[routinePerTick-1]) > 0:
+			// This runs ten times a second over every node, so one that would not fit in the budget is looked at no further.
+		case t.mayBeFoundDownEarly(name, h, cfg, now), h.worthReaching(now) && t.factsOf(name, h).mayBeStopped():
+			routine = append(routine, h)
+			slices.SortFunc(routine, byLastProbe)
+			routine = routine[:min(len(routine), routinePerTick)]
 		}
 	}
-	// Those that fail already go first, since a pause would undo what they have shown.
+	// Those that fail already go first, since a pause would undo what they have shown. The lost go last, since they can stay so for good.
 	slices.SortFunc(suspect, func(a, b *history) int { return startOfFailure(a, now).Compare(startOfFailure(b, now)) })
-	return suspect[:min(len(suspect), suspectPerTick)], routine
+	slices.SortFunc(lost, byLastProbe)
+	urgent := append(suspect, lost...)
+	return append(urgent[:min(len(urgent), suspectPerTick)], routine...)
+}
+
+func byLastProbe(a, b *history) int {
+	return cmp.Or(a.port.lastProbe.Compare(b.port.lastProbe), cmp.Compare(a.node.Name, b.node.Name))
+}
+
+// mayBeFoundDownEarly reports whether the trigger heartbeat-lost needs the node probed.
+func (t *Tracker) mayBeFoundDownEarly(name string, h *history, cfg settings.Settings, now time.Time) bool {
+	if cfg.Trigger != settings.HeartbeatLost || t.downAnyway(h, cfg, now) {
+		return false
+	}
+	// While its Lease is far from overdue, a failing port could matter only to a FenceDevice. Once any node is
+	// suspected, it is probed all the same, since max-down-nodes needs to know how many fail.
+	tooSoon := h.port.reached && h.untilOverdue(cfg, now) > PortSilence+probeInterval && len(t.suspects) == 0
+	facts := t.factsOf(name, h)
+	return facts.Selected && (!tooSoon || facts.HasDevice)
+}
+
+// worthReaching reports a node that has renewed since its last probe, and whose port has not been reached lately.
+func (h *history) worthReaching(now time.Time) bool {
+	inDoubt := !h.port.reached || now.Sub(h.port.lastProbe) >= reachedFor
+	return inDoubt && h.renewedAt.After(h.port.lastProbe)
 }
 
 // nextPeer returns the node whose answer would show that the manager is not itself cut off from those that fail, or nil.

@@ -130,3 +130,26 @@ func TestStoppedMachinesCountHoweverLongAgoThatWas(t *testing.T) {
 	w.report("a", corev1.ConditionTrue)
 	same(t, "once one is back", 1, w.Observation("c", w.now).StoppedNodes)
 }
+
+func TestLostNodesWithAFenceShareTheBudgetAndCrowdOutNoSuspect(t *testing.T) {
+	const most = 5 + 20 + 1
+	f := newFleet(t, 300, stockLease, func(f *fleet) {
+		f.cfg.MaxDownNodes = limit(t, "100%")
+		f.load = func(string) nodehealth.DownNodeFacts {
+			return nodehealth.DownNodeFacts{Selected: true, HasWatchdog: true}
+		}
+	})
+	for _, m := range f.machines[100:] {
+		m.die()
+		f.setReady(m, corev1.ConditionUnknown)
+	}
+	f.run(30 * time.Second)
+	f.machines[0].die()
+	f.expectDown(f.machines[0], portSilence, overdue+portSilence)
+	for _, m := range f.machines[100:] {
+		same(t, "whether "+m.node.Name+" may answer", false, f.Observation(m.node.Name, f.now).MayAnswer)
+	}
+	if f.peak > most {
+		t.Errorf("%d probes in one tick, want at most %d", f.peak, most)
+	}
+}
