@@ -40,7 +40,7 @@ package: ## Write the archives of the binary and the chart, and their checksums,
 
 test: test-unit test-simulation test-shared ## Run the quick tests: unit, simulation, upgrade, and those that share one control plane
 
-test-all: test test-alerts test-integration ## Run every test that needs no root
+test-all: test-unit test-simulation test-alerts test-integration ## Run every test that needs no root
 
 # The plan starts no goroutine, and its exhaustive tests take minutes under the race detector.
 test-unit: ## Run the root module's tests, which need no cluster

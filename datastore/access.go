@@ -56,7 +56,7 @@ func (c *Client) CheckInstalled(ctx context.Context) error {
 
 // CheckPermitted fails, naming all that is missing, unless the caller has the permissions.
 func (c *Client) CheckPermitted(ctx context.Context, permissions []rbac.Permission) error {
-	missing, err := c.denied(ctx, permissions, c.mayCaller)
+	missing, err := c.Denied(ctx, permissions, c.MayCaller)
 	if len(missing) > 0 {
 		return fmt.Errorf("%s may not: %s. Grant these by RBAC; docs/permissions.md lists all that is needed, and why",
 			c.LiveUser(ctx), strings.Join(missing, "; "))
@@ -64,19 +64,20 @@ func (c *Client) CheckPermitted(ctx context.Context, permissions []rbac.Permissi
 	return err
 }
 
-// permissionTest reports whether someone may make a request.
-type permissionTest func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
+// PermissionTest reports whether someone may make a request.
+type PermissionTest func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
 
-func (c *Client) mayCaller(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
+// MayCaller is the PermissionTest of whoever the client speaks as.
+func (c *Client) MayCaller(ctx context.Context, attributes *authorizationv1.ResourceAttributes) (bool, error) {
 	review, err := c.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes},
 	}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }
 
-// denied describes the permissions that the test refuses. It asks side by side, since each
+// Denied describes the permissions that the test refuses. It asks side by side, since each
 // verb is a round trip, and a command may be far from its cluster.
-func (c *Client) denied(ctx context.Context, permissions []rbac.Permission, may permissionTest) ([]string, error) {
+func (c *Client) Denied(ctx context.Context, permissions []rbac.Permission, may PermissionTest) ([]string, error) {
 	missing := make([]string, len(permissions))
 	reviews, ctx := errgroup.WithContext(ctx)
 	reviews.SetLimit(parallelReads)
@@ -89,7 +90,7 @@ func (c *Client) denied(ctx context.Context, permissions []rbac.Permission, may 
 					Namespace: c.namespaceOf(p.Scope), Verb: verb, Group: p.Group, Resource: resource, Subresource: subresource, Name: p.Name,
 				})
 				if err != nil {
-					return wrap(err, "checking the permissions on", p.Resource)
+					return Wrap(err, "checking the permissions on", p.Resource)
 				}
 				if !allowed {
 					verbs = append(verbs, verb)

@@ -13,30 +13,20 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-var byHoldingNode = cache.Index{Name: "holdingNode"}
-
 var attachmentResource = cache.Resource[*storagev1.VolumeAttachment, cluster.Attachment]{
 	Name: "volumeattachments", Essential: true,
 	Example: &storagev1.VolumeAttachment{}, Trim: TrimAttachment, Same: cache.SameButForVersion[cluster.Attachment],
-	Indexes: cache.Indexes[cluster.Attachment]{
-		cache.ByNode:       func(a *cluster.Attachment) []string { return []string{a.Node} },
-		byPersistentVolume: func(a *cluster.Attachment) []string { return cache.NonEmpty(a.PersistentVolume) },
-		byHoldingNode: func(a *cluster.Attachment) []string {
-			if !a.Held {
-				return nil
-			}
-			return []string{a.Node}
-		},
-	},
+	Indexes: []cache.Index[cluster.Attachment]{snapshot.AttachmentsByNode, snapshot.AttachmentsByVolume, snapshot.HeldAttachmentsByNode},
 }
 
 // CachedAttachmentCount counts a node's attachments.
 func (s *Store) CachedAttachmentCount(node string) int {
-	return len(s.attachments.By(cache.ByNode, node))
+	return len(s.Attachments.By(snapshot.AttachmentsByNode, node))
 }
 
 // maxDriverError keeps a driver's error from filling the record.
@@ -53,7 +43,7 @@ func TrimAttachment(va *storagev1.VolumeAttachment) *cluster.Attachment {
 	// Text that is no time means that there has been no retry.
 	a.Retried, _ = time.Parse(time.RFC3339Nano, va.Annotations[types.RetriedAnnotation])
 	if failure := va.Status.DetachError; failure != nil {
-		a.DetachError = truncate(failure.Message, maxDriverError)
+		a.DetachError = Truncate(failure.Message, maxDriverError)
 	}
 	return a
 }
@@ -72,9 +62,10 @@ func sanitizeDriver(driver string) string {
 	return name
 }
 
-func (c *Client) liveAttachment(ctx context.Context, name string) (*cluster.Attachment, error) {
+// LiveAttachment returns nil only if the API server says that there is no such attachment.
+func (c *Client) LiveAttachment(ctx context.Context, name string) (*cluster.Attachment, error) {
 	va, err := c.kube.StorageV1().VolumeAttachments().Get(ctx, name, metav1.GetOptions{})
-	return trimmed(va, wrap(err, "reading attachment", name), TrimAttachment)
+	return Trimmed(va, Wrap(err, "reading attachment", name), TrimAttachment)
 }
 
 // finalizerPatch changes our finalizer by a strategic merge, which cannot touch another's.
@@ -89,19 +80,23 @@ func (c *Client) patchFinalizer(ctx context.Context, name string, change finaliz
 	return c.kube.StorageV1().VolumeAttachments().Patch(ctx, name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{})
 }
 
-// HoldAttachment adds our finalizer, unless the attachment has changed since it was read,
-// and returns the new version.
+// HoldAttachment adds our finalizer.
 func (c *Client) HoldAttachment(ctx context.Context, a *cluster.Attachment) (*cluster.Attachment, error) {
-	va, err := c.patchFinalizer(ctx, a.Name, finalizerPatch{guard: guardFor(a.Meta), Add: []string{types.HoldFinalizer}})
+	return c.AddFinalizer(ctx, a, types.HoldFinalizer)
+}
+
+// AddFinalizer fails if the attachment has changed since it was read, and otherwise returns the new version.
+func (c *Client) AddFinalizer(ctx context.Context, a *cluster.Attachment, finalizer string) (*cluster.Attachment, error) {
+	va, err := c.patchFinalizer(ctx, a.Name, finalizerPatch{guard: guardFor(a.Meta), Add: []string{finalizer}})
 	if err != nil {
-		return nil, wrap(err, "holding attachment", a.Name)
+		return nil, Wrap(err, "holding attachment", a.Name)
 	}
 	return TrimAttachment(va), nil
 }
 
 // DeleteAttachment asks for a detach, unless the attachment has changed since it was read.
 func (c *Client) DeleteAttachment(ctx context.Context, a *cluster.Attachment) error {
-	return wrap(c.kube.StorageV1().VolumeAttachments().Delete(ctx, a.Name, ifUnchanged(a.Meta)), "deleting attachment", a.Name)
+	return Wrap(c.kube.StorageV1().VolumeAttachments().Delete(ctx, a.Name, ifUnchanged(a.Meta)), "deleting attachment", a.Name)
 }
 
 // RetryDetach changes an annotation, unless the attachment has changed since it was read. The
@@ -110,11 +105,16 @@ func (c *Client) RetryDetach(ctx context.Context, a *cluster.Attachment) error {
 	now := c.Now().Server.UTC().Format(time.RFC3339Nano)
 	body := patch[annotating, none, none]{Metadata: annotating{guardFor(a.Meta), map[string]*string{types.RetriedAnnotation: &now}}}
 	_, err := c.kube.StorageV1().VolumeAttachments().Patch(ctx, a.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
-	return wrap(err, "asking for another try to detach", a.Name)
+	return Wrap(err, "asking for another try to detach", a.Name)
 }
 
-// RemoveHold removes our finalizer, unless the attachment has changed since it was read.
+// RemoveHold removes our finalizer.
 func (c *Client) RemoveHold(ctx context.Context, a *cluster.Attachment) error {
-	_, err := c.patchFinalizer(ctx, a.Name, finalizerPatch{guard: guardFor(a.Meta), Remove: []string{types.HoldFinalizer}})
-	return wrap(err, "removing our finalizer from attachment", a.Name)
+	return c.RemoveFinalizer(ctx, a, types.HoldFinalizer)
+}
+
+// RemoveFinalizer fails if the attachment has changed since it was read.
+func (c *Client) RemoveFinalizer(ctx context.Context, a *cluster.Attachment, finalizer string) error {
+	_, err := c.patchFinalizer(ctx, a.Name, finalizerPatch{guard: guardFor(a.Meta), Remove: []string{finalizer}})
+	return Wrap(err, "removing our finalizer from attachment", a.Name)
 }

@@ -5,21 +5,23 @@
 package datastore
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/kubernetes"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/unmoor-io/unmoor/datastore/csiaddons"
@@ -35,6 +37,8 @@ const (
 	requestBurst      = 1200
 )
 
+const parallelReads = 16
+
 // Client reads live and writes.
 type Client struct {
 	*csiaddons.Client
@@ -44,9 +48,7 @@ type Client struct {
 
 	kube kubernetes.Interface
 	// urgent has a rate limit of its own, so that a mass failover cannot cost the leader its Lease.
-	urgent kubernetes.Interface
-	// sparse is for the caches. Its lists and watches leave out the unreadFields.
-	sparse        corev1client.CoreV1Interface
+	urgent        kubernetes.Interface
 	metadata      metadata.Interface
 	dynamic       dynamic.Interface
 	settings      *gentype.ClientWithList[*v1alpha1.Setting, *v1alpha1.SettingList]
@@ -77,9 +79,6 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	builtin.RateLimiter = config.RateLimiter
 	if c.kube, err = kubernetes.NewForConfigAndClient(builtin, httpClient); err != nil {
-		return nil, err
-	}
-	if c.sparse, err = newSparseCore(builtin, httpClient); err != nil {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
@@ -124,6 +123,12 @@ func empty[T any]() *T { return new(T) }
 // Namespace is where the installation's Settings and leader Lease are.
 func (c *Client) Namespace() string { return c.namespace }
 
+// Kube is for the packages below this one.
+func (c *Client) Kube() kubernetes.Interface { return c.kube }
+
+// Metadata is like Kube.
+func (c *Client) Metadata() metadata.Interface { return c.metadata }
+
 // Now reads both clocks.
 func (c *Client) Now() types.Now {
 	now := time.Now()
@@ -136,8 +141,8 @@ func IsStale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errNotFresh)
 }
 
-// trimmed turns the result of a live read into its trimmed form. Only NotFound gives nil.
-func trimmed[O, T any](object *O, err error, trim func(*O) *T) (*T, error) {
+// Trimmed turns the result of a live read into its trimmed form. Only NotFound gives nil.
+func Trimmed[O, T any](object *O, err error, trim func(*O) *T) (*T, error) {
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -183,9 +188,31 @@ func (p patch[M, S, T]) bytes() []byte {
 	return body
 }
 
-func wrap(err error, doing, name string) error {
+// Wrap says what was being done, and keeps nil.
+func Wrap(err error, doing, name string) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%s %s: %w", doing, name, err)
+}
+
+// EachListed lists page by page, so that a large cluster is never in memory whole.
+func EachListed[O, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(O)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		visit(object.(O))
+		return nil
+	})
+}
+
+// Impersonating returns a client that speaks as another user. It fails if this one does so already.
+func (c *Client) Impersonating(user string) (*Client, error) {
+	if c.config.Impersonate.UserName != "" {
+		return nil, errors.New("the kubeconfig impersonates another user")
+	}
+	config := rest.CopyConfig(c.config)
+	config.Impersonate.UserName = user
+	return NewClient(config, c.namespace)
 }

@@ -80,7 +80,7 @@ func (c *Client) LiveDetailedPod(ctx context.Context, name cluster.PodName) (*cl
 		return nil, nil
 	}
 	pod, err := c.kube.CoreV1().Pods(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-	return trimmed(pod, wrap(err, "reading pod", name.String()), DetailPod)
+	return Trimmed(pod, Wrap(err, "reading pod", name.String()), DetailPod)
 }
 
 // SetGate opens or closes the readiness gate of this very pod.
@@ -97,10 +97,10 @@ func (c *Client) SetGate(ctx context.Context, pod *cluster.Pod, gate cluster.Gat
 	body := patch[guard, none, corev1.PodStatus]{Metadata: guardFor(pod.Meta), Status: status}
 	_, err := c.kube.CoreV1().Pods(pod.Namespace).
 		Patch(ctx, pod.Name, k8stypes.StrategicMergePatchType, body.bytes(), metav1.PatchOptions{}, "status")
-	return wrap(err, "setting the readiness gate of pod", pod.Key())
+	return Wrap(err, "setting the readiness gate of pod", pod.Key())
 }
 
 // CachedGatedPods returns the running pods that declare our readiness gate.
 func (s *Store) CachedGatedPods() []*cluster.Pod {
-	return cache.SortByName(s.pods.Where(func(p *cluster.Pod) bool { return p.Gate != cluster.GateUndeclared && p.Live() }))
+	return cache.SortByName(s.CachedPodsWhere(func(p *cluster.Pod) bool { return p.Gate != cluster.GateUndeclared && p.Live() }))
 }

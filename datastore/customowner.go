@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/restmapper"
 
-	"github.com/unmoor-io/unmoor/datastore/cache"
-	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -25,8 +25,6 @@ import (
 // Operators have too many kinds of owner to watch them all. Such owners are read from time to time, and again
 // when a pod of theirs is about to be acted on. In between, the last good read stands.
 const (
-	// ownerReadLasts is how long a command that polls reuses a read.
-	ownerReadLasts = 20 * time.Second
 	// ownerReadIsLive is how long a read counts as live, so that back-to-back reconciles of one failover do not repeat it.
 	ownerReadIsLive = time.Second
 	// ownerReadTimeout keeps a conversion webhook that died with the node from delaying other pods.
@@ -40,7 +38,7 @@ const (
 
 type customOwners struct {
 	mu    sync.Mutex
-	reads map[ownerKey]ownerRead
+	reads map[ownerKey]snapshot.OwnerRead
 
 	kindsMu sync.Mutex
 	kinds   meta.RESTMapperWithContext
@@ -52,62 +50,54 @@ type ownerKey struct {
 	v1alpha1.Owner
 }
 
-type ownerRead struct {
-	// known is true if there has been a good read, which the next two fields are from.
-	known bool
-	// object is nil if it is gone, or if its kind does not exist. A command may have it although the manager cannot know it.
-	object *cluster.Ancestor
-	gone   bool
-
-	// at is the time of the last try, and failure completes a sentence about the owner if that one failed.
-	at      time.Time
-	failure string
-	// forbidden is the owner's resource, if the manager may not read it.
-	forbidden string
-}
-
-// foundOwner takes the object that has the owner's name, or nil.
-func foundOwner(owner *v1alpha1.Owner, object *cluster.Ancestor) ownerRead {
-	replaced := object != nil && owner.UID != "" && object.UID != owner.UID
-	if object == nil || replaced {
-		return ownerRead{known: true, gone: true}
-	}
-	return ownerRead{known: true, object: object}
-}
-
-func (r ownerRead) olderThan(age time.Duration) bool {
-	if r.failure != "" && r.forbidden == "" {
+func olderThan(r snapshot.OwnerRead, age time.Duration) bool {
+	if r.Failure != "" && !r.Forbidden {
 		age = min(age, ownerRetry)
 	}
-	return time.Since(r.at) > age
+	return time.Since(r.At) > age
 }
 
-func (c *customOwners) get(key ownerKey) ownerRead {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.reads[key]
+// CachedOwner returns the last read of an owner of an operator's kind.
+func (s *Store) CachedOwner(namespace string, owner *v1alpha1.Owner) snapshot.OwnerRead {
+	s.customOwners.mu.Lock()
+	defer s.customOwners.mu.Unlock()
+	return s.customOwners.reads[ownerKey{namespace, *owner}]
 }
 
-func (c *customOwners) put(reads map[ownerKey]*ownerRead) {
+// CachedForbiddenOwners lists the resources of the owners that could not be read for want of permission.
+func (s *Store) CachedForbiddenOwners() []string {
+	s.customOwners.mu.Lock()
+	defer s.customOwners.mu.Unlock()
+	forbidden := sets.New[string]()
+	for _, read := range s.customOwners.reads {
+		// An owner that is still in use is read again sooner than this.
+		if read.Forbidden && !olderThan(read, 2*ownerRefresh) {
+			forbidden.Insert(read.Resource.String())
+		}
+	}
+	return sets.List(forbidden)
+}
+
+func (c *customOwners) put(reads map[ownerKey]*snapshot.OwnerRead) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.reads == nil {
-		c.reads = map[ownerKey]ownerRead{}
+		c.reads = map[ownerKey]snapshot.OwnerRead{}
 	}
-	maps.DeleteFunc(c.reads, func(_ ownerKey, read ownerRead) bool { return time.Since(read.at) > time.Hour })
+	maps.DeleteFunc(c.reads, func(_ ownerKey, read snapshot.OwnerRead) bool { return time.Since(read.At) > time.Hour })
 	for key, read := range reads {
 		// A permission that was taken away would leave its last read standing for good, whatever veto came later.
-		if last := c.reads[key]; !read.known && read.forbidden == "" {
-			read.known, read.object, read.gone = last.known, last.object, last.gone
+		if last := c.reads[key]; !read.Known && !read.Forbidden {
+			read.Known, read.Object, read.Gone, read.Resource = last.Known, last.Object, last.Gone, last.Resource
 		}
-		read.at = time.Now()
+		read.At = time.Now()
 		c.reads[key] = *read
 	}
 }
 
-// ReadCustomOwners is for a command, before it looks at cached snapshots.
-func (s *Store) ReadCustomOwners(ctx context.Context) {
-	s.readCustomOwners(ctx, s.pods.Where((*cluster.Pod).Stateful), ownerReadLasts)
+// ReadOwners reads the pods' owners of an operator's kind, unless it has just done so.
+func (s *Store) ReadOwners(ctx context.Context, pods []*cluster.Pod) {
+	s.ReadOwnersOlderThan(ctx, pods, ownerReadIsLive)
 }
 
 // RefreshCustomOwners reads the owners of the pods that are in an outage, and tells OnSnapshotChange's callers of those
@@ -118,16 +108,14 @@ func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 			_, due := s.nextOwnerToRead(pod, lately)
 			return !due
 		})
-		s.readCustomOwners(ctx, pods, lately)
-		for _, wake := range s.onOwnerRead {
-			wake(pods)
-		}
+		s.ReadOwnersOlderThan(ctx, pods, lately)
+		s.OwnersWereRead(pods)
 	}
-	for _, node := range s.records.Keys(byOpenNode) {
-		refresh(s.pods.By(cache.ByNode, node), ownerReadIsLive)
+	for _, node := range s.Records.Keys(snapshot.OpenRecordsByNode) {
+		refresh(s.Pods.By(snapshot.PodsByNode, node), ownerReadIsLive)
 	}
 	if everywhere {
-		refresh(s.pods.Where((*cluster.Pod).Stateful), ownerRefresh)
+		refresh(s.CachedPodsWhere((*cluster.Pod).Stateful), ownerRefresh)
 	}
 }
 
@@ -136,44 +124,46 @@ func (s *Store) nextOwnerToRead(pod *cluster.Pod, lately time.Duration) (_ owner
 	if !pod.Stateful() {
 		return ownerKey{}, false
 	}
-	for range longestOwnerChain {
-		pod = cmp.Or(s.cachedControllerPod(pod), pod)
+	for range snapshot.LongestOwnerChain {
+		pod = cmp.Or(s.CachedControllerPod(pod), pod)
 	}
-	for owner := range s.ownersOf(pod) {
-		if owner.watch == nil && owner.olderThan(lately) {
+	for owner := range s.OwnersOf(pod) {
+		if !owner.Watched() && olderThan(owner.OwnerRead, lately) {
 			return ownerKey{pod.Namespace, *owner.Owner}, true
 		}
 	}
 	return ownerKey{}, false
 }
 
-// readCustomOwners reads, one level at a time, those owners of the pods that were not read so lately.
-func (s *Store) readCustomOwners(ctx context.Context, pods []*cluster.Pod, lately time.Duration) {
+// ReadOwnersOlderThan reads, one level at a time, those owners of the pods that were not read so lately. It reports whether there were any.
+func (s *Store) ReadOwnersOlderThan(ctx context.Context, pods []*cluster.Pod, lately time.Duration) (anyRead bool) {
 	began := time.Now()
-	for range longestOwnerChain {
-		reads := map[ownerKey]*ownerRead{}
+	for range snapshot.LongestOwnerChain {
+		reads := map[ownerKey]*snapshot.OwnerRead{}
 		var group errgroup.Group
 		group.SetLimit(parallelReads)
 		for _, pod := range pods {
 			key, due := s.nextOwnerToRead(pod, lately+time.Since(began))
 			if due && reads[key] == nil {
-				read := &ownerRead{}
+				read := &snapshot.OwnerRead{}
 				reads[key] = read
 				group.Go(func() error { *read = s.readCustomOwner(ctx, key); return nil })
 			}
 		}
 		if _ = group.Wait(); len(reads) == 0 {
-			return
+			break
 		}
 		s.customOwners.put(reads)
+		anyRead = true
 	}
+	return anyRead
 }
 
-func (s *Store) readCustomOwner(ctx context.Context, key ownerKey) (read ownerRead) {
+func (s *Store) readCustomOwner(ctx context.Context, key ownerKey) (read snapshot.OwnerRead) {
 	ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 	defer cancel()
 	var object *metav1.PartialObjectMetadata
-	mapping, err := s.mappingOf(ctx, kindOf(&key.Owner))
+	mapping, err := s.mappingOf(ctx, snapshot.KindOf(&key.Owner))
 	if err == nil {
 		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 			key.namespace = ""
@@ -182,21 +172,17 @@ func (s *Store) readCustomOwner(ctx context.Context, key ownerKey) (read ownerRe
 	}
 	switch {
 	case meta.IsNoMatchError(err):
-		return ownerRead{known: true}
+		return snapshot.OwnerRead{Known: true}
 	case err == nil:
-		read = foundOwner(&key.Owner, trimCustomOwner(kindOf(&key.Owner), object))
+		read = snapshot.FoundOwner(&key.Owner, trimCustomOwner(snapshot.KindOf(&key.Owner), object))
 	case apierrors.IsNotFound(err):
-		read = foundOwner(&key.Owner, nil)
+		read = snapshot.FoundOwner(&key.Owner, nil)
 	case apierrors.IsForbidden(err) && mapping != nil:
-		// A command that may not read it cannot tell what the manager finds there.
-		read.known = s.command != nil
+		return snapshot.ForbiddenOwner(mapping.Resource.GroupResource())
 	default:
-		return ownerRead{failure: "cannot be read: " + truncate(err.Error(), maxDriverError)}
+		return snapshot.OwnerRead{Failure: "cannot be read: " + Truncate(err.Error(), maxDriverError)}
 	}
-	resource := mapping.Resource.GroupResource()
-	if !read.known || (s.command != nil && s.managerMayNotGet(ctx, resource, key)) {
-		read.known, read.forbidden, read.failure = false, resource.String(), "is of a kind that the manager may not read"
-	}
+	read.Resource = mapping.Resource.GroupResource()
 	return read
 }
 
@@ -228,17 +214,4 @@ func (s *Store) mappingOf(ctx context.Context, kind schema.GroupKind) (*meta.RES
 	}
 	c.kinds, c.kindsAt = restmapper.NewDiscoveryRESTMapperWithContext(groups), time.Now()
 	return c.kinds.RESTMappingWithContext(ctx, kind)
-}
-
-// CachedUnreadableVetoes returns, by resource, the owners whose veto a command has read, and the manager may not.
-func (s *Store) CachedUnreadableVetoes() map[string][]string {
-	s.customOwners.mu.Lock()
-	defer s.customOwners.mu.Unlock()
-	unreadable := map[string][]string{}
-	for key, read := range s.customOwners.reads {
-		if read.forbidden != "" && read.object != nil && read.object.AllowDeletion.Vetoes() {
-			unreadable[read.forbidden] = append(unreadable[read.forbidden], key.Kind+" "+types.Key(read.object.Namespace, key.Name))
-		}
-	}
-	return unreadable
 }

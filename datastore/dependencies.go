@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -23,7 +24,7 @@ func (r *preflightReader) readDependencies(ctx context.Context, pod cluster.Work
 	for _, d := range dependenciesOf(p.Pod) {
 		object, err := once(r, d.namespace, d.String(), func() (*metav1.PartialObjectMetadata, error) {
 			object, err := r.metadata.Resource(d.resource).Namespace(d.namespace).Get(ctx, d.name, metav1.GetOptions{})
-			return trimmed(object, err, unchanged)
+			return Trimmed(object, err, unchanged)
 		})
 		if err != nil {
 			return err
@@ -69,7 +70,7 @@ func dependenciesOf(pod *corev1.Pod) []dependency {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
 			class := ptr.Deref(volume.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName, "")
-			all = append(all, dependency{"StorageClass", StorageClasses, "", class})
+			all = append(all, dependency{"StorageClass", storagev1.SchemeGroupVersion.WithResource("storageclasses"), "", class})
 		}
 	}
 	return slices.DeleteFunc(all, func(d dependency) bool { return d.name == "" })

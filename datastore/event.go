@@ -51,7 +51,7 @@ func (c *Client) StartEvents(ctx context.Context) (func(Event), error) {
 		if e.Warning {
 			kind = corev1.EventTypeWarning
 		}
-		recorder.Eventf(&e.About, nil, kind, e.Reason, e.Action, "%s", truncate(e.Message, maxEventNote))
+		recorder.Eventf(&e.About, nil, kind, e.Reason, e.Action, "%s", Truncate(e.Message, maxEventNote))
 	}), nil
 }
 
@@ -77,7 +77,8 @@ func paced(ctx context.Context, limit flowcontrol.RateLimiter, send func(Event))
 	}
 }
 
-func truncate(text string, limit int) string {
+// Truncate shortens a text to that many bytes.
+func Truncate(text string, limit int) string {
 	const ellipsis = "..."
 	if len(text) <= limit {
 		return text

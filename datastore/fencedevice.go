@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -19,8 +20,8 @@ import (
 
 var (
 	// byMachine files a device under all that can tell which machine it switches.
-	byMachine = cache.Index{Name: "machine"}
-	bySecret  = cache.Index{Name: "secret"}
+	byMachine = cache.Index[v1alpha1.FenceDevice]{Name: "machine", Keys: machineKeys}
+	bySecret  = cache.IndexBy("secret", func(d *v1alpha1.FenceDevice) string { return d.Spec.CredentialsSecretName })
 )
 
 func machineKeys(d *v1alpha1.FenceDevice) []string {
@@ -44,12 +45,8 @@ var deviceResource = cache.Resource[*v1alpha1.FenceDevice, v1alpha1.FenceDevice]
 		device.ManagedFields, device.Annotations = nil, nil
 		return device
 	},
-	Same: func(a, b *v1alpha1.FenceDevice) bool { return a.ResourceVersion == b.ResourceVersion },
-	Indexes: cache.Indexes[v1alpha1.FenceDevice]{
-		cache.ByNode: func(d *v1alpha1.FenceDevice) []string { return []string{d.Spec.NodeName} },
-		bySecret:     func(d *v1alpha1.FenceDevice) []string { return []string{d.Spec.CredentialsSecretName} },
-		byMachine:    machineKeys,
-	},
+	Same:    func(a, b *v1alpha1.FenceDevice) bool { return a.ResourceVersion == b.ResourceVersion },
+	Indexes: []cache.Index[v1alpha1.FenceDevice]{snapshot.DevicesByNode, bySecret, byMachine},
 }
 
 // secretResource keeps no content, only the version that tells of a change.
@@ -59,60 +56,46 @@ var secretResource = cache.Resource[*metav1.PartialObjectMetadata, cluster.Meta]
 	Same: func(a, b *cluster.Meta) bool { return *a == *b },
 }
 
-func devicesByName(devices []*v1alpha1.FenceDevice) []*v1alpha1.FenceDevice {
-	slices.SortFunc(devices, func(a, b *v1alpha1.FenceDevice) int { return strings.Compare(a.Name, b.Name) })
-	return slices.Compact(devices)
-}
-
 // CachedDevice returns nil if there is no such FenceDevice.
 func (s *Store) CachedDevice(name string) *v1alpha1.FenceDevice {
-	return s.devices.Get(types.Key(s.namespace, name))
+	return s.Devices.Get(types.Key(s.namespace, name))
 }
 
 // CachedDevices returns every FenceDevice.
-func (s *Store) CachedDevices() []*v1alpha1.FenceDevice { return devicesByName(s.devices.All()) }
-
-// CachedDevicesOf returns the FenceDevices that name the node.
-func (s *Store) CachedDevicesOf(node string) []*v1alpha1.FenceDevice {
-	return devicesByName(s.devices.By(cache.ByNode, node))
+func (s *Store) CachedDevices() []*v1alpha1.FenceDevice {
+	return snapshot.DevicesByName(s.Devices.All())
 }
 
 // CachedDuplicateDevices returns the other FenceDevices that have this one's node or machine.
 func (s *Store) CachedDuplicateDevices(device *v1alpha1.FenceDevice) (duplicates []*v1alpha1.FenceDevice) {
 	for _, key := range machineKeys(device) {
-		duplicates = append(duplicates, s.devices.By(byMachine, key)...)
+		duplicates = append(duplicates, s.Devices.By(byMachine, key)...)
 	}
-	return devicesByName(slices.DeleteFunc(duplicates, func(other *v1alpha1.FenceDevice) bool { return other.Name == device.Name }))
+	return snapshot.DevicesByName(slices.DeleteFunc(duplicates, func(other *v1alpha1.FenceDevice) bool { return other.Name == device.Name }))
 }
 
 // CachedNodeAndLease returns a Node and its Lease. Either may be nil.
 func (s *Store) CachedNodeAndLease(node string) (*cluster.Node, *cluster.Lease) {
-	return s.nodes.Get(node), s.cachedLease(node)
+	return s.Nodes.Get(node), s.CachedLease(node)
 }
 
-// CachedNode returns nil if there is no such Node.
-func (s *Store) CachedNode(name string) *cluster.Node { return s.nodes.Get(name) }
-
 // CachedNodes returns every Node, in no order.
-func (s *Store) CachedNodes() []*cluster.Node { return s.nodes.All() }
+func (s *Store) CachedNodes() []*cluster.Node { return s.Nodes.All() }
 
 // CachedNodeOfHost returns the node on which a process of this installation runs, given its host name.
 // That is its pod's name, or else the machine's.
 func (s *Store) CachedNodeOfHost(host string) string {
-	if pod := s.pods.Get(types.Key(s.namespace, host)); pod != nil {
+	if pod := s.Pods.Get(types.Key(s.namespace, host)); pod != nil {
 		return pod.Node
 	}
 	return host
 }
 
-// OnDeviceChange reports changes to FenceDevices.
-func (s *Store) OnDeviceChange(fn func(cache.Change[v1alpha1.FenceDevice])) { s.devices.OnChange(fn) }
-
 // OnCredentialsChange names each FenceDevice whose Secret changes. Only a Store on which it is called watches Secrets.
 func (s *Store) OnCredentialsChange(fn func(device string)) {
 	secrets := cache.New(s.Set, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.namespace), secretResource)
-	afterStart(secrets, func(secret *cluster.Meta) {
-		for _, device := range s.devices.By(bySecret, secret.Name) {
+	cache.AfterStart(secrets, func(secret *cluster.Meta) {
+		for _, device := range s.Devices.By(bySecret, secret.Name) {
 			fn(device.Name)
 		}
 	})
@@ -121,16 +104,16 @@ func (s *Store) OnCredentialsChange(fn func(device string)) {
 // LiveDevice returns nil if there is no such FenceDevice.
 func (c *Client) LiveDevice(ctx context.Context, name string) (*v1alpha1.FenceDevice, error) {
 	device, err := c.fenceDevices.Get(ctx, name, metav1.GetOptions{})
-	return trimmed(device, wrap(err, "reading FenceDevice", name), deviceResource.Trim)
+	return Trimmed(device, Wrap(err, "reading FenceDevice", name), deviceResource.Trim)
 }
 
 // LiveDevices returns every FenceDevice, and none if that kind is not installed.
 func (c *Client) LiveDevices(ctx context.Context) (devices []*v1alpha1.FenceDevice, _ error) {
-	err := eachListed(ctx, c.fenceDevices.List, func(device *v1alpha1.FenceDevice) { devices = append(devices, device) })
+	err := EachListed(ctx, c.fenceDevices.List, func(device *v1alpha1.FenceDevice) { devices = append(devices, device) })
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return devices, wrap(err, "listing the FenceDevices in", c.namespace)
+	return devices, Wrap(err, "listing the FenceDevices in", c.namespace)
 }
 
 // LiveCredentials reads a Secret of the installation's namespace, and returns nil if there is none.
@@ -139,7 +122,7 @@ func (c *Client) LiveCredentials(ctx context.Context, name string) (*cluster.Cre
 		return nil, nil
 	}
 	secret, err := c.kube.CoreV1().Secrets(c.namespace).Get(ctx, name, metav1.GetOptions{})
-	return trimmed(secret, wrap(err, "reading Secret", name), func(secret *corev1.Secret) *cluster.Credentials {
+	return Trimmed(secret, Wrap(err, "reading Secret", name), func(secret *corev1.Secret) *cluster.Credentials {
 		// A value that came from a file or from echo ends in a newline.
 		value := func(key string) string { return strings.TrimRight(string(secret.Data[key]), "\r\n") }
 		return &cluster.Credentials{Username: value(corev1.BasicAuthUsernameKey), Password: value(corev1.BasicAuthPasswordKey)}
@@ -149,7 +132,7 @@ func (c *Client) LiveCredentials(ctx context.Context, name string) (*cluster.Cre
 // SaveDeviceStatus updates the status of that version of the FenceDevice.
 func (c *Client) SaveDeviceStatus(ctx context.Context, device *v1alpha1.FenceDevice) error {
 	_, err := c.fenceDevices.UpdateStatus(ctx, device, metav1.UpdateOptions{})
-	return wrap(err, "updating the status of FenceDevice", device.Name)
+	return Wrap(err, "updating the status of FenceDevice", device.Name)
 }
 
 // SetPowerOnFinalizer adds or removes that finalizer, unless the FenceDevice has changed since it was read.
@@ -165,5 +148,5 @@ func (c *Client) SetPowerOnFinalizer(ctx context.Context, device *v1alpha1.Fence
 	}
 	body := patch[finalizing, none, none]{Metadata: finalizing{guardFor(cache.MetaOf(device)), finalizers}}
 	_, err := c.fenceDevices.Patch(ctx, device.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
-	return wrap(err, "changing the finalizers of FenceDevice", device.Name)
+	return Wrap(err, "changing the finalizers of FenceDevice", device.Name)
 }

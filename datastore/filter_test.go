@@ -10,6 +10,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
@@ -39,9 +40,13 @@ func checkFilter[O interface {
 func TestThePodFilter(t *testing.T) {
 	type pod = *corev1.Pod
 	running := corev1.ContainerStatus{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}
+	resource := podResource
+	resource.Same = func(a, b *cluster.Pod) bool {
+		return podResource.Same(a, b) || !snapshot.AltersSnapshots(cache.Change[cluster.Pod]{Old: a, New: b})
+	}
 	base := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{running}}}
 	now := metav1.Now()
-	checkFilter(t, podResource, base, edits[pod]{
+	checkFilter(t, resource, base, edits[pod]{
 		"only deletionTimestamp": func(p pod) { p.DeletionTimestamp = &now },
 		"UID":                    func(p pod) { p.UID = "new" },
 		"node":                   func(p pod) { p.Spec.NodeName = "a" },
@@ -59,7 +64,7 @@ func TestThePodFilter(t *testing.T) {
 	})
 
 	base.DeletionTimestamp, base.DeletionGracePeriodSeconds = &now, new(int64(30))
-	checkFilter(t, podResource, base, edits[pod]{
+	checkFilter(t, resource, base, edits[pod]{
 		"a shorter grace":    func(p pod) { p.DeletionGracePeriodSeconds = new(int64(0)) },
 		"finalizer":          func(p pod) { p.Finalizers = []string{"a"} },
 		"containers stopped": func(p pod) { p.Status.ContainerStatuses = nil },

@@ -68,5 +68,5 @@ func (c *Client) EndMaintenance(ctx context.Context, node *cluster.Node) error {
 func (c *Client) patchMaintenance(ctx context.Context, node *cluster.Node, value *string) error {
 	body := patch[annotating, none, none]{Metadata: annotating{guardFor(node.Meta), map[string]*string{types.MaintenanceAnnotation: value}}}
 	_, err := c.kube.CoreV1().Nodes().Patch(ctx, node.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
-	return wrap(err, "changing the maintenance of node", node.Name)
+	return Wrap(err, "changing the maintenance of node", node.Name)
 }

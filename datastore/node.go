@@ -8,11 +8,14 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/datastore/csiaddons"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
@@ -20,15 +23,7 @@ import (
 var nodeResource = cache.Resource[*corev1.Node, cluster.Node]{
 	Name: "nodes", Essential: true,
 	Example: &corev1.Node{}, Trim: TrimNode, Same: cache.SameButForVersion[cluster.Node],
-	Indexes: cache.Indexes[cluster.Node]{
-		byVolume: func(n *cluster.Node) []string {
-			keys := make([]string, len(n.VolumesAttached))
-			for i, name := range n.VolumesAttached {
-				keys[i] = string(name)
-			}
-			return keys
-		},
-	},
+	Indexes: []cache.Index[cluster.Node]{snapshot.NodesByVolume},
 }
 
 // TrimNode keeps what decisions read.
@@ -88,11 +83,8 @@ func TrimNode(node *corev1.Node) *cluster.Node {
 // LiveNode returns nil only if the API server says that there is no such Node.
 func (c *Client) LiveNode(ctx context.Context, name string) (*cluster.Node, error) {
 	node, err := c.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-	return trimmed(node, wrap(err, "reading node", name), TrimNode)
+	return Trimmed(node, Wrap(err, "reading node", name), TrimNode)
 }
-
-// OnNodeChange reports changes to what decisions read of Nodes.
-func (s *Store) OnNodeChange(fn func(cache.Change[cluster.Node])) { s.nodes.OnChange(fn) }
 
 // UnlistVolumes removes volumes from status.volumesInUse, unless the Node has changed
 // since it was read, and returns the new version.
@@ -113,7 +105,19 @@ func (c *Client) setVolumesInUse(ctx context.Context, node *cluster.Node, volume
 	body := patch[guard, none, *status]{Metadata: guardFor(node.Meta), Status: &status{volumes}}
 	patched, err := c.kube.CoreV1().Nodes().Patch(ctx, node.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{}, "status")
 	if err != nil {
-		return nil, wrap(err, "editing volumesInUse of node", node.Name)
+		return nil, Wrap(err, "editing volumesInUse of node", node.Name)
 	}
 	return TrimNode(patched), nil
+}
+
+var csiNodeResource = cache.Resource[*storagev1.CSINode, snapshot.CSINode]{
+	Name:    "csinodes",
+	Example: &storagev1.CSINode{}, Same: cache.SameButForVersion[snapshot.CSINode],
+	Trim: func(node *storagev1.CSINode) *snapshot.CSINode {
+		limits := map[string]int32{}
+		for _, driver := range node.Spec.Drivers {
+			limits[cache.Intern(driver.Name)] = ptr.Deref(ptr.Deref(driver.Allocatable, storagev1.VolumeNodeResources{}).Count, 0)
+		}
+		return &snapshot.CSINode{Meta: cache.MetaOf(node), AttachLimits: limits}
+	},
 }

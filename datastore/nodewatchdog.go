@@ -3,7 +3,6 @@ package datastore
 import (
 	"context"
 	"errors"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,55 +23,6 @@ var watchdogResource = cache.Resource[*nodeWatchdog, nodeWatchdog]{
 	Same: func(a, b *nodeWatchdog) bool { return a.ResourceVersion == b.ResourceVersion },
 }
 
-// CachedWatchdog returns nil if the node has no NodeWatchdog.
-func (s *Store) CachedWatchdog(node string) *nodeWatchdog { return s.watchdogs.Get(node) }
-
-// CachedWatchdogs returns every NodeWatchdog, in no order.
-func (s *Store) CachedWatchdogs() []*nodeWatchdog { return s.watchdogs.All() }
-
-// OnWatchdogChange reports changes to NodeWatchdogs.
-func (s *Store) OnWatchdogChange(fn func(cache.Change[nodeWatchdog])) { s.watchdogs.OnChange(fn) }
-
-// cachedVoters returns the NodeWatchdogs of the voters of a node's lease. w may be nil.
-func (s *Store) cachedVoters(w *nodeWatchdog) (voters []*nodeWatchdog) {
-	if w == nil || w.Status.Lease == nil {
-		return nil
-	}
-	for _, voter := range w.Status.Lease.Voters {
-		if found := s.watchdogs.Get(voter.NodeName); found != nil {
-			voters = append(voters, found)
-		}
-	}
-	return voters
-}
-
-// liveWatchdogAndVoters reads the node's own after its voters', as cluster.Snapshot promises. One
-// that has no lease in the cache can bring no write, and is not worth a request.
-func (s *Store) liveWatchdogAndVoters(ctx context.Context, node string) (w *nodeWatchdog, voters []*nodeWatchdog, err error) {
-	if w = s.watchdogs.Get(node); w == nil || w.Status.Lease == nil {
-		return w, nil, nil
-	}
-	voters = s.cachedVoters(w)
-	w, err = s.LiveWatchdog(ctx, node)
-	return w, voters, err
-}
-
-// wakeForWatchdogs names the node of each NodeWatchdog that changes, and the nodes whose leases a voter lists.
-func (s *Store) wakeForWatchdogs(wake func(node string)) {
-	afterStart(s.watchdogs, func(w *nodeWatchdog) {
-		wake(w.Name)
-		listed := slices.Concat(w.Status.ExpiredLeases, w.Status.OverdueLeases)
-		if len(listed) == 0 {
-			return
-		}
-		for _, node := range s.records.Keys(byOpenNode) {
-			if r := s.watchdogs.Get(node).LeaseRevocation(); r != nil && slices.Contains(listed, r.Lease) {
-				wake(node)
-			}
-		}
-	})
-}
-
 // LiveWatchdog returns nil only if the API server says that the node has no NodeWatchdog.
 func (c *Client) LiveWatchdog(ctx context.Context, node string) (*nodeWatchdog, error) {
 	w, err := c.nodeWatchdogs.Get(ctx, node, metav1.GetOptions{})
@@ -82,7 +32,7 @@ func (c *Client) LiveWatchdog(ctx context.Context, node string) (*nodeWatchdog, 
 	case saysNoWatchdog(err, node):
 		return nil, nil
 	default:
-		return nil, wrap(err, "reading NodeWatchdog", node)
+		return nil, Wrap(err, "reading NodeWatchdog", node)
 	}
 }
 
@@ -100,29 +50,29 @@ func saysNoWatchdog(err error, node string) bool {
 // CreateWatchdog creates a NodeWatchdog.
 func (c *Client) CreateWatchdog(ctx context.Context, w *nodeWatchdog) error {
 	_, err := c.nodeWatchdogs.Create(ctx, w, metav1.CreateOptions{})
-	return wrap(err, "creating NodeWatchdog", w.Name)
+	return Wrap(err, "creating NodeWatchdog", w.Name)
 }
 
 // SaveWatchdogSpec updates the spec of that version of the NodeWatchdog.
 func (c *Client) SaveWatchdogSpec(ctx context.Context, w *nodeWatchdog) error {
 	_, err := c.nodeWatchdogs.Update(ctx, w, metav1.UpdateOptions{})
-	return wrap(err, "updating NodeWatchdog", w.Name)
+	return Wrap(err, "updating NodeWatchdog", w.Name)
 }
 
 // SaveWatchdogStatus updates the status of that version of the NodeWatchdog, and returns the new one.
 func (c *Client) SaveWatchdogStatus(ctx context.Context, w *nodeWatchdog) (*nodeWatchdog, error) {
 	saved, err := c.nodeWatchdogs.UpdateStatus(ctx, w, metav1.UpdateOptions{})
-	return saved, wrap(err, "updating the status of NodeWatchdog", w.Name)
+	return saved, Wrap(err, "updating the status of NodeWatchdog", w.Name)
 }
 
 // DeleteWatchdog deletes that version of the NodeWatchdog. Its agent then disarms.
 func (c *Client) DeleteWatchdog(ctx context.Context, w *nodeWatchdog) error {
-	return wrap(c.nodeWatchdogs.Delete(ctx, w.Name, ifUnchanged(cache.MetaOf(w))), "deleting NodeWatchdog", w.Name)
+	return Wrap(c.nodeWatchdogs.Delete(ctx, w.Name, ifUnchanged(cache.MetaOf(w))), "deleting NodeWatchdog", w.Name)
 }
 
 // DeleteWatchdogs deletes every NodeWatchdog.
 func (c *Client) DeleteWatchdogs(ctx context.Context) error {
-	return wrap(c.nodeWatchdogs.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), "deleting", "the NodeWatchdogs")
+	return Wrap(c.nodeWatchdogs.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), "deleting", "the NodeWatchdogs")
 }
 
 // AgentWatchdogs is an agent's view of the NodeWatchdogs.

@@ -17,12 +17,6 @@ import (
 )
 
 var (
-	// byAvoidedNamespace finds the pods whose anti-affinity keeps pods of a namespace away.
-	byAvoidedNamespace = cache.Index{Name: "avoidedNamespace"}
-	everyNamespace     = "*"
-)
-
-var (
 	sharedPlacements cache.DeepInterner[cluster.Placement]
 	sharedResources  cache.DeepInterner[cluster.Resources]
 	sharedAffinities cache.DeepInterner[corev1.NodeSelector]
@@ -138,26 +132,4 @@ func affinityOf(pv *corev1.PersistentVolume) *corev1.NodeSelector {
 		}
 	}
 	return nil
-}
-
-// namespacesOf lists the namespaces whose pods the terms may speak of.
-func namespacesOf(pod *cluster.Pod, terms []corev1.PodAffinityTerm) (namespaces []string) {
-	for _, term := range terms {
-		switch {
-		case term.NamespaceSelector != nil:
-			namespaces = append(namespaces, everyNamespace)
-		case len(term.Namespaces) == 0:
-			namespaces = append(namespaces, pod.Namespace)
-		default:
-			namespaces = append(namespaces, term.Namespaces...)
-		}
-	}
-	return namespaces
-}
-
-func avoidedNamespaces(pod *cluster.Pod) []string {
-	if pod.Placement == nil {
-		return nil
-	}
-	return namespacesOf(pod, pod.Placement.AntiAffinity)
 }

@@ -15,45 +15,17 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
-	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types/cluster"
-)
-
-var (
-	byClaim      = cache.Index{Name: "claim", Bucketed: true}
-	byController = cache.Index{Name: "controller"}
 )
 
 var podResource = cache.Resource[*corev1.Pod, cluster.Pod]{
 	Name: "pods", Essential: true,
-	Example: &corev1.Pod{}, Trim: TrimPod,
-	Same: func(a, b *cluster.Pod) bool {
-		// Requests and remounts have event filters of their own, which pass changes to the first three fields. The other
-		// three only bear on whether a pod would be replaced, which is checked periodically while a pod is held for that.
-		other := *b
-		other.ContainerDigest, other.Gate, other.Run = a.ContainerDigest, a.Gate, a.Run
-		other.Labels, other.Requests, other.Ready = a.Labels, a.Requests, a.Ready
-		return cache.SameButForVersion(a, &other)
+	Example: &corev1.Pod{}, Trim: TrimPod, Same: cache.SameButForVersion[cluster.Pod],
+	Indexes: []cache.Index[cluster.Pod]{
+		snapshot.PodsByNode, snapshot.PodsByNamespace, snapshot.PodsByClaim, snapshot.PodsByController,
+		snapshot.PodsByAvoidedNamespace, snapshot.HelpersByNode,
 	},
-	Indexes: cache.Indexes[cluster.Pod]{
-		cache.ByNode:       func(p *cluster.Pod) []string { return cache.NonEmpty(p.Node) },
-		byClaim:            claimKeys,
-		byAvoidedNamespace: avoidedNamespaces,
-		byController: func(p *cluster.Pod) []string {
-			if p.Controller == nil {
-				return nil
-			}
-			return []string{string(p.Controller.UID)}
-		},
-	},
-}
-
-func claimKeys(pod *cluster.Pod) []string {
-	var keys []string
-	for _, claim := range pod.Claims {
-		keys = append(keys, types.Key(pod.Namespace, claim.Name))
-	}
-	return keys
 }
 
 // TrimPod keeps what decisions read.
@@ -179,12 +151,13 @@ func anyContainer(pod *corev1.Pod, test func(corev1.ContainerStatus) bool) bool 
 		slices.ContainsFunc(pod.Status.EphemeralContainerStatuses, test)
 }
 
-func (c *Client) livePodsOn(ctx context.Context, node string) ([]*cluster.Pod, error) {
+// LivePodsOn returns the pods that are bound to a node.
+func (c *Client) LivePodsOn(ctx context.Context, node string) ([]*cluster.Pod, error) {
 	list, err := c.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
 	})
 	if err != nil {
-		return nil, wrap(err, "listing the pods of node", node)
+		return nil, Wrap(err, "listing the pods of node", node)
 	}
 	pods := make([]*cluster.Pod, len(list.Items))
 	for i := range list.Items {
@@ -193,21 +166,16 @@ func (c *Client) livePodsOn(ctx context.Context, node string) ([]*cluster.Pod, e
 	return pods, nil
 }
 
-// CachedHasLivePods reports whether any pod that has not finished is bound to the node.
-func (s *Store) CachedHasLivePods(node string) bool {
-	return slices.ContainsFunc(s.pods.By(cache.ByNode, node), (*cluster.Pod).Live)
-}
-
 // DeletePodGracefully deletes the pod with its own grace period, unless it has changed since it was read.
 func (c *Client) DeletePodGracefully(ctx context.Context, pod *cluster.Pod) error {
-	return wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, ifUnchanged(pod.Meta)), "deleting pod", pod.Key())
+	return Wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, ifUnchanged(pod.Meta)), "deleting pod", pod.Key())
 }
 
 // CheckPodDeletion asks whether DeletePodGracefully would be allowed, and changes nothing.
 func (c *Client) CheckPodDeletion(ctx context.Context, pod *cluster.Pod) error {
 	options := ifUnchanged(pod.Meta)
 	options.DryRun = []string{metav1.DryRunAll}
-	return wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options), "trying the deletion of pod", pod.Key())
+	return Wrap(c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options), "trying the deletion of pod", pod.Key())
 }
 
 func ifUnchanged(meta cluster.Meta) metav1.DeleteOptions {

@@ -21,7 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -31,10 +31,6 @@ type preflightReader struct {
 	store *Store
 	// shared holds a function for each sharedRead.
 	shared sync.Map
-}
-
-func (s *Store) newPreflightReader(c *Client) *preflightReader {
-	return &preflightReader{Client: c, store: s}
 }
 
 // sharedRead identifies a request by the type of its answer, and by what it names.
@@ -53,7 +49,7 @@ type getter[T any] interface {
 func getOnce[T any](ctx context.Context, r *preflightReader, from getter[T], namespace, name string) (*T, error) {
 	return once(r, namespace, name, func() (*T, error) {
 		object, err := from.Get(ctx, name, metav1.GetOptions{})
-		return trimmed(object, err, unchanged)
+		return Trimmed(object, err, unchanged)
 	})
 }
 
@@ -76,7 +72,7 @@ func (r *preflightReader) read(ctx context.Context, pod cluster.Workload, timeou
 		err = parts.Wait()
 	}
 	if err != nil {
-		return &cluster.Preflight{Failure: truncate(err.Error(), maxDriverError)}
+		return &cluster.Preflight{Failure: Truncate(err.Error(), maxDriverError)}
 	}
 	return p
 }
@@ -91,7 +87,7 @@ func (r *preflightReader) tryRelease(ctx context.Context, pod cluster.Workload, 
 	err := cmp.Or(deleted, marked)
 	// Admission can refuse with almost any code.
 	if answer := apierrors.APIStatus(nil); errors.As(err, &answer) && !IsStale(err) && !isServersTrouble(answer.Status()) {
-		p.Refusal = truncate(answer.Status().Message, maxRefusal)
+		p.Refusal = Truncate(answer.Status().Message, maxRefusal)
 		return nil
 	}
 	return err
@@ -110,7 +106,7 @@ func (r *preflightReader) readController(ctx context.Context, pod cluster.Worklo
 	if pod.Controller == nil {
 		return nil
 	}
-	switch namespace, name := pod.Namespace, pod.Controller.Name; kindOf(pod.Controller) {
+	switch namespace, name := pod.Namespace, pod.Controller.Name; snapshot.KindOf(pod.Controller) {
 	case schema.GroupKind{Group: appsv1.GroupName, Kind: cluster.KindStatefulSet}:
 		p.StatefulSet, err = getOnce[appsv1.StatefulSet](ctx, r, r.kube.AppsV1().StatefulSets(namespace), namespace, name)
 	case schema.GroupKind{Group: appsv1.GroupName, Kind: cluster.KindReplicaSet}:
@@ -138,7 +134,7 @@ func (r *preflightReader) readLimits(ctx context.Context, pod cluster.Workload, 
 }
 
 func (r *preflightReader) readAttacherLeaders(ctx context.Context, pod cluster.Workload, p *cluster.Preflight) error {
-	if !slices.ContainsFunc(r.store.pods.By(cache.ByNode, pod.Node), func(other *cluster.Pod) bool { return other.Attacher }) {
+	if !slices.ContainsFunc(r.store.Pods.By(snapshot.PodsByNode, pod.Node), func(other *cluster.Pod) bool { return other.Attacher }) {
 		return nil
 	}
 	p.AttacherLeaders = map[string]string{}

@@ -7,13 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-// A webhook that died with the node can make a dry run take half a minute, so no decision waits for a preflight.
+// A webhook that died with the node can make a dry run take half a minute, so preflights are read in the background.
 const (
 	// preflightRefresh is the age at which a manager reads one again, and preflightLasts that at which it stops counting.
 	preflightRefresh = 10 * time.Second
@@ -81,32 +82,55 @@ func (p *preflights) forgetOld() {
 	})
 }
 
-// cachedPreflight gives a command all that it has read, however old.
-func (s *Store) cachedPreflight(pod *cluster.Pod) *cluster.Preflight {
+// CachedPreflight is pending unless there is a recent answer.
+func (s *Store) CachedPreflight(pod *cluster.Pod) *cluster.Preflight {
 	s.preflights.mu.Lock()
 	defer s.preflights.mu.Unlock()
 	read := s.preflights.byPod[pod.UID]
-	if s.command == nil && time.Since(read.at) > preflightLasts {
+	if time.Since(read.at) > preflightLasts {
 		return pendingPreflight
 	}
 	return read.result
 }
 
-// StartPreflights returns at once. It reads the preflight of each pod that has no recent one, and then calls done.
-func (s *Store) StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) {
+// StartPreflights reads the preflight of each pod that has no recent one, and calls done after each.
+// The channel is closed after the last. It is nil if there is none to read.
+func (s *Store) StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) <-chan struct{} {
 	if pods = s.preflights.claimDue(pods); len(pods) == 0 {
-		return
+		return nil
 	}
 	s.preflights.forgetOld()
-	reader := s.newPreflightReader(s.Client)
+	reader := &preflightReader{Client: s.Client, store: s}
+	var reads sync.WaitGroup
 	for _, pod := range pods {
-		go func() {
+		reads.Go(func() {
 			defer done()
 			// A read with a context that has ended fails at once.
 			if s.preflights.slots.Acquire(ctx, 1) == nil {
 				defer s.preflights.slots.Release(1)
 			}
 			s.preflights.put(pod.UID, reader.read(ctx, pod, preflightTimeout))
-		}()
+		})
 	}
+	answered := make(chan struct{})
+	go func() {
+		reads.Wait()
+		close(answered)
+	}()
+	return answered
+}
+
+// ReadPreflights waits for the answers, which it gets through another client and does not keep. They are in the order of the pods.
+func (s *Store) ReadPreflights(ctx context.Context, as *Client, pods []cluster.Workload, timeout time.Duration) []*cluster.Preflight {
+	reader, answers := &preflightReader{Client: as, store: s}, make([]*cluster.Preflight, len(pods))
+	var reads errgroup.Group
+	reads.SetLimit(parallelPreflights)
+	for i, pod := range pods {
+		reads.Go(func() error {
+			answers[i] = reader.read(ctx, pod, timeout)
+			return nil
+		})
+	}
+	_ = reads.Wait() // A failure is in the answer.
+	return answers
 }

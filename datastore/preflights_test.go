@@ -14,7 +14,7 @@ func TestAPreflightCountsOnlyWhileItIsRecent(t *testing.T) {
 		good, failed := &cluster.Preflight{}, &cluster.Preflight{Failure: "timeout"}
 		expect := func(when string, want *cluster.Preflight, due bool) {
 			t.Helper()
-			if got := s.cachedPreflight(pod.Pod); got != want {
+			if got := s.CachedPreflight(pod.Pod); got != want {
 				t.Errorf("%s it is %+v, want %+v", when, got, want)
 			}
 			if got := len(s.preflights.claimDue([]cluster.Workload{pod})) > 0; got != due {

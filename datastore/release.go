@@ -27,7 +27,7 @@ func (c *Client) MarkPodFailed(ctx context.Context, pod *cluster.Pod) error {
 	if err == nil {
 		err = c.markFailed(ctx, whole, guardFor(pod.Meta), nil)
 	}
-	return wrap(err, "marking as Failed pod", pod.Key())
+	return Wrap(err, "marking as Failed pod", pod.Key())
 }
 
 func (c *Client) markFailed(ctx context.Context, pod *corev1.Pod, only guard, dryRun []string) error {
@@ -71,7 +71,7 @@ func releasedStatus(pod *corev1.Pod, now metav1.Time) corev1.PodStatus {
 
 // ForceDeletePod deletes this very pod with no grace period.
 func (c *Client) ForceDeletePod(ctx context.Context, pod *cluster.Pod) error {
-	return wrap(c.forceDelete(ctx, pod, nil), "force-deleting pod", pod.Key())
+	return Wrap(c.forceDelete(ctx, pod, nil), "force-deleting pod", pod.Key())
 }
 
 func (c *Client) forceDelete(ctx context.Context, pod *cluster.Pod, dryRun []string) error {

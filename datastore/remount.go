@@ -11,6 +11,7 @@ import (
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -26,7 +27,7 @@ func remountRequestOf(claim *corev1.PersistentVolumeClaim) *cluster.RemountReque
 	if !present {
 		return nil
 	}
-	r := &cluster.RemountRequest{Text: truncate(types.Unquote(text), maxRequestText)}
+	r := &cluster.RemountRequest{Text: Truncate(types.Unquote(text), maxRequestText)}
 	for _, entry := range claim.ManagedFields {
 		owns := entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), requestField)
 		if owns && (r.Written.IsZero() || entry.Time.Time.Before(r.Written)) {
@@ -48,19 +49,19 @@ func (c *Client) SaveRemountReceipt(ctx context.Context, claim *cluster.Claim, r
 		_, err = c.kube.CoreV1().PersistentVolumeClaims(claim.Namespace).
 			Patch(ctx, claim.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
 	}
-	return wrap(err, "accepting the remount request of claim", claim.Key())
+	return Wrap(err, "accepting the remount request of claim", claim.Key())
 }
 
 // CachedClaimSnapshot gathers what the decision about a claim's request reads.
 func (s *Store) CachedClaimSnapshot(claim cluster.ClaimName) cluster.ClaimSnapshot {
-	return cluster.ClaimSnapshot{Claim: s.claims.Get(claim.String()), Pods: cache.SortByName(s.pods.By(byClaim, claim.String()))}
+	return cluster.ClaimSnapshot{Claim: s.Claims.Get(claim.String()), Pods: cache.SortByName(s.Pods.By(snapshot.PodsByClaim, claim.String()))}
 }
 
 // LiveClaimSnapshot reads again the pods that the cache does not show running, since a
 // receipt leaves those out for good. The write of the receipt tells if the claim was stale.
 func (s *Store) LiveClaimSnapshot(ctx context.Context, claim cluster.ClaimName) (cluster.ClaimSnapshot, error) {
-	snapshot := s.CachedClaimSnapshot(claim)
-	for i, pod := range snapshot.Pods {
+	found := s.CachedClaimSnapshot(claim)
+	for i, pod := range found.Pods {
 		if pod.Run != nil || pod.Deletion != nil || !pod.Live() {
 			continue
 		}
@@ -69,44 +70,44 @@ func (s *Store) LiveClaimSnapshot(ctx context.Context, claim cluster.ClaimName) 
 			return cluster.ClaimSnapshot{}, err
 		}
 		if live != nil && live.UID == pod.UID {
-			snapshot.Pods[i] = live.Pod
+			found.Pods[i] = live.Pod
 		}
 	}
-	return snapshot, nil
+	return found, nil
 }
 
 // CachedRemountSnapshot gathers what the decision about remounting a pod reads, apart from its RunObservation.
 func (s *Store) CachedRemountSnapshot(pod cluster.PodName) cluster.RemountSnapshot {
-	return s.remountSnapshotOf(s.pods.Get(pod.String()))
+	return s.remountSnapshotOf(s.Pods.Get(pod.String()))
 }
 
 func (s *Store) remountSnapshotOf(pod *cluster.Pod) cluster.RemountSnapshot {
 	if pod == nil || pod.Run == nil {
 		return cluster.RemountSnapshot{}
 	}
-	snapshot := cluster.RemountSnapshot{
-		Pod: s.resolve(pod), Node: s.nodes.Get(pod.Node), Lease: s.cachedLease(pod.Node), OpenRecord: len(s.records.By(byOpenNode, pod.Node)) > 0,
+	found := cluster.RemountSnapshot{
+		Pod: s.Resolve(pod), Node: s.Nodes.Get(pod.Node), Lease: s.CachedLease(pod.Node), OpenRecord: len(s.Records.By(snapshot.OpenRecordsByNode, pod.Node)) > 0,
 	}
 	for _, use := range pod.Claims {
-		claim := s.claims.Get(types.Key(pod.Namespace, use.Name))
+		claim := s.Claims.Get(types.Key(pod.Namespace, use.Name))
 		if claim == nil || !use.Mounted {
 			continue
 		}
-		if pv := s.volumes.Get(claim.PersistentVolume); pv != nil {
-			snapshot.Volumes = append(snapshot.Volumes, cluster.ClaimedVolume{
+		if pv := s.Volumes.Get(claim.PersistentVolume); pv != nil {
+			found.Volumes = append(found.Volumes, cluster.ClaimedVolume{
 				Claim:      claim,
-				Volume:     s.withClass(pv.Volume),
-				Driver:     s.drivers.Get(pv.Volume.Driver),
-				Attachment: s.attachments.Get(pv.Volume.AttachmentName(pod.Node)),
+				Volume:     s.WithClass(pv.Volume),
+				Driver:     s.Drivers.Get(pv.Volume.Driver),
+				Attachment: s.Attachments.Get(pv.Volume.AttachmentName(pod.Node)),
 			})
 		}
 	}
-	return snapshot
+	return found
 }
 
 // liveLastUntainted reads nodes live, since the cache may lack the taint of the remount just before.
 func (s *Store) liveLastUntainted(ctx context.Context, name string) (last bool, err error) {
-	for _, node := range s.nodes.All() {
+	for _, node := range s.Nodes.All() {
 		if node.Name == name {
 			continue
 		}
@@ -129,22 +130,22 @@ func (s *Store) LiveRemountSnapshot(ctx context.Context, name cluster.PodName) (
 	if err != nil || pod == nil || pod.Run == nil {
 		return cluster.RemountSnapshot{}, err
 	}
-	s.readCustomOwners(ctx, []*cluster.Pod{pod.Pod}, ownerReadIsLive)
-	snapshot := s.remountSnapshotOf(pod.Pod)
-	for i, v := range snapshot.Volumes {
+	s.ReadOwners(ctx, []*cluster.Pod{pod.Pod})
+	found := s.remountSnapshotOf(pod.Pod)
+	for i, v := range found.Volumes {
 		if attachment := v.Volume.AttachmentName(pod.Node); attachment != "" {
-			if snapshot.Volumes[i].Attachment, err = s.liveAttachment(ctx, attachment); err != nil {
+			if found.Volumes[i].Attachment, err = s.LiveAttachment(ctx, attachment); err != nil {
 				return cluster.RemountSnapshot{}, err
 			}
 		}
 	}
-	if snapshot.Node, err = s.LiveNode(ctx, pod.Node); err != nil {
+	if found.Node, err = s.LiveNode(ctx, pod.Node); err != nil {
 		return cluster.RemountSnapshot{}, err
 	}
-	if snapshot.LastUntainted, err = s.liveLastUntainted(ctx, pod.Node); err != nil {
+	if found.LastUntainted, err = s.liveLastUntainted(ctx, pod.Node); err != nil {
 		return cluster.RemountSnapshot{}, err
 	}
 	records, err := s.LiveRecords(ctx, pod.Node)
-	snapshot.OpenRecord = slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open)
-	return snapshot, err
+	found.OpenRecord = slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open)
+	return found, err
 }

@@ -9,6 +9,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -24,43 +25,47 @@ type queued struct {
 	unreadable string
 }
 
-var byOpenPod = cache.Index{Name: "openPod"}
+var (
+	openRequestsByPod  = indexWhileOpen("pod", func(q *queued) string { return q.pod.String() })
+	openRequestsByNode = indexWhileOpen("node", func(q *queued) string { return q.node })
+	unreadableRequests = unreadableIndex(func(q *queued) string { return q.unreadable })
+)
 
 func trimRequest(r *request) *queued {
 	return &queued{Meta: cache.MetaOf(r), pod: cluster.PodOf(r), node: r.Status.NodeName, open: r.Open(), unreadable: r.Unreadable}
 }
 
-func whileOpen(key func(*queued) string) func(*queued) []string {
-	return func(q *queued) []string {
+func indexWhileOpen(name string, key func(*queued) string) cache.Index[queued] {
+	return cache.IndexBy(name, func(q *queued) string {
 		if !q.open {
-			return nil
+			return ""
 		}
-		return cache.NonEmpty(key(q))
-	}
+		return key(q)
+	})
 }
 
 var requestResource = cache.Resource[*request, queued]{
 	Name:    v1alpha1.RequestsResource,
 	Example: &request{}, Trim: trimRequest,
-	Same: func(a, b *queued) bool { return a.ResourceVersion == b.ResourceVersion },
-	Indexes: cache.Indexes[queued]{
-		byUnreadable: func(q *queued) []string { return unreadableKeys(q.unreadable) },
-		byOpenPod:    whileOpen(func(q *queued) string { return q.pod.String() }),
-		byOpenNode:   whileOpen(func(q *queued) string { return q.node }),
-	},
+	Same:    func(a, b *queued) bool { return a.ResourceVersion == b.ResourceVersion },
+	Indexes: []cache.Index[queued]{openRequestsByPod, openRequestsByNode, unreadableRequests},
 }
 
-// RequestHandler wakes a request's pod for every event, on both sides of it. Above all
-// that includes a request that is deleted, leaves a filtered watch or comes as a tombstone:
-// nothing else would start the one behind it. The events carry what TrimRequest returns.
-func RequestHandler(wake func(cluster.PodName)) toolscache.ResourceEventHandler {
-	return cache.Handler(requestResource.Same, func(change cache.Change[queued]) {
+// wakePods wakes a request's pod for every event, on both sides of it. Above all that includes a request
+// that is deleted, leaves a filtered watch or comes as a tombstone: nothing else would start the one behind it.
+func wakePods(wake func(cluster.PodName)) func(cache.Change[queued]) {
+	return func(change cache.Change[queued]) {
 		change.Each(func(q *queued) {
 			if q.unreadable == "" {
 				wake(q.pod)
 			}
 		})
-	})
+	}
+}
+
+// RequestHandler is what a cache of requests does with its informer's events, which carry what TrimRequest returns.
+func RequestHandler(wake func(cluster.PodName)) toolscache.ResourceEventHandler {
+	return cache.Handler(requestResource.Same, wakePods(wake))
 }
 
 // TrimRequest returns a request as a cache holds it.
@@ -68,23 +73,23 @@ func TrimRequest(r *request) metav1.ObjectMetaAccessor { return trimRequest(r) }
 
 // OnRequestInputChange names each pod whose requests or gate a change may affect.
 func (s *Store) OnRequestInputChange(wake func(cluster.PodName)) {
-	s.requests.Handle(RequestHandler(wake))
-	s.pods.Handle(cache.Handler(cache.SameButForVersion[cluster.Pod], func(change cache.Change[cluster.Pod]) {
+	s.requests.OnChange(wakePods(wake))
+	s.Pods.OnChange(func(change cache.Change[cluster.Pod]) {
 		pod := change.Either()
 		shut := change.New != nil && (pod.Gate == cluster.GateUnset || pod.Gate == cluster.GateClosed)
-		if shut || len(s.requests.By(byOpenPod, pod.Key())) > 0 {
+		if shut || len(s.requests.By(openRequestsByPod, pod.Key())) > 0 {
 			wake(cluster.PodName{Namespace: pod.Namespace, Name: pod.Name})
 		}
-	}))
+	})
 	onNode := func(node string) {
-		for _, q := range s.requests.By(byOpenNode, node) {
+		for _, q := range s.requests.By(openRequestsByNode, node) {
 			wake(q.pod)
 		}
 	}
-	afterStart(s.nodes, func(n *cluster.Node) { onNode(n.Name) })
+	cache.AfterStart(s.Nodes, func(n *cluster.Node) { onNode(n.Name) })
 	s.OnRecordChange(onNode)
 	s.OnSettingsChange(func() {
-		for _, node := range s.requests.Keys(byOpenNode) {
+		for _, node := range s.requests.Keys(openRequestsByNode) {
 			onNode(node)
 		}
 	})
@@ -94,7 +99,7 @@ func (s *Store) OnRequestInputChange(wake func(cluster.PodName)) {
 func (c *Client) WatchRequestsOn(node string, wake func(cluster.PodName)) *cache.Set {
 	caches, r := &cache.Set{}, requestResource
 	r.FieldSelector = fields.OneTermEqualSelector(requestNodeField, node).String()
-	cache.New(caches, c.requestsIn(metav1.NamespaceAll), r).Handle(RequestHandler(wake))
+	cache.New(caches, c.requestsIn(metav1.NamespaceAll), r).OnChange(wakePods(wake))
 	return caches
 }
 
@@ -104,9 +109,9 @@ func (c *Client) liveRequests(ctx context.Context, pod cluster.PodName, selector
 	selector["spec.podName"] = pod.Name
 	list, err := c.requestsIn(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.AsSelector().String()})
 	if err != nil {
-		return nil, wrap(err, "listing the requests for pod", pod.String())
+		return nil, Wrap(err, "listing the requests for pod", pod.String())
 	}
-	return oldestFirst(slices.DeleteFunc(pointers(list.Items), func(r *request) bool { return r.Unreadable != "" })), nil
+	return snapshot.OldestFirst(slices.DeleteFunc(pointers(list.Items), func(r *request) bool { return r.Unreadable != "" })), nil
 }
 
 // LiveRequestsOn returns those of a pod's requests that were admitted for the node, oldest first.
@@ -115,46 +120,51 @@ func (c *Client) LiveRequestsOn(ctx context.Context, node string, pod cluster.Po
 }
 
 // LiveRequestSnapshot reads a pod's requests, and then the pod, so that it is no older than they are.
-func (s *Store) LiveRequestSnapshot(ctx context.Context, pod cluster.PodName) (snapshot cluster.RequestSnapshot, err error) {
-	if snapshot.Requests, err = s.liveRequests(ctx, pod, fields.Set{}); err != nil {
-		return snapshot, err
+func (s *Store) LiveRequestSnapshot(ctx context.Context, pod cluster.PodName) (found cluster.RequestSnapshot, err error) {
+	if found.Requests, err = s.liveRequests(ctx, pod, fields.Set{}); err != nil {
+		return found, err
 	}
-	if snapshot.Pod, err = s.LiveDetailedPod(ctx, pod); err != nil || snapshot.Pod == nil || snapshot.Pod.Node == "" {
-		return snapshot, err
+	if found.Pod, err = s.LiveDetailedPod(ctx, pod); err != nil || found.Pod == nil || found.Pod.Node == "" {
+		return found, err
 	}
-	node := s.nodes.Get(snapshot.Pod.Node)
+	node := s.Nodes.Get(found.Pod.Node)
 	if !node.IsReady() {
 		// A lagging cache must not fail a request.
-		node, err = s.LiveNode(ctx, snapshot.Pod.Node)
+		node, err = s.LiveNode(ctx, found.Pod.Node)
 	}
-	snapshot.NodeReady = node.IsReady()
-	for _, record := range s.records.By(byOpenNode, snapshot.Pod.Node) {
-		snapshot.FailingOver = snapshot.FailingOver || slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
-			return entry.UID == snapshot.Pod.UID && entry.StartedAt != nil && !entry.WaitsElsewhere
+	found.NodeReady = node.IsReady()
+	for _, record := range s.Records.By(snapshot.OpenRecordsByNode, found.Pod.Node) {
+		found.FailingOver = found.FailingOver || slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
+			return entry.UID == found.Pod.UID && entry.StartedAt != nil && !entry.WaitsElsewhere
 		})
 	}
-	return snapshot, err
+	return found, err
 }
 
 // LiveRequest returns one request.
 func (c *Client) LiveRequest(ctx context.Context, namespace, name string) (*request, error) {
 	r, err := c.requestsIn(namespace).Get(ctx, name, metav1.GetOptions{})
-	return r, wrap(err, "reading request", name)
+	return r, Wrap(err, "reading request", name)
 }
 
 // CreateRequest returns the request as it was stored.
 func (c *Client) CreateRequest(ctx context.Context, r *request) (*request, error) {
 	created, err := c.requestsIn(r.Namespace).Create(ctx, r, metav1.CreateOptions{})
-	return created, wrap(err, "creating a request for pod", r.Spec.PodName)
+	return created, Wrap(err, "creating a request for pod", r.Spec.PodName)
 }
 
 // SaveRequestStatus updates the status of that version of the request.
 func (c *Client) SaveRequestStatus(ctx context.Context, r *request) error {
 	_, err := c.requestsIn(r.Namespace).UpdateStatus(ctx, r, metav1.UpdateOptions{})
-	return wrap(err, "updating the status of request", r.Name)
+	return Wrap(err, "updating the status of request", r.Name)
 }
 
 // DeleteRequest deletes that version of the request.
 func (c *Client) DeleteRequest(ctx context.Context, r *request) error {
-	return wrap(c.requestsIn(r.Namespace).Delete(ctx, r.Name, ifUnchanged(cache.MetaOf(r))), "deleting request", r.Name)
+	return Wrap(c.requestsIn(r.Namespace).Delete(ctx, r.Name, ifUnchanged(cache.MetaOf(r))), "deleting request", r.Name)
+}
+
+// CachedOpenRequestCount counts the ContainerRecreateRequests that have not completed.
+func (s *Store) CachedOpenRequestCount() int {
+	return len(slices.DeleteFunc(s.requests.All(), func(q *queued) bool { return !q.open }))
 }

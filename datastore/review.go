@@ -13,7 +13,7 @@ func (c *Client) LiveReview(ctx context.Context, token, path string) (known, all
 	identity, err := c.kube.AuthenticationV1().TokenReviews().Create(ctx,
 		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
 	if err != nil || !identity.Status.Authenticated {
-		return false, false, wrap(err, "reviewing a token for", path)
+		return false, false, Wrap(err, "reviewing a token for", path)
 	}
 	user := identity.Status.User
 	extra := map[string]authorizationv1.ExtraValue{}
@@ -27,7 +27,7 @@ func (c *Client) LiveReview(ctx context.Context, token, path string) (known, all
 		},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return true, false, wrap(err, "reviewing the access of", user.Username)
+		return true, false, Wrap(err, "reviewing the access of", user.Username)
 	}
 	return true, access.Status.Allowed, nil
 }

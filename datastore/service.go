@@ -37,11 +37,11 @@ func (c *Client) SaveService(ctx context.Context, service *corev1.Service) (err 
 	} else {
 		_, err = services.Update(ctx, service, metav1.UpdateOptions{})
 	}
-	return wrap(err, "writing Service", service.Name)
+	return Wrap(err, "writing Service", service.Name)
 }
 
 // DeleteService deletes that version of the Service.
 func (c *Client) DeleteService(ctx context.Context, service *corev1.Service) error {
 	err := c.kube.CoreV1().Services(c.namespace).Delete(ctx, service.Name, ifUnchanged(cache.MetaOf(service)))
-	return wrap(err, "deleting Service", service.Name)
+	return Wrap(err, "deleting Service", service.Name)
 }

@@ -54,7 +54,7 @@ func (c *Client) storedSettings(settings []*v1alpha1.Setting, configMap, last *c
 // CachedSettings returns the Settings and the default-setting ConfigMap.
 func (s *Store) CachedSettings() cluster.StoredSettings {
 	return s.storedSettings(s.stored.All(), s.configMaps.Get(types.Key(s.namespace, types.DefaultSettingConfigMap)),
-		s.lastSettings.Get(types.Key(s.namespace, types.LastSettingsConfigMap)))
+		s.LastSettings.Get(types.Key(s.namespace, types.LastSettingsConfigMap)))
 }
 
 // LiveSettings returns the Settings and the default-setting ConfigMap. The ConfigMap is
@@ -62,7 +62,7 @@ func (s *Store) CachedSettings() cluster.StoredSettings {
 func (c *Client) LiveSettings(ctx context.Context) (cluster.StoredSettings, error) {
 	list, err := c.settings.List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return cluster.StoredSettings{}, wrap(err, "listing the Settings in", c.namespace)
+		return cluster.StoredSettings{}, Wrap(err, "listing the Settings in", c.namespace)
 	}
 	last, err := c.liveConfigMap(ctx, types.LastSettingsConfigMap)
 	if err != nil {
@@ -74,7 +74,7 @@ func (c *Client) LiveSettings(ctx context.Context) (cluster.StoredSettings, erro
 
 func (c *Client) liveConfigMap(ctx context.Context, name string) (*cluster.ConfigMap, error) {
 	full, err := c.kube.CoreV1().ConfigMaps(c.namespace).Get(ctx, name, metav1.GetOptions{})
-	return trimmed(full, wrap(err, "reading ConfigMap", name), trimConfigMap)
+	return Trimmed(full, Wrap(err, "reading ConfigMap", name), trimConfigMap)
 }
 
 // SaveLastSettings replaces that version of the ConfigMap in which the Settings are remembered, or with nil creates it.
@@ -86,14 +86,14 @@ func (c *Client) SaveLastSettings(ctx context.Context, before *cluster.ConfigMap
 		configMap.ResourceVersion = before.ResourceVersion
 		_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
 	}
-	return wrap(err, "writing ConfigMap", configMap.Name)
+	return Wrap(err, "writing ConfigMap", configMap.Name)
 }
 
 // DeleteLastSettings deletes that ConfigMap, if there is one.
 func (c *Client) DeleteLastSettings(ctx context.Context) error {
 	err := c.kube.CoreV1().ConfigMaps(c.namespace).Delete(ctx, types.LastSettingsConfigMap, metav1.DeleteOptions{})
 	if !apierrors.IsNotFound(err) {
-		return wrap(err, "deleting ConfigMap", types.LastSettingsConfigMap)
+		return Wrap(err, "deleting ConfigMap", types.LastSettingsConfigMap)
 	}
 	return nil
 }
@@ -102,17 +102,17 @@ func (c *Client) DeleteLastSettings(ctx context.Context) error {
 func (s *Store) OnSettingsChange(fn func()) {
 	s.stored.OnChange(func(cache.Change[v1alpha1.Setting]) { fn() })
 	s.configMaps.OnChange(func(cache.Change[cluster.ConfigMap]) { fn() })
-	s.lastSettings.OnChange(func(cache.Change[cluster.ConfigMap]) { fn() })
+	s.LastSettings.OnChange(func(cache.Change[cluster.ConfigMap]) { fn() })
 }
 
 // SaveSettingValue creates a Setting that has no resourceVersion, and otherwise updates that version.
 func (c *Client) SaveSettingValue(ctx context.Context, setting *v1alpha1.Setting) (*v1alpha1.Setting, error) {
 	if setting.ResourceVersion == "" {
 		created, err := c.settings.Create(ctx, setting, metav1.CreateOptions{FieldManager: fieldManager})
-		return created, wrap(err, "creating Setting", setting.Name)
+		return created, Wrap(err, "creating Setting", setting.Name)
 	}
 	updated, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{FieldManager: fieldManager})
-	return updated, wrap(err, "updating Setting", setting.Name)
+	return updated, Wrap(err, "updating Setting", setting.Name)
 }
 
 // TrySettingValue fails as SaveSettingValue would, and stores nothing.
@@ -122,11 +122,11 @@ func (c *Client) TrySettingValue(ctx context.Context, setting *v1alpha1.Setting)
 	} else {
 		_, err = c.settings.Update(ctx, setting, metav1.UpdateOptions{DryRun: dryRun})
 	}
-	return wrap(err, "trying Setting", setting.Name)
+	return Wrap(err, "trying Setting", setting.Name)
 }
 
 // SaveSettingStatus updates the status of that version of the Setting.
 func (c *Client) SaveSettingStatus(ctx context.Context, setting *v1alpha1.Setting) error {
 	_, err := c.settings.UpdateStatus(ctx, setting, metav1.UpdateOptions{})
-	return wrap(err, "updating the status of Setting", setting.Name)
+	return Wrap(err, "updating the status of Setting", setting.Name)
 }

@@ -24,7 +24,7 @@ func (c *Client) DisownSetting(ctx context.Context, setting *v1alpha1.Setting) e
 	setting = setting.DeepCopy()
 	setting.ManagedFields = others
 	_, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{FieldManager: fieldManager})
-	return wrap(err, "giving up the fields of Setting", setting.Name)
+	return Wrap(err, "giving up the fields of Setting", setting.Name)
 }
 
 // WrittenByOthers reports whether any program but unmoor has written to the Setting, if only to apply the value that it had.

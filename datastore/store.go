@@ -7,87 +7,61 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/datastore/csiaddons"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// Store adds watch caches to a Client.
+// Store adds watch caches to a Client, and builds snapshots from them.
 type Store struct {
 	*Client
 	*cache.Set
+	*snapshot.Builder
 
-	nodes        *cache.Cache[cluster.Node]
-	leases       *cache.Cache[cluster.Lease]
-	pods         *cache.Packed[cluster.Pod, podRow]
-	claims       *cache.Cache[cluster.Claim]
-	volumes      *cache.Cache[cluster.PersistentVolume]
-	drivers      *cache.Cache[cluster.Driver]
-	classes      *cache.Cache[storageClass]
-	lastClasses  classMemory
-	attachments  *cache.Cache[cluster.Attachment]
-	namespaces   *cache.Cache[cluster.Ancestor]
-	owners       map[schema.GroupKind]*cache.Cache[cluster.Ancestor]
+	stored     *cache.Cache[v1alpha1.Setting]
+	configMaps *cache.Cache[cluster.ConfigMap]
+	services   *cache.Cache[corev1.Service]
+	requests   *cache.Cache[queued]
+
 	customOwners customOwners
-	onOwnerRead  []func([]*cluster.Pod)
-	csiNodes     *cache.Cache[csiNode]
-	usages       usages
 	preflights   *preflights
-	records      *cache.Cache[v1alpha1.NodeFailover]
-	devices      *cache.Cache[v1alpha1.FenceDevice]
-	watchdogs    *cache.Cache[nodeWatchdog]
-	stored       *cache.Cache[v1alpha1.Setting]
-	configMaps   *cache.Cache[cluster.ConfigMap]
-	lastSettings *cache.Cache[cluster.ConfigMap]
-	services     *cache.Cache[corev1.Service]
-
-	addons   *csiaddons.Store
-	requests *cache.Cache[queued]
-
-	// command is nil in a manager.
-	command *command
 }
-
-var byVolume = cache.Index{Name: "volume", Bucketed: true}
 
 // NewStore prepares the caches. They stay empty until Run.
 func NewStore(c *Client) *Store {
 	s := &Store{Client: c, Set: &cache.Set{}, preflights: newPreflights()}
-	s.nodes = cache.New(s.Set, c.sparse.Nodes(), nodeResource)
-	s.leases = cache.New(s.Set, c.nodeLeases(), leaseResource)
-	s.pods = cache.NewPacked(s.Set, c.sparse.Pods(metav1.NamespaceAll), podResource, podPacking)
-	s.claims = cache.New(s.Set, c.sparse.PersistentVolumeClaims(metav1.NamespaceAll), claimResource)
-	s.volumes = cache.New(s.Set, c.sparse.PersistentVolumes(), volumeResource)
-	s.drivers = cache.New(s.Set, c.kube.StorageV1().CSIDrivers(), driverResource)
-	s.classes = cache.New(s.Set, c.kube.StorageV1().StorageClasses(), classResource)
-	s.csiNodes = cache.New(s.Set, c.kube.StorageV1().CSINodes(), csiNodeResource)
-	s.attachments = cache.New(s.Set, c.kube.StorageV1().VolumeAttachments(), attachmentResource)
-	s.namespaces = cache.New(s.Set, c.metadata.Resource(Namespaces), namespaceResource())
-	s.owners = map[schema.GroupKind]*cache.Cache[cluster.Ancestor]{}
-	for _, owner := range builtInOwners {
-		kind := schema.GroupKind{Group: owner.resource.Group, Kind: owner.kind}
-		s.owners[kind] = cache.New(s.Set, c.metadata.Resource(owner.resource), ancestorResource(owner.resource))
+	core, storage := c.kube.CoreV1(), c.kube.StorageV1()
+	listers := snapshot.Listers{
+		Nodes:        cache.New(s.Set, core.Nodes(), nodeResource),
+		Leases:       cache.New(s.Set, c.nodeLeases(), leaseResource),
+		CSINodes:     cache.New(s.Set, storage.CSINodes(), csiNodeResource),
+		Pods:         cache.New(s.Set, core.Pods(metav1.NamespaceAll), podResource),
+		Claims:       cache.New(s.Set, core.PersistentVolumeClaims(metav1.NamespaceAll), claimResource),
+		Volumes:      cache.New(s.Set, core.PersistentVolumes(), volumeResource),
+		Attachments:  cache.New(s.Set, storage.VolumeAttachments(), attachmentResource),
+		Drivers:      cache.New(s.Set, storage.CSIDrivers(), driverResource),
+		Classes:      cache.New(s.Set, storage.StorageClasses(), classResource),
+		Namespaces:   cache.New(s.Set, c.metadata.Resource(namespaces), namespaceResource()),
+		Owners:       map[schema.GroupKind]cache.Lister[cluster.Ancestor]{},
+		Records:      cache.New(s.Set, c.failovers, recordResource),
+		Devices:      cache.New(s.Set, c.fenceDevices, deviceResource),
+		Watchdogs:    cache.New(s.Set, c.nodeWatchdogs, watchdogResource),
+		LastSettings: cache.New(s.Set, core.ConfigMaps(c.namespace), configMapResource(types.LastSettingsConfigMap)),
 	}
-	s.records = cache.New(s.Set, c.failovers, recordResource)
-	s.devices = cache.New(s.Set, c.fenceDevices, deviceResource)
-	s.watchdogs = cache.New(s.Set, c.nodeWatchdogs, watchdogResource)
+	for kind, resource := range BuiltInOwners {
+		listers.Owners[kind] = cache.New(s.Set, c.metadata.Resource(resource), ancestorResource(resource))
+	}
+	listers.Addons = csiaddons.NewStore(c.WatchAddons(s.Set), listers.Nodes, listers.Leases)
+	s.Builder = snapshot.NewBuilder(listers, s)
 	s.stored = cache.New(s.Set, c.settings, settingResource)
-	s.configMaps = cache.New(s.Set, c.kube.CoreV1().ConfigMaps(c.namespace), configMapResource(types.DefaultSettingConfigMap))
-	s.lastSettings = cache.New(s.Set, c.kube.CoreV1().ConfigMaps(c.namespace), configMapResource(types.LastSettingsConfigMap))
-	s.rememberClasses()
+	s.configMaps = cache.New(s.Set, core.ConfigMaps(c.namespace), configMapResource(types.DefaultSettingConfigMap))
 	s.requests = cache.New(s.Set, c.requestsIn(metav1.NamespaceAll), requestResource)
-	s.services = cache.New(s.Set, c.kube.CoreV1().Services(c.namespace), serviceResource)
-	s.addons = csiaddons.NewStore(c.Client, s.Set, s.nodes, s.cachedLease)
-	s.forgetUsageOnChange()
+	s.services = cache.New(s.Set, core.Services(c.namespace), serviceResource)
 	return s
-}
-
-// CachedFenceClasses returns every NetworkFenceClass.
-func (s *Store) CachedFenceClasses() []*cluster.FenceClass {
-	return cache.SortByName(s.addons.Classes.All())
 }
 
 // OnFenceClassChange calls fn when a NetworkFenceClass changes.
 func (s *Store) OnFenceClassChange(fn func()) {
-	s.addons.Classes.OnChange(func(cache.Change[cluster.FenceClass]) { fn() })
+	s.Addons.Classes.OnChange(func(cache.Change[cluster.FenceClass]) { fn() })
 }

@@ -73,7 +73,7 @@ func (c *Client) patchTaint(
 	body := patch[annotating, *spec, none]{Metadata: annotating{guardFor(node.Meta), annotations}, Spec: change}
 	patched, err := c.kube.CoreV1().Nodes().Patch(ctx, node.Name, k8stypes.MergePatchType, body.bytes(), metav1.PatchOptions{})
 	if err != nil {
-		return nil, wrap(err, "changing the taints of node", node.Name)
+		return nil, Wrap(err, "changing the taints of node", node.Name)
 	}
 	return TrimNode(patched), nil
 }

@@ -9,22 +9,23 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
+
+var claimsByRemountRequest = cache.IndexBy("remountRequest", func(c *cluster.Claim) string {
+	if c.Remount == nil {
+		return ""
+	}
+	return c.Key()
+})
 
 var claimResource = cache.Resource[*corev1.PersistentVolumeClaim, cluster.Claim]{
 	Name:    "persistentvolumeclaims",
 	Example: &corev1.PersistentVolumeClaim{}, Same: cache.SameButForVersion[cluster.Claim],
-	Trim: trimClaim,
-	Indexes: cache.Indexes[cluster.Claim]{
-		byPersistentVolume: func(c *cluster.Claim) []string { return cache.NonEmpty(c.PersistentVolume) },
-		byRemountRequest: func(c *cluster.Claim) []string {
-			if c.Remount == nil {
-				return nil
-			}
-			return []string{c.Key()}
-		},
-	},
+	Trim:    trimClaim,
+	Indexes: []cache.Index[cluster.Claim]{snapshot.ClaimsByVolume, claimsByRemountRequest},
 }
 
 func trimClaim(claim *corev1.PersistentVolumeClaim) *cluster.Claim {
@@ -52,20 +53,10 @@ var driverResource = cache.Resource[*storagev1.CSIDriver, cluster.Driver]{
 	},
 }
 
-var (
-	byPersistentVolume = cache.Index{Name: "persistentVolume", Bucketed: true}
-	byRemountRequest   = cache.Index{Name: "remountRequest"}
-	// byShape files volumes that decisions treat alike under one key.
-	byShape = cache.Index{Name: "shape"}
-)
-
 var volumeResource = cache.Resource[*corev1.PersistentVolume, cluster.PersistentVolume]{
 	Name:    "persistentvolumes",
 	Example: &corev1.PersistentVolume{}, Trim: TrimPersistentVolume, Same: cache.SameButForVersion[cluster.PersistentVolume],
-	Indexes: cache.Indexes[cluster.PersistentVolume]{
-		byVolume: func(pv *cluster.PersistentVolume) []string { return []string{string(pv.Volume.Name)} },
-		byShape:  shapeKeys,
-	},
+	Indexes: []cache.Index[cluster.PersistentVolume]{snapshot.VolumesByStorage, snapshot.VolumesByShape},
 }
 
 // TrimPersistentVolume keeps what decisions read.
@@ -76,7 +67,11 @@ func TrimPersistentVolume(pv *corev1.PersistentVolume) *cluster.PersistentVolume
 	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		volume.Confined = confinement(affinity.Required.NodeSelectorTerms)
 	}
-	return &cluster.PersistentVolume{Meta: meta, Bound: pv.Spec.ClaimRef != nil, Deleting: pv.DeletionTimestamp != nil, Volume: volume}
+	trimmed := &cluster.PersistentVolume{Meta: meta, Deleting: pv.DeletionTimestamp != nil, Volume: volume}
+	if claim := pv.Spec.ClaimRef; claim != nil {
+		trimmed.Claim = types.Key(claim.Namespace, claim.Name)
+	}
+	return trimmed
 }
 
 // confinement returns the labels that every one of the alternative terms demands.

@@ -19,7 +19,7 @@ func (r *preflightReader) readWebhooks(ctx context.Context, pod cluster.Workload
 	if err != nil {
 		return err
 	}
-	namespace := surroundings{r.store}.LabelsOfNamespace(pod.Namespace)
+	namespace := r.store.LabelsOfNamespace(pod.Namespace)
 	for _, hook := range hooks {
 		inScope := cluster.SelectorOf(hook.NamespaceSelector).Matches(namespace)
 		if !inScope || !cluster.SelectorOf(hook.ObjectSelector).Matches(labels.Set(p.Pod.Labels)) {

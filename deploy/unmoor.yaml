@@ -967,6 +967,24 @@ spec:
                               off the node.
                             format: date-time
                             type: string
+                          remedies:
+                            description: Remedies holds, apart, what the end of the
+                              message advises. The second is an alternative to the
+                              first.
+                            items:
+                              description: Remedy is something that an administrator
+                                can do about a pod's reason.
+                              properties:
+                                command:
+                                  description: Command is one line for a shell.
+                                  type: string
+                                text:
+                                  description: Text leads up to the command, or stands
+                                    alone if there is none.
+                                  type: string
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
                           replacement:
                             description: Replacement is the pod that took over.
                             properties:
@@ -1172,6 +1190,23 @@ spec:
                         node.
                       format: date-time
                       type: string
+                    remedies:
+                      description: Remedies holds, apart, what the end of the message
+                        advises. The second is an alternative to the first.
+                      items:
+                        description: Remedy is something that an administrator can
+                          do about a pod's reason.
+                        properties:
+                          command:
+                            description: Command is one line for a shell.
+                            type: string
+                          text:
+                            description: Text leads up to the command, or stands alone
+                              if there is none.
+                            type: string
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     replacement:
                       description: Replacement is the pod that took over.
                       properties:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // Verdict is the answer for one pod. The zero Verdict lets it go on.
@@ -85,4 +86,24 @@ func Worse(a, b Verdict) Verdict {
 		return b
 	}
 	return a
+}
+
+// StoreIn writes the verdict into a pod's entry.
+func (v Verdict) StoreIn(entry *v1alpha1.PodRecord) {
+	entry.Reason, entry.Message, entry.Remedies = v.Reason, v.Text(), nil
+	for _, remedy := range []Remedy{v.Remedy, v.Alternative} {
+		if remedy != (Remedy{}) {
+			entry.Remedies = append(entry.Remedies, v1alpha1.Remedy{Text: remedy.Text, Command: string(remedy.Command)})
+		}
+	}
+}
+
+// VerdictOf undoes StoreIn, but for what the verdict Awaits.
+func VerdictOf(entry v1alpha1.PodRecord) Verdict {
+	v := Verdict{Reason: entry.Reason}
+	for _, remedy := range entry.Remedies {
+		v = v.Suggest(Remedy{Text: remedy.Text, Command: Command(remedy.Command)})
+	}
+	v.Message = strings.TrimSpace(strings.TrimSuffix(entry.Message, v.Text()))
+	return v
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/unmoor-io/unmoor/controller/fencing/network"
 	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/inspect"
 	"github.com/unmoor-io/unmoor/datastore/rbac"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -69,7 +70,7 @@ func runCleanup(k console) error {
 		store: datastore.NewStore(client), force: k.Bool(flagForce), out: k.story, err: k.err,
 		done: &report.Cleanup{Removed: []report.Mark{}},
 	}
-	if err := k.fill(cl.store, rbac.Reads()); err != nil {
+	if err := k.fill(cl.store); err != nil {
 		return err
 	}
 
@@ -86,13 +87,24 @@ func runCleanup(k console) error {
 	return errors.Join(conclude(k, cl.done), err)
 }
 
+// fill reads the whole cluster into caches, which are kept current until the command ends.
+func (k console) fill(store *datastore.Store) error {
+	defer k.err.Progress(readingTheCluster)()
+	// A cache that may not be filled would be waited for without end.
+	if err := store.CheckPermitted(k.ctx(), rbac.Reads()); err != nil {
+		return err
+	}
+	go store.Run(k.ctx())
+	return store.WaitForSync(k.ctx())
+}
+
 // cleanAll holds the leader Lease while it works, so that no manager can add a mark behind it.
 func (cl cleaner) cleanAll(ctx context.Context) error {
 	// The manager is what makes marks safe to remove, so a refusal must leave it running.
 	if err := cl.checkSafe(ctx, cl.markedNodes()); err != nil {
 		return err
 	}
-	replicas, err := cl.store.StopManagers(ctx)
+	replicas, err := inspect.StopManagers(ctx, cl.store.Client)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/app/cli/ask"
 	"github.com/unmoor-io/unmoor/app/cli/screen"
-	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/inspect"
 	"github.com/unmoor-io/unmoor/settings"
 )
 
@@ -101,9 +101,9 @@ func (c completer) offers(partial string) (offers []string, files bool) {
 	}
 	switch strings.Trim(takes[len(c.words)], "[]") {
 	case "NODE":
-		return c.names(datastore.Nodes), false
+		return c.names(inspect.Nodes), false
 	case "POD":
-		return c.names(datastore.Pods), false
+		return c.names(inspect.Pods), false
 	case explainTakes:
 		return c.subjects(partial), false
 	case "SHELL":
@@ -126,10 +126,10 @@ func (c completer) offers(partial string) (offers []string, files bool) {
 func (c completer) subjects(partial string) (offers []string) {
 	typed, _, hasKind := strings.Cut(partial, "/")
 	if !hasKind {
-		return c.names(datastore.Pods)
+		return c.names(inspect.Pods)
 	}
 	kind, _ := ask.ParseKind(typed)
-	if resource, known := datastore.ResourceOf(string(kind)); known {
+	if resource, known := inspect.ResourceOf(string(kind)); known {
 		for _, name := range c.names(resource) {
 			offers = append(offers, typed+"/"+name)
 		}
@@ -149,11 +149,11 @@ func (c completer) flagValues(name string) (offers []string, files bool) {
 	case flagOutput, "o":
 		return []string{string(screen.JSON), string(screen.YAML)}, false
 	case flagNamespace, "n", flagOwnNamespace:
-		return c.names(datastore.Namespaces), false
+		return c.names(inspect.Namespaces), false
 	case flagNode:
-		return c.names(datastore.Nodes), false
+		return c.names(inspect.Nodes), false
 	case flagStorageClass:
-		return c.names(datastore.StorageClasses), false
+		return c.names(inspect.StorageClasses), false
 	case flagContext:
 		config, _ := kubeconfig(c.typed()).RawConfig()
 		for name := range config.Contexts {
@@ -191,9 +191,9 @@ func (c completer) names(resource schema.GroupVersionResource) []string {
 		return nil
 	}
 	var namespace string
-	if !slices.Contains([]schema.GroupVersionResource{datastore.Nodes, datastore.Namespaces, datastore.StorageClasses}, resource) {
+	if !slices.Contains([]schema.GroupVersionResource{inspect.Nodes, inspect.Namespaces, inspect.StorageClasses}, resource) {
 		namespace, _, _ = kubeconfig(typed).Namespace()
 	}
-	names, _ := client.LiveNames(c.ctx, resource, namespace)
+	names, _ := inspect.LiveNames(c.ctx, client, resource, namespace)
 	return names
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/unmoor-io/unmoor/app/cli/screen"
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/datastore"
+	drillclient "github.com/unmoor-io/unmoor/datastore/drill"
 	"github.com/unmoor-io/unmoor/datastore/rbac"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -57,7 +58,7 @@ func runDrill(k console) error {
 	if err != nil {
 		return err
 	}
-	d.Cluster = client.NewDrill()
+	d.Cluster = drillclient.New(client)
 	class, err := k.prepareDrill(client, d)
 	if err != nil {
 		return err

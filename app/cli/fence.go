@@ -40,14 +40,14 @@ func runFence(k console) error {
 		return err
 	}
 	test := k.Bool(flagTest)
-	all, err := reading(k, k.String(flagNamespace), true, func(r ask.Reader) (report.Cluster, error) {
-		_, all, err := r.Plan(k.ctx(), name)
+	var node cluster.Snapshot
+	all, err := reading(k, k.String(flagNamespace), true, func(r ask.Reader) (all report.Cluster, err error) {
+		err = r.Look(k.ctx(), func(c report.Cluster) { all, node = c, c.CachedSnapshot(name) })
 		return all, err
 	})
 	if err != nil {
 		return err
 	}
-	node := all.CachedSnapshot(name)
 	if err := whyNotFence(node, all, test); err != nil {
 		return err
 	}

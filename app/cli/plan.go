@@ -19,10 +19,7 @@ func runPlan(k console) error {
 	if err != nil {
 		return err
 	}
-	plan, err := reading(k, k.String(flagNamespace), false, func(r ask.Reader) (report.Plan, error) {
-		plan, _, err := r.Plan(k.ctx(), node)
-		return plan, err
-	})
+	plan, err := reading(k, k.String(flagNamespace), false, func(r ask.Reader) (report.Plan, error) { return r.Plan(k.ctx(), node) })
 	if err != nil {
 		return err
 	}

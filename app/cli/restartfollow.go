@@ -12,6 +12,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/app/cli/screen"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/inspect"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -103,7 +104,7 @@ func (f *follower) awaitAgent(ctx context.Context) (done bool, _ error) {
 	f.doubtedAgent = true
 	node := f.request.Status.NodeName
 	// A pod's owner may not be allowed to look.
-	if found, err := f.client.LiveHasAgentPod(ctx, node); err == nil && !found {
+	if found, err := inspect.LiveHasAgentPod(ctx, f.client, node); err == nil && !found {
 		return false, noAgentError{node}
 	}
 	f.out.Say("No agent on node %s has taken the request up yet. Unless one does, the request fails with %s.", node, reason.NoAgent)

@@ -31,11 +31,11 @@ func statusCommand() *cli.Command {
 
 func runStatus(k console) error {
 	var reader ask.Reader
-	cluster, err := reading(k, k.String(flagNamespace), true, func(r ask.Reader) (report.Cluster, error) {
+	status, err := reading(k, k.String(flagNamespace), true, func(r ask.Reader) (report.Status, error) {
 		if reader = r; k.Bool(flagWatch) {
 			r.KeepCurrent()
 		}
-		return r.ForStatus(k.ctx())
+		return r.Status(k.ctx())
 	})
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func runStatus(k console) error {
 	if k.Bool(flagWatch) {
 		return k.watch(reader)
 	}
-	return k.show(report.NewStatus(cluster))
+	return k.show(status)
 }
 
 // watch redraws a terminal every second. Elsewhere it prints the status each time that it changes.
@@ -51,14 +51,14 @@ func (k console) watch(r ask.Reader) error {
 	var shown []byte
 	lost := false
 	for {
-		cluster, err := r.ForStatus(k.ctx())
+		status, err := r.Status(k.ctx())
 		if err == nil && !r.Watching() {
 			err = errors.New("a watch is broken")
 		}
 		switch {
 		case k.Err() != nil:
 		case err == nil:
-			if shown, err = k.frame(report.NewStatus(cluster), cluster.Now.Server, shown); err != nil {
+			if shown, err = k.frame(status, r.Now().Server, shown); err != nil {
 				return err
 			}
 			lost = false

@@ -57,7 +57,7 @@ func (d manager) run(ctx context.Context, background *sync.WaitGroup) error {
 	failovers := failover.New(ctx, store, devices, emit, d.Log)
 	loops := []func(context.Context){
 		failovers.Run,
-		failovers.PublishProblems,
+		failovers.PublishNotices,
 		devices.Run,
 		nodewatchdog.New(ctx, store, d.WatchdogNodes, d.WatchdogTopologyKey, emit, d.Log).Run,
 		maintenance.New(ctx, store, emit, d.Log).Run,

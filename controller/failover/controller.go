@@ -10,16 +10,11 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/unmoor-io/unmoor/controller/failover/plan"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
-	"github.com/unmoor-io/unmoor/controller/selection"
 	"github.com/unmoor-io/unmoor/datastore"
-	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/internal/loop"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
-	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
-	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
 const (
@@ -34,11 +29,11 @@ const (
 	disconnectedWarningInterval = 30 * time.Second
 )
 
-// Controller wakes a Reconciler for every change that could alter a decision.
+// Controller runs a Reconciler for the nodes that its Watcher wakes, and watches its own connection.
 type Controller struct {
 	*loop.Loop[string]
 	store   *datastore.Store
-	cfg     *settings.Cached
+	watcher *Watcher
 	tracker *nodehealth.Tracker
 	log     logrus.FieldLogger
 	metrics *telemetry.Metrics
@@ -54,22 +49,14 @@ type Controller struct {
 // New wires a controller to a store that has not been started.
 func New(ctx context.Context, store *datastore.Store, devices Devices, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
 	c := &Controller{store: store, log: log, metrics: telemetry.MetricsFrom(ctx)}
-	c.cfg = settings.Watch(store, func(_, _ *settings.Settings) {
-		for _, node := range store.CachedNodeNames() {
-			c.tracker.PodsChanged(node)
-			c.wakeIfConcerned(node)
-		}
-	})
-	c.tracker = nodehealth.NewTracker(c.trackerSettings, store.CachedHasLivePods, func(node string) nodehealth.DownNodeFacts {
-		facts := plan.FactsOf(store.CachedPodsOn(node), store.CachedOpenRecord(node), c.cfg.Get())
-		facts.HasDevice, facts.HasWatchdog = len(store.CachedDevicesOf(node)) > 0, store.CachedWatchdog(node) != nil
-		facts.RunsManager = node == store.CachedNodeOfHost(hostName())
-		return facts
-	})
+	cluster := withDevices{store, devices}
+	c.watcher = &Watcher{Snapshots: store.Builder, Now: time.Now, OwnNode: cluster.OwnNode, Log: log}
+	c.watcher.Watch(store)
+	c.tracker = c.watcher.Tracker
 	reconciler := &Reconciler{
-		Cluster:        withDevices{store, devices},
+		Cluster:        cluster,
 		Tracker:        c.tracker,
-		CachedSettings: c.cfg.Get,
+		CachedSettings: c.watcher.Settings,
 		Dial:           nodehealth.Dial,
 		Emit:           emit,
 		Count:          c.metrics.CountFailover,
@@ -84,40 +71,9 @@ func New(ctx context.Context, store *datastore.Store, devices Devices, emit func
 		Routine:   datastore.IsStale,
 		Log:       log,
 	})
-	reconciler.Wake = c.Wake
+	reconciler.Wake, c.watcher.Wake = c.Wake, c.Wake
 
-	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
-		name := change.Either().Name
-		if change.New == nil {
-			// A deleted object carries the deletion's version, which outranks any read still on its way.
-			c.tracker.SeeNode(name, change.Old, time.Now())
-		}
-		c.tracker.SeeNode(name, change.New, time.Now())
-		c.wakeIfUnhealthy(name)
-		// While the caches fill, nodes that have not been listed yet would count as gone.
-		if !change.Initial {
-			c.wakeIfLimitCrossed()
-		}
-	})
-	store.OnLeaseChange(func(change cache.Change[cluster.Lease]) {
-		c.tracker.SeeLease(change.New, time.Now())
-		if change.New == nil {
-			c.tracker.SeeNoLease(change.Old.Name, time.Now())
-		}
-		// A node that has not been listed yet would count as gone. Observe wakes all that are concerned.
-		if !change.Initial {
-			c.wakeIfUnhealthy(change.Either().Name)
-		}
-	})
-	store.OnSnapshotChange(func(node string) {
-		c.tracker.PodsChanged(node)
-		c.wakeIfUnhealthy(node)
-	})
 	devices.OnReading(c.Wake)
-	store.OnRecordChange(func(node string) {
-		c.tracker.PodsChanged(node)
-		c.Wake(node)
-	})
 	return c
 }
 
@@ -131,56 +87,10 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 			release := sync.OnceFunc(func() { room.Release(weight) })
 			defer release()
 			// By then the pass starts no more writes, so one that hangs delays no other node.
-			defer time.AfterFunc(freshness, release).Stop()
+			defer time.AfterFunc(preflightPatience+freshness, release).Stop()
 		}
 		return reconcile(ctx, node)
 	}
-}
-
-// trackerSettings returns the settings with the trigger heartbeat-lost if any allowed Namespace uses it, so that ports are probed.
-func (c *Controller) trackerSettings() settings.Settings {
-	cfg := c.cfg.Get()
-	if cfg.Trigger != settings.HeartbeatLost {
-		cfg.Trigger = selection.TriggerToWatchFor(c.store.CachedEarlyNamespaces(), cfg)
-	}
-	return cfg
-}
-
-// unhealthyOrMarked is false for a node that is Ready, is not suspected and has none of our marks, and so needs no decision.
-func (c *Controller) unhealthyOrMarked(node string, marks datastore.NodeMarks) bool {
-	return !marks.Node.IsReady() || marks.Marked || c.tracker.Suspected(node)
-}
-
-func (c *Controller) wakeIfUnhealthy(node string) {
-	if c.unhealthyOrMarked(node, c.store.CachedNodeMarks(node)) {
-		c.Wake(node)
-	}
-}
-
-// wakeIfConcerned also wakes a healthy node that has a record to expire.
-func (c *Controller) wakeIfConcerned(node string) {
-	if marks := c.store.CachedNodeMarks(node); c.unhealthyOrMarked(node, marks) || marks.AnyRecord {
-		c.Wake(node)
-	}
-}
-
-func (c *Controller) wakeAll() {
-	for _, node := range c.store.CachedNodeNames() {
-		c.wakeIfConcerned(node)
-	}
-}
-
-func (c *Controller) wakeIfLimitCrossed() {
-	on, moved := c.tracker.OverLimit(time.Now())
-	if !moved {
-		return
-	}
-	if on {
-		c.log.Warnf("More nodes are down than %s allows; nothing new starts", settings.NameMaxDownNodes)
-	} else {
-		c.log.Infof("The number of down nodes is within %s again; all waits start anew", settings.NameMaxDownNodes)
-	}
-	c.wakeAll()
 }
 
 // Observe follows the API server's reachability and the kubelets' ports until the context ends. It runs on
@@ -200,7 +110,7 @@ func (c *Controller) Observe(ctx context.Context) {
 	for {
 		c.checkConnection(ctx)
 		c.checkWatches()
-		c.wakeIfLimitCrossed()
+		c.watcher.WakeIfLimitCrossed()
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -219,10 +129,7 @@ func (c *Controller) checkConnection(ctx context.Context) {
 	switch {
 	case ctx.Err() != nil:
 	case connected:
-		if c.tracker.ConfirmConnection(time.Now()) {
-			c.log.Info("Connected to the API server; all waits count from now")
-			c.wakeAll()
-		}
+		c.watcher.ConfirmConnection()
 	case c.tracker.LoseConnection() || time.Now().After(c.warnDisconnectedAt):
 		c.warnDisconnectedAt = time.Now().Add(disconnectedWarningInterval)
 		c.log.WithField("cause", cause(err)).Warn("Cannot watch the cluster; no node counts as down meanwhile")
@@ -234,12 +141,12 @@ func (c *Controller) Connected() bool { return c.connected.Load() }
 
 // IsDown reports whether a Node exists and counts as down under any trigger in use. It works on a standby too.
 func (c *Controller) IsDown(node string) bool {
-	snapshot, now := c.store.CachedSnapshot(node), c.store.Now()
+	snapshot, now := c.store.CachedSnapshotAlone(node), c.store.Now()
 	if snapshot.Node == nil {
 		return false
 	}
 	snapshot.Seen = c.tracker.Observation(node, now.Local)
-	return nodehealth.Judge(&snapshot, c.trackerSettings(), &types.Clock{Now: now}).Down
+	return nodehealth.Judge(&snapshot, c.watcher.trackerSettings(), &types.Clock{Now: now}).Down
 }
 
 func cause(pingError error) string {

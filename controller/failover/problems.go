@@ -10,6 +10,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/internal/loop"
 	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
 const (
@@ -80,21 +81,22 @@ func (c *Controller) Problems() (problems []types.Problem) {
 	return problems
 }
 
-// PublishProblems keeps the list on the leader's Lease current until the term ends.
-func (c *Controller) PublishProblems(term context.Context) {
+// PublishNotices keeps those on the leader's Lease current until the term ends.
+func (c *Controller) PublishNotices(term context.Context) {
 	defer c.failures.forget()
 	ticker := time.NewTicker(publishInterval)
 	defer ticker.Stop()
 	// The Lease may still have those of the leader before.
-	var published []types.Problem
+	var published cluster.Notices
 	for known := false; ; {
-		if problems := c.Problems(); (!known || !slices.Equal(problems, published)) && c.store.PublishProblems(term, problems) == nil {
-			for _, problem := range problems {
-				if !slices.Contains(published, problem) {
+		notices := cluster.Notices{Problems: c.Problems(), ForbiddenOwners: c.store.CachedForbiddenOwners()}
+		if changed := !known || !notices.Equal(published); changed && c.store.PublishNotices(term, notices) == nil {
+			for _, problem := range notices.Problems {
+				if !slices.Contains(published.Problems, problem) {
 					c.log.WithField("reason", problem.Kind).Warn(problem.Message)
 				}
 			}
-			published, known = problems, true
+			published, known = notices, true
 		}
 		select {
 		case <-ticker.C:
@@ -108,9 +110,6 @@ func (c *Controller) PublishProblems(term context.Context) {
 func (c *Controller) checkWatches() {
 	if broken := c.store.BrokenWatches(); !slices.Equal(broken, c.brokenWatches) {
 		c.brokenWatches = broken
-		for _, node := range c.store.CachedNodeNames() {
-			c.tracker.PodsChanged(node)
-		}
-		c.wakeAll()
+		c.watcher.reconsiderAll()
 	}
 }

@@ -28,6 +28,8 @@ const (
 	writeTimeout = 40 * time.Second
 	// freshness is how long a live read justifies starting a write. What is left over is decided again.
 	freshness = 5 * time.Second
+	// preflightPatience is how long a pass with nothing else to do waits for the preflights that it has started.
+	preflightPatience = 4 * time.Second
 )
 
 // Cluster is what a Reconciler needs of the datastore and the devices.
@@ -37,7 +39,8 @@ type Cluster interface {
 	DeviceReading(node string) cluster.DeviceReading
 	AskDevice(node string, within time.Duration)
 	// StartPreflights reads in the background those that are not recent, and calls done after each.
-	StartPreflights(ctx context.Context, pods []cluster.Workload, done func())
+	// The channel is closed after the last, and nil if there is none.
+	StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) <-chan struct{}
 	// OwnNode is the node that this manager runs on.
 	OwnNode() string
 	Now() types.Now
@@ -69,8 +72,16 @@ type Reconciler struct {
 // Reconcile decides from the caches whether there is anything to do. If so, it decides again from a live read, and acts on that.
 func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
 	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
+	// When many nodes are lost, this wait gives each its turn. Their preflights would otherwise all be read at once, grow old
+	// before they were used, and be read again, until no request was left for a write.
+	if answered := r.startPreflights(ctx, node, decision); answered != nil && decision.Actions.Empty() {
+		select {
+		case <-answered:
+		case <-time.After(preflightPatience):
+		}
+		decision = r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
+	}
 	r.remind(decision.Reminders)
-	r.startPreflights(ctx, node, decision)
 	if decision.Record == nil {
 		r.endings.forget(node)
 	}
@@ -119,10 +130,8 @@ func (r *Reconciler) decide(snapshot cluster.Snapshot, cfg settings.Settings) pl
 	return plan.Decide(snapshot, cfg, now)
 }
 
-func (r *Reconciler) startPreflights(ctx context.Context, node string, decision plan.Decision) {
-	if len(decision.Preflights) > 0 {
-		r.Cluster.StartPreflights(ctx, decision.Preflights, func() { r.Wake(node) })
-	}
+func (r *Reconciler) startPreflights(ctx context.Context, node string, decision plan.Decision) <-chan struct{} {
+	return r.Cluster.StartPreflights(ctx, decision.Preflights, func() { r.Wake(node) })
 }
 
 // kubeletAnswers probes a machine that is said to be off. An address that another node has taken says nothing of it.

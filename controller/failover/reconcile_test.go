@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/sirupsen/logrus"
 	"github.com/sirupsen/logrus/hooks/test"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -123,7 +125,9 @@ func (c *fakeCluster) stored(values map[settings.Name]string) (stored cluster.St
 func (c *fakeCluster) Now() types.Now                         { return types.Now{Local: c.now, Server: c.now} }
 func (c *fakeCluster) CachedSnapshot(string) cluster.Snapshot { return c.cached }
 
-func (c *fakeCluster) StartPreflights(context.Context, []cluster.Workload, func()) {}
+func (c *fakeCluster) StartPreflights(context.Context, []cluster.Workload, func()) <-chan struct{} {
+	return nil
+}
 
 func (c *fakeCluster) LiveSnapshot(ctx context.Context, _ string) (cluster.Snapshot, error) {
 	// The snapshot comes with the error too, so that one that is used regardless shows.
@@ -304,4 +308,46 @@ func TestReconcilerDeletesExpiredRecords(t *testing.T) {
 	record.Status.FinishedAt = &metav1.MicroTime{Time: epoch.AddDate(-1, 0, 0)}
 	c.cached.Records, c.live.Records = []*v1alpha1.NodeFailover{record}, []*v1alpha1.NodeFailover{record}
 	c.reconcile(nil, "read settings", "read node", "delete record")
+}
+
+// slowPreflights answers the pod's preflight after a while.
+type slowPreflights struct {
+	*fakeCluster
+	after   time.Duration
+	started bool
+}
+
+func (c *slowPreflights) StartPreflights(context.Context, []cluster.Workload, func()) <-chan struct{} {
+	if c.started {
+		return nil
+	}
+	c.started = true
+	answered := make(chan struct{})
+	time.AfterFunc(c.after, func() {
+		c.cached.Pods[0].Preflight, c.live.Pods[0].Preflight = nil, nil
+		close(answered)
+	})
+	return answered
+}
+
+func TestAPassWaitsOnlyBrieflyForItsPreflights(t *testing.T) {
+	for after, want := range map[time.Duration][]string{time.Second: slices.Concat(recording, fencingWrites), time.Minute: recording} {
+		synctest.Test(t, func(t *testing.T) {
+			c, log := newCluster(t), logrus.New()
+			log.Out = io.Discard
+			for _, view := range []*cluster.Snapshot{&c.cached, &c.live} {
+				view.Pods[0].Deletion, view.Pods[0].Preflight = nil, &cluster.Preflight{Pending: true}
+				view.OtherNodes = []*cluster.Node{{Meta: c.meta("b"), Ready: corev1.ConditionTrue}}
+			}
+			c.cachedSettings[settings.NameTrigger], c.liveSettings[settings.NameTrigger] = "node-not-ready", "node-not-ready"
+			time.Sleep(time.Until(c.now))
+			r := &failover.Reconciler{
+				Cluster: &slowPreflights{fakeCluster: c, after: after}, Tracker: c.Tracker, Log: log, Emit: func(datastore.Event) {},
+				CachedSettings: func() settings.Settings { return settings.Load(c.stored(c.cachedSettings)) },
+			}
+			_, err := r.Reconcile(t.Context(), "a")
+			same(t, "error", nil, err)
+			same(t, "requests", want, c.log)
+		})
+	}
 }

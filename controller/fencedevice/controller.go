@@ -72,7 +72,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 		Name: "fencedevice", Workers: workers, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log,
 	})
 	c.metrics.ExportDevices(c.counts)
-	store.OnDeviceChange(func(change cache.Change[v1alpha1.FenceDevice]) {
+	store.Devices.OnChange(func(change cache.Change[v1alpha1.FenceDevice]) {
 		change.Each(func(d *v1alpha1.FenceDevice) {
 			for _, concerned := range append(store.CachedDuplicateDevices(d), d) {
 				c.loop.Wake(concerned.Name)
@@ -81,7 +81,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	})
 	recheck := func(name string) { c.post(name, func(m *mailbox) { m.stale = true }) }
 	store.OnCredentialsChange(recheck)
-	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
+	store.Nodes.OnChange(func(change cache.Change[cluster.Node]) {
 		mayBeAnotherMachine := change.Old == nil || change.New == nil || change.Old.SystemUUID != change.New.SystemUUID
 		becameReady := !change.Old.IsReady() && change.New.IsReady()
 		if mayBeAnotherMachine || becameReady {

@@ -40,7 +40,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 		return 0, nil
 	}
 	l := loop.New(ctx, loop.Config[string]{Name: "maintenance", Workers: 1, Reconcile: reconcile, Routine: datastore.IsStale, Log: log})
-	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
+	store.Nodes.OnChange(func(change cache.Change[cluster.Node]) {
 		if node := change.New; node != nil && !node.MaintenanceWindow.Until.IsZero() {
 			l.Wake(node.Name)
 		}

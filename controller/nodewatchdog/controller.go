@@ -11,6 +11,7 @@ import (
 	"github.com/unmoor-io/unmoor/controller/fencing/watchdog"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/internal/loop"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
@@ -33,32 +34,37 @@ func New(
 		Name: "nodewatchdog", Workers: workers, Reconcile: r.Reconcile, Routine: datastore.IsStale, Log: log,
 	})
 	r.Wake = l.Wake
-	r.CachedSettings = settings.Watch(store, func(_, _ *settings.Settings) {
-		for _, w := range store.CachedWatchdogs() {
-			l.Wake(w.Name)
+	r.Watch(store.Builder, store)
+	telemetry.MetricsFrom(ctx).ExportWatchdogs(func() telemetry.Watchdogs { return count(store) })
+	return l
+}
+
+// Watch has the Reconciler woken by the changes that concern it. Its Wake must be set, and the Listers must not be filled yet.
+func (r *Reconciler) Watch(snapshots *snapshot.Builder, stored settings.Source) {
+	r.CachedSettings = settings.Watch(stored, func(_, _ *settings.Settings) {
+		for _, w := range snapshots.CachedWatchdogs() {
+			r.Wake(w.Name)
 		}
 	}).Get
-	telemetry.MetricsFrom(ctx).ExportWatchdogs(func() telemetry.Watchdogs { return count(store) })
 
-	store.OnWatchdogChange(func(change cache.Change[v1alpha1.NodeWatchdog]) {
-		l.Wake(VotersKey)
-		l.Wake(change.Either().Name)
+	snapshots.Watchdogs.OnChange(func(change cache.Change[v1alpha1.NodeWatchdog]) {
+		r.Wake(VotersKey)
+		r.Wake(change.Either().Name)
 	})
-	if nodes == nil {
+	if r.Nodes == nil {
 		// All there is to do is to delete what is left from when watchdogs were on.
-		return l
+		return
 	}
-	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
+	snapshots.Nodes.OnChange(func(change cache.Change[cluster.Node]) {
 		before, after := change.Old, change.New
 		addedOrDeleted := before == nil || after == nil
 		if addedOrDeleted || before.Ready != after.Ready || before.BootID != after.BootID || !maps.Equal(before.Labels, after.Labels) {
-			l.Wake(VotersKey)
+			r.Wake(VotersKey)
 		}
-		l.Wake(change.Either().Name)
+		r.Wake(change.Either().Name)
 	})
-	store.OnSnapshotChange(l.Wake)
-	store.OnRecordChange(l.Wake)
-	return l
+	snapshots.OnSnapshotChange(r.Wake)
+	snapshots.OnRecordChange(r.Wake)
 }
 
 func count(store *datastore.Store) (counts telemetry.Watchdogs) {

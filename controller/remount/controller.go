@@ -52,7 +52,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 			c.wakePod(cluster.PodName{Namespace: change.Either().Namespace, Name: change.Either().Name})
 		}
 	})
-	store.OnNodeChange(func(change cache.Change[cluster.Node]) {
+	store.Nodes.OnChange(func(change cache.Change[cluster.Node]) {
 		c.seen.nodeChanged(change.Old, change.New, store.Now().Server)
 	})
 	return c

@@ -116,7 +116,8 @@ func (s search) assume() (why string) {
 		if p.UID == s.load.Pods[0].UID {
 			return ""
 		}
-		coming[p.On] = coming[p.On].Plus(placement.Load{Pods: []*cluster.Pod{p.Pod}, Mounts: s.mounts[p.UID]})
+		load := coming[p.On]
+		coming[p.On] = placement.Load{Pods: append(load.Pods, p.Pod), Mounts: append(load.Mounts, s.mounts[p.UID]...)}
 	}
 	var fitting []*cluster.Node
 	ruledOut := map[placement.Obstacle]int{}

@@ -32,14 +32,6 @@ func MetaOf(object metav1.Object) cluster.Meta {
 	return cluster.Meta{Namespace: Intern(object.GetNamespace()), Name: name, UID: k8stypes.UID(uid), ResourceVersion: version}
 }
 
-// NonEmpty returns the key as a list for an index, or none for an empty key.
-func NonEmpty(key string) []string {
-	if key == "" {
-		return nil
-	}
-	return []string{key}
-}
-
 // SortByName sorts objects by namespace and name, and returns them.
 func SortByName[T interface{ Names() (string, string) }](objects []T) []T {
 	slices.SortFunc(objects, func(a, b T) int {

@@ -33,20 +33,23 @@ type csiAddonsNode struct {
 // AddonsNode is a trimmed CSIAddonsNode. A node has one for each of a driver's pods on it.
 type AddonsNode struct {
 	cluster.Meta
-	Node    string
-	byClass map[string][]netip.Prefix
+	Node string
+	// ByClass holds the addresses of its storage clients, by NetworkFenceClass.
+	ByClass map[string][]netip.Prefix
 }
 
 // unreadable stands for an address that could not be parsed, so that it voids its whole class.
 var unreadable netip.Prefix
 
+var addonsNodesByNode = cache.IndexBy("node", func(n *AddonsNode) string { return n.Node })
+
 var addonsNodeResource = cache.Resource[*unstructured.Unstructured, AddonsNode]{
 	Name:    csiAddonsNodes.Resource,
 	Example: &unstructured.Unstructured{}, Same: cache.SameButForVersion[AddonsNode],
-	Indexes: cache.Indexes[AddonsNode]{cache.ByNode: func(n *AddonsNode) []string { return cache.NonEmpty(n.Node) }},
+	Indexes: []cache.Index[AddonsNode]{addonsNodesByNode},
 	Trim: func(object *unstructured.Unstructured) *AddonsNode {
 		full := decode[csiAddonsNode](object)
-		n := &AddonsNode{Meta: cache.MetaOf(object), Node: full.Spec.Driver.NodeID, byClass: map[string][]netip.Prefix{}}
+		n := &AddonsNode{Meta: cache.MetaOf(object), Node: full.Spec.Driver.NodeID, ByClass: map[string][]netip.Prefix{}}
 		for _, client := range full.Status.Clients {
 			var texts []string
 			for _, detail := range client.Details {
@@ -56,7 +59,7 @@ var addonsNodeResource = cache.Resource[*unstructured.Unstructured, AddonsNode]{
 			if len(cidrs) < len(texts) {
 				cidrs = []netip.Prefix{unreadable}
 			}
-			n.byClass[client.Class] = append(n.byClass[client.Class], cidrs...)
+			n.ByClass[client.Class] = append(n.ByClass[client.Class], cidrs...)
 		}
 		return n
 	},
@@ -91,8 +94,8 @@ func (s *Store) rememberVanished(change cache.Change[AddonsNode]) {
 		s.vanished.byNode = map[string]vanishedClient{}
 	}
 	maps.DeleteFunc(s.vanished.byNode, func(_ string, v vanishedClient) bool { return time.Since(v.at) > vanishedFor })
-	for class, cidrs := range change.Old.byClass {
-		stillReported := change.New != nil && len(change.New.byClass[class]) > 0
+	for class, cidrs := range change.Old.ByClass {
+		stillReported := change.New != nil && len(change.New.ByClass[class]) > 0
 		if len(cidrs) == 0 || stillReported {
 			continue
 		}
@@ -120,8 +123,8 @@ func (s *Store) clientAddresses(node string, lease *cluster.Lease) map[string][]
 			byClass[class] = append(byClass[class], cidrs...)
 		}
 	}
-	for _, n := range s.AddonsNodes.By(cache.ByNode, node) {
-		add(n.byClass)
+	for _, n := range s.AddonsNodes.By(addonsNodesByNode, node) {
+		add(n.ByClass)
 	}
 	s.vanished.mu.Lock()
 	defer s.vanished.mu.Unlock()
@@ -136,7 +139,7 @@ func (s *Store) FenceClients(node string, lease *cluster.Lease) []cluster.FenceC
 	byClass := s.clientAddresses(node, lease)
 	maps.DeleteFunc(byClass, func(_ string, cidrs []netip.Prefix) bool { return slices.Contains(cidrs, unreadable) })
 	// A fence outlasts the driver's report, and the other nodes may still show that it is incomplete.
-	for _, fence := range s.Fences.By(cache.ByNode, node) {
+	for _, fence := range s.Fences.By(FencesByNode, node) {
 		if _, reported := byClass[fence.Class]; !reported {
 			byClass[fence.Class] = nil
 		}
@@ -180,7 +183,7 @@ func (s *Store) addressesOf(node *cluster.Node, reported map[string][]netip.Pref
 	for _, cidrs := range reported {
 		all = append(all, cidrs...)
 	}
-	for _, fence := range s.Fences.By(cache.ByNode, node.Name) {
+	for _, fence := range s.Fences.By(FencesByNode, node.Name) {
 		all = append(all, fence.CIDRs...)
 	}
 	return all

@@ -6,12 +6,10 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/datastore/cache/cachetest"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -25,21 +23,15 @@ func addons(name, node, cidr string) *AddonsNode {
 	}})
 }
 
-func fill[T any](t *testing.T, w *cache.Cache[T], objects ...*T) {
-	t.Helper()
-	for _, object := range objects {
-		w.Put(object)
-	}
+func fill[T any](l cache.Lister[T], objects ...*T) {
+	l.(*cachetest.Lister[T]).Objects = func() []*T { return objects }
 }
 
-var silent = &cluster.Lease{Renewed: time.Unix(1, 0)}
+var silent = &cluster.Lease{Meta: cluster.Meta{Name: "dropped"}, Renewed: time.Unix(1, 0)}
 
-// idleStore is never started, so it sends no request.
 func idleStore() *Store {
-	nodes := cache.New(&cache.Set{}, cache.Source[*corev1.NodeList](nil), cache.Resource[*corev1.Node, cluster.Node]{Example: &corev1.Node{}})
-	return NewStore(NewClient(dynamic.NewForConfigOrDie(&rest.Config{})), &cache.Set{}, nodes, func(node string) *cluster.Lease {
-		return map[string]*cluster.Lease{"dropped": silent}[node]
-	})
+	listers := Listers{Fences: cachetest.Of[cluster.NetworkFence](), AddonsNodes: cachetest.Of[AddonsNode]()}
+	return NewStore(listers, cachetest.Of[cluster.Node](), cachetest.Of(silent))
 }
 
 func TestWhatAnotherNodesReportSays(t *testing.T) {
@@ -63,9 +55,9 @@ func TestWhatAnotherNodesReportSays(t *testing.T) {
 		"one that this node's Node shows": {showing(), gateway + "/32", 1, ""},
 	} {
 		s := idleStore()
-		fill(t, s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "this"}, Sources: showing(own, gateway)},
+		fill(s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "this"}, Sources: showing(own, gateway)},
 			&cluster.Node{Meta: cluster.Meta{Name: "other"}, Sources: c.sources})
-		fill(t, s.AddonsNodes, addons("a", "this", own+"/32"), addons("b", "other", c.reported))
+		fill(s.AddonsNodes, addons("a", "this", own+"/32"), addons("b", "other", c.reported))
 		if got := s.FenceClients("this", nil)[0]; len(got.Neighbours) != c.neighbours || got.UnlistedOn != c.unlistedOn {
 			t.Errorf("%s: got %+v", name, got)
 		}
@@ -75,7 +67,7 @@ func TestWhatAnotherNodesReportSays(t *testing.T) {
 func TestSourcesOutlastTheNode(t *testing.T) {
 	s := idleStore()
 	gone := &cluster.Node{Meta: cluster.Meta{Name: "gone"}, Sources: cluster.Sources{Addresses: parseAddresses("198.51.100.1")}}
-	fill(t, s.AddonsNodes, addons("a", gone.Name, "192.0.2.1/32"))
+	fill(s.AddonsNodes, addons("a", gone.Name, "192.0.2.1/32"))
 	s.rememberDeleted(cache.Change[cluster.Node]{Old: gone})
 	if got := fmt.Sprint(s.FenceClients(gone.Name, nil)[0].LastSources.Addresses); got != "[198.51.100.1]" {
 		t.Errorf("they are %s", got)
@@ -84,8 +76,8 @@ func TestSourcesOutlastTheNode(t *testing.T) {
 
 func TestFenceAddresses(t *testing.T) {
 	s := idleStore()
-	fill(t, s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "dropped"}})
-	fill(t, s.AddonsNodes, addons("a", "twin", "192.0.2.0/24"), addons("b", "garbled", "198.51.100.1/32"), addons("c", "garbled", "somewhere"))
+	fill(s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "dropped"}})
+	fill(s.AddonsNodes, addons("a", "twin", "192.0.2.0/24"), addons("b", "garbled", "198.51.100.1/32"), addons("c", "garbled", "somewhere"))
 	s.rememberVanished(cache.Change[AddonsNode]{Old: addons("d", "dropped", "192.0.2.1/32")})
 
 	for what, c := range map[string]struct {
@@ -110,9 +102,9 @@ func TestFenceAddresses(t *testing.T) {
 
 func TestAFenceIsStillComparedWithOtherNodesOnceTheReportIsGone(t *testing.T) {
 	s := idleStore()
-	fill(t, s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "other"}, Sources: cluster.Sources{Addresses: parseAddresses("192.0.2.2")}})
-	fill(t, s.AddonsNodes, addons("b", "other", "203.0.113.2/32"))
-	fill(t, s.Fences, &cluster.NetworkFence{Meta: cluster.Meta{Name: "fence"}, Node: "this", Class: "ceph"})
+	fill(s.nodes, &cluster.Node{Meta: cluster.Meta{Name: "other"}, Sources: cluster.Sources{Addresses: parseAddresses("192.0.2.2")}})
+	fill(s.AddonsNodes, addons("b", "other", "203.0.113.2/32"))
+	fill(s.Fences, &cluster.NetworkFence{Meta: cluster.Meta{Name: "fence"}, Node: "this", Class: "ceph"})
 	if got := s.FenceClients("this", nil); len(got) != 1 || got[0].UnlistedOn != "other" {
 		t.Errorf("got %+v", got)
 	}

@@ -2,11 +2,14 @@
 package csiaddons
 
 import (
+	"cmp"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -21,34 +24,46 @@ func NewClient(client dynamic.Interface) *Client {
 	return &Client{dynamic: client, fences: client.Resource(networkFences)}
 }
 
-// Store holds the watch caches of those kinds.
-type Store struct {
-	Fences      *cache.Cache[cluster.NetworkFence]
-	Classes     *cache.Cache[cluster.FenceClass]
-	AddonsNodes *cache.Cache[AddonsNode]
+// Listers holds the objects of those kinds.
+type Listers struct {
+	Fences      cache.Lister[cluster.NetworkFence]
+	Classes     cache.Lister[cluster.FenceClass]
+	AddonsNodes cache.Lister[AddonsNode]
+}
 
-	nodes    *cache.Cache[cluster.Node]
-	leaseOf  func(node string) *cluster.Lease
+// WatchAddons adds their caches to a set.
+func (c *Client) WatchAddons(set *cache.Set) Listers {
+	return Listers{
+		Fences:      cache.New(set, cache.Optional{Client: c.fences}, fenceResource),
+		Classes:     cache.New(set, cache.Optional{Client: c.dynamic.Resource(networkFenceClasses)}, fenceClassResource),
+		AddonsNodes: cache.New(set, cache.Optional{Client: c.dynamic.Resource(csiAddonsNodes)}, addonsNodeResource),
+	}
+}
+
+// Store works out the addresses to fence, and remembers those that leave the API.
+type Store struct {
+	Listers
+	nodes    cache.Lister[cluster.Node]
+	leases   cache.Lister[cluster.Lease]
 	vanished vanishedClients
 	deleted  deletedNodes
 }
 
-// NewStore adds the caches to a set.
-func NewStore(c *Client, set *cache.Set, nodes *cache.Cache[cluster.Node], leaseOf func(node string) *cluster.Lease) *Store {
-	s := &Store{
-		Fences:      cache.New(set, cache.Optional{Client: c.fences}, fenceResource),
-		Classes:     cache.New(set, cache.Optional{Client: c.dynamic.Resource(networkFenceClasses)}, fenceClassResource),
-		AddonsNodes: cache.New(set, cache.Optional{Client: c.dynamic.Resource(csiAddonsNodes)}, addonsNodeResource),
-		nodes:       nodes, leaseOf: leaseOf, deleted: deletedNodes{byName: map[string]deletedNode{}},
-	}
+// NewStore takes listers that have not started.
+func NewStore(listers Listers, nodes cache.Lister[cluster.Node], leases cache.Lister[cluster.Lease]) *Store {
+	s := &Store{Listers: listers, nodes: nodes, leases: leases, deleted: deletedNodes{byName: map[string]deletedNode{}}}
 	s.AddonsNodes.OnChange(s.rememberVanished)
 	nodes.OnChange(s.rememberDeleted)
 	return s
 }
 
+func (s *Store) leaseOf(node string) *cluster.Lease {
+	return s.leases.Get(types.Key(corev1.NamespaceNodeLease, node))
+}
+
 // BrokenWatch names the first of the kinds that cannot be followed, or is empty.
 func (s *Store) BrokenWatch() string {
-	return cache.FirstFailing(s.Fences.Feed, s.Classes.Feed, s.AddonsNodes.Feed)
+	return cmp.Or(s.Fences.BrokenWatch(), s.Classes.BrokenWatch(), s.AddonsNodes.BrokenWatch())
 }
 
 func wrap(err error, doing, name string) error {

@@ -56,10 +56,13 @@ type fenceSpec struct {
 	State string   `json:"fenceState"`
 }
 
+// FencesByNode finds the fences that unmoor has made for a node.
+var FencesByNode = cache.IndexBy("node", func(f *cluster.NetworkFence) string { return f.Node })
+
 var fenceResource = cache.Resource[*unstructured.Unstructured, cluster.NetworkFence]{
 	Name:    networkFences.Resource,
 	Example: &unstructured.Unstructured{}, LabelSelector: fenceLabel, Trim: trimFence, Same: cache.SameButForVersion[cluster.NetworkFence],
-	Indexes: cache.Indexes[cluster.NetworkFence]{cache.ByNode: func(f *cluster.NetworkFence) []string { return cache.NonEmpty(f.Node) }},
+	Indexes: []cache.Index[cluster.NetworkFence]{FencesByNode},
 }
 
 var fenceClassResource = cache.Resource[*unstructured.Unstructured, cluster.FenceClass]{

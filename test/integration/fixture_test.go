@@ -129,7 +129,7 @@ func sideBySide(t *testing.T, changes values, cases map[string]func(*fixture)) {
 // withoutManager is for a test that needs the control plane to itself, which -short has no time for.
 func withoutManager(t *testing.T, nodes int, all values) *fixture {
 	skipIfShort(t)
-	return beforeUpgrade(t, nodes, all)
+	return exclusiveFixture(t, nodes, all)
 }
 
 func skipIfShort(t *testing.T) {
@@ -138,8 +138,8 @@ func skipIfShort(t *testing.T) {
 	}
 }
 
-// beforeUpgrade is withoutManager for the upgrade tests, which always run.
-func beforeUpgrade(t *testing.T, nodes int, all values) *fixture {
+// exclusiveFixture stops the shared manager. Only the upgrade tests use it under -short.
+func exclusiveFixture(t *testing.T, nodes int, all values) *fixture {
 	// With -count, the shared manager of an earlier round is still there.
 	must(t, stopSharedManager())
 	must(t, resetSettings(t.Context(), all))

@@ -69,7 +69,7 @@ func opensWhole(t *testing.T, stored *unstructured.Unstructured, read metav1.Obj
 // The objects in testdata/v1alpha1 were dumped from a cluster in the middle of a failover. Only what
 // identifies the node, the pods and the attachment is changed, to fit this cluster.
 func TestWhatTheFirstReleaseStoredOpensWholeAndItsFailoverIsFinished(t *testing.T) {
-	f := beforeUpgrade(t, 3, nil)
+	f := exclusiveFixture(t, 3, nil)
 	ctx := t.Context()
 	f.Nodes, f.dying = f.Nodes[1:], f.Nodes[1]
 	pod, volume := f.database("db", detachDriver)

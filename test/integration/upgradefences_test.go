@@ -51,7 +51,7 @@ func (f *fixture) storeOutage(file string, fits ...string) {
 }
 
 func TestAMachineThatTheSecondReleaseLeftOffIsPoweredOn(t *testing.T) {
-	f := beforeUpgrade(t, 2, usual)
+	f := exclusiveFixture(t, 2, usual)
 	d := (&device{Redfish: bmctest.NewRedfish(t, f.dying.SystemUUID), f: f, name: f.dying.Name}).switches(f.dying)
 	d.setPassword(d.Password)
 	d.SetPower(bmc.Off)
@@ -62,7 +62,7 @@ func TestAMachineThatTheSecondReleaseLeftOffIsPoweredOn(t *testing.T) {
 }
 
 func TestALeaseThatTheSecondReleaseRevokedGivesItsProof(t *testing.T) {
-	f := beforeUpgrade(t, 3, usual)
+	f := exclusiveFixture(t, 3, usual)
 	f.set(settings.NameTrigger, string(settings.NodeNotReady))
 	pod, _ := f.database("db", nodeOffDriver)
 	f.storeOutage("revoked.yaml", "FIRST", f.Nodes[1].Name, "SECOND", f.Nodes[2].Name)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -34,6 +35,7 @@ func (w *world) addDevices() {
 	}
 	for _, m := range w.machines {
 		m.device = &device{machine: m, object: &v1alpha1.FenceDevice{ObjectMeta: metav1.ObjectMeta{Name: m.name, Generation: 1}}}
+		m.device.object.Spec.NodeName = m.name
 	}
 }
 
@@ -195,7 +197,7 @@ func (c store) SetPowerOnFinalizer(ctx context.Context, read *v1alpha1.FenceDevi
 			d.object.Finalizers = []string{v1alpha1.PowerOnFinalizer}
 		}
 		for _, m := range c.managers {
-			m.later(time.Millisecond, func() { m.wakeIfUnhealthy(r.pass.node) })
+			m.later(time.Millisecond, func() { m.cachedDevices.Announce(cache.Change[v1alpha1.FenceDevice]{Old: read, New: d.object}) })
 		}
 		return nil
 	})

@@ -12,12 +12,12 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/unmoor-io/unmoor/controller/failover"
-	"github.com/unmoor-io/unmoor/controller/failover/plan"
 	"github.com/unmoor-io/unmoor/controller/nodehealth"
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/cache/cachetest"
+	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
-	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
@@ -29,15 +29,17 @@ const (
 	leaderLease  = 10 * time.Second
 )
 
-// manager is one life of one manager process: the real Reconciler and Tracker, wired to
-// the model's watches as failover.New wires them to the datastore.
+// manager is one life of one manager process: the real Builder, Watcher and Reconciler, over the model's watches.
+// A node is reconciled when the Watcher wakes it, at the deadline that its last pass returned, and after an error. Nothing polls.
 type manager struct {
 	process
-	slot       int
-	tracker    *nodehealth.Tracker
-	reconciler *failover.Reconciler
-	cache      caches
-	settings   settings.Settings
+	*snapshot.Builder
+	slot          int
+	watcher       *failover.Watcher
+	cachedConfigs *cachetest.Lister[config]
+	cachedDevices *cachetest.Lister[v1alpha1.FenceDevice]
+	// firstLists announce what each watch has at the start.
+	firstLists []func()
 	queue      map[string]*work
 	lines      map[string]*line
 	// specs is the queue of the loop that writes the NodeWatchdogs. It is nil in a schedule without them.
@@ -50,16 +52,6 @@ type manager struct {
 	cutOffUntil time.Duration
 }
 
-type caches struct {
-	nodes       *watch[cluster.Node]
-	leases      *watch[cluster.Lease]
-	pods        *watch[cluster.Pod]
-	attachments *watch[cluster.Attachment]
-	fences      *watch[cluster.NetworkFence]
-	records     *watch[v1alpha1.NodeFailover]
-	watchdogs   *watch[v1alpha1.NodeWatchdog]
-}
-
 var quiet = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 
 func (w *world) startManager(slot int) {
@@ -67,49 +59,59 @@ func (w *world) startManager(slot int) {
 		w.after(w.apiAwayUntil-w.now, func() { w.startManager(slot) })
 		return
 	}
-	m := &manager{
-		process: process{world: w}, slot: slot, settings: settings.Load(w.config().stored()),
-		queue: map[string]*work{}, lines: map[string]*line{},
-	}
+	m := &manager{process: process{world: w}, slot: slot, queue: map[string]*work{}, lines: map[string]*line{}}
 	w.managers[slot] = m
-	current := func() settings.Settings { return m.settings }
-	m.tracker = nodehealth.NewTracker(current, func(node string) bool {
-		return slices.ContainsFunc(m.cache.pods.all, func(p *cluster.Pod) bool { return p.Node == node && p.Live() })
-	}, func(node string) nodehealth.DownNodeFacts {
-		cached := cluster.Snapshot{Records: recordsOf(node, m.cache.records.table)}
-		facts := plan.FactsOf(m.podsOn(node, m.cache.pods.table), cached.OpenRecord(), m.settings)
-		facts.HasDevice, facts.HasWatchdog = m.deviceOf(node) != nil, m.cachedWatchdog(node) != nil
-		return facts
-	})
-	m.reconciler = &failover.Reconciler{
-		Cluster: store{m}, Tracker: m.tracker, CachedSettings: current, Log: quiet,
+	m.Builder, m.cachedConfigs = snapshot.NewBuilder(m.newListers(), store{m}), watched(m, w.configs)
+	m.watcher = &failover.Watcher{Snapshots: m.Builder, Wake: m.wake, Now: m.wall, OwnNode: store{m}.OwnNode, Log: quiet}
+	m.watcher.Watch(store{m})
+	reconciler := &failover.Reconciler{
+		Cluster: store{m}, Tracker: m.watcher.Tracker, CachedSettings: m.watcher.Settings, Log: quiet,
 		Dial: func(_ context.Context, addresses []netip.AddrPort) nodehealth.Answer { return m.answerAt(addresses[0]) },
 		Emit: func(datastore.Event) {}, Count: func(telemetry.Failover) {},
 	}
 	for _, name := range w.names {
-		m.queue[name], m.lines[name] = m.newWork(name, m.reconciler.Reconcile), &line{}
+		m.queue[name], m.lines[name] = m.newWork(name, reconciler.Reconcile), &line{}
 	}
-	m.startWatches()
 	if w.equipment == watchdogs {
 		m.startSpecLoop()
+	}
+	for _, announce := range m.firstLists {
+		announce()
 	}
 	m.regularly(pingPeriod, m.checkConnection)
 	m.regularly(probePeriod, m.probePorts)
 }
 
+func (m *manager) wake(node string) { m.queue[node].wake() }
+
+// newWork gives a node its place in the queue of one of the manager's loops.
+func (m *manager) newWork(node string, reconcile func(context.Context, string) (time.Duration, error)) *work {
+	item := &work{process: &m.process, active: &m.leading}
+	item.start = func() {
+		p := &pass{node: node, work: item}
+		m.resume(p, func() {
+			go func() {
+				p.next, p.err = reconcile(context.WithValue(context.Background(), passKey{}, p), node)
+				p.over = true
+			}()
+		})
+	}
+	return item
+}
+
 func (m *manager) checkConnection() bool {
 	if m.now < m.cutOffUntil {
-		m.tracker.LoseConnection()
-	} else if m.tracker.ConfirmConnection(m.wall()) {
-		m.wakeAll()
+		m.watcher.Tracker.LoseConnection()
+	} else {
+		m.watcher.ConfirmConnection()
 	}
-	m.wakeIfBrakeMoved()
+	m.watcher.WakeIfLimitCrossed()
 	return true
 }
 
 // probePorts stops for good under another trigger and with no fence, since no schedule changes to either.
 func (m *manager) probePorts() bool {
-	probes := m.tracker.DueProbes(m.wall())
+	probes := m.watcher.Tracker.DueProbes(m.wall())
 	slices.SortFunc(probes, func(a, b nodehealth.Probe) int { return strings.Compare(a.Node, b.Node) })
 	for _, probe := range probes {
 		answer, took := m.answerAt(probe.Address), time.Millisecond
@@ -120,14 +122,14 @@ func (m *manager) probePorts() bool {
 			if answer == nodehealth.NoAnswer {
 				answer = nodehealth.Classify(context.DeadlineExceeded, m.wall().Sub(probe.Started))
 			}
-			affected := m.tracker.SeeProbe(probe, answer, m.wall())
+			affected := m.watcher.Tracker.SeeProbe(probe, answer, m.wall())
 			slices.Sort(affected)
 			for _, node := range affected {
 				m.wake(node)
 			}
 		})
 	}
-	return m.settings.Trigger == settings.HeartbeatLost || m.equipment != nothing
+	return m.watcher.Settings().Trigger == settings.HeartbeatLost || m.equipment != nothing
 }
 
 func (m *manager) answerAt(address netip.AddrPort) nodehealth.Answer {

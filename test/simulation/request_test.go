@@ -33,8 +33,7 @@ type request struct {
 	// name orders the requests that are made at the same time.
 	name string
 	// real makes the same write with the real client. It is nil for a read.
-	real func(*datastore.Client) error
-	// serve returns errMore if the request has another read to make.
+	real  func(*datastore.Client) error
 	serve func(*request) error
 
 	sentAt        time.Duration
@@ -43,7 +42,6 @@ type request struct {
 }
 
 var (
-	errMore      = errors.New("another read follows")
 	errConflict  = apierrors.NewConflict(schema.GroupResource{Resource: "object"}, "", errors.New("it has changed"))
 	errNotFound  = apierrors.NewNotFound(schema.GroupResource{Resource: "object"}, "")
 	errExists    = apierrors.NewAlreadyExists(schema.GroupResource{Resource: "object"}, "")
@@ -115,9 +113,7 @@ func (m *manager) send(r *request) {
 
 func (m *manager) arrive(r *request) {
 	m.intrude(r)
-	if err := m.land(r); errors.Is(err, errMore) {
-		m.after(m.latency(), func() { m.arrive(r) })
-	} else if r.real != nil && !m.dead && m.strikes(crashAfterWrite, 6) {
+	if err := m.land(r); r.real != nil && !m.dead && m.strikes(crashAfterWrite, 6) {
 		m.crash()
 	} else {
 		m.reply(r, err)

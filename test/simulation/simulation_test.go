@@ -25,8 +25,8 @@ var (
 // countsNeed is the number of schedules below which the counts are too much a matter of chance.
 const countsNeed = 250
 
-// resetOwedNeeds is the same for resetOwed, which only a manager that lags reaches. Few schedules count it, each of them many times.
-const resetOwedNeeds = 3000
+// rare holds higher numbers, for what few schedules count, each of them many times. Only a manager that lags reaches resetOwed.
+var rare = map[tally]uint64{resetOwed: 3000}
 
 func runner(t *testing.T, equipment equipment) func(seed uint64, tracing bool) outcome {
 	wire, err := newWire()
@@ -80,7 +80,7 @@ func runSchedules(t *testing.T, equipment equipment, first, end tally) {
 		}
 		for kind := first; kind < end; kind++ {
 			t.Logf("%9d  %s", counts[kind], kind)
-			if kind == resetOwed && *schedules < resetOwedNeeds {
+			if *schedules < rare[kind] {
 				continue
 			}
 			if least := expected[kind].least * int(*schedules) / 1000; counts[kind] < max(least, 1) {

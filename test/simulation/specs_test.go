@@ -1,11 +1,8 @@
 package simulation
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,26 +10,18 @@ import (
 
 	"github.com/unmoor-io/unmoor/controller/nodewatchdog"
 	"github.com/unmoor-io/unmoor/datastore"
-	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// This file has a manager's dealings with NodeWatchdogs, and wires the real loop that writes their specs as nodewatchdog.New does.
+// This file has a manager's dealings with NodeWatchdogs, and runs the real loop that writes their specs.
 
 func (m *manager) startSpecLoop() {
 	r := &nodewatchdog.Reconciler{
-		Cluster:        store{m},
-		Nodes:          labels.Everything(),
-		CachedSettings: func() settings.Settings { return m.settings },
-		Wake:           m.wakeSpec,
+		Cluster: store{m}, Nodes: labels.Everything(), TopologyKey: rackLabel,
+		Wake: func(key string) { m.specs[key].wake() }, Emit: func(datastore.Event) {},
 	}
-	r.TopologyKey, r.Emit = rackLabel, func(datastore.Event) {}
-	m.cache.watchdogs = newWatch(&m.process, m.watchdogs, func(before, after *v1alpha1.NodeWatchdog) {
-		m.wakeSpec(nodewatchdog.VotersKey)
-		m.watchdogChanged(before)
-		m.watchdogChanged(after)
-	})
+	r.Watch(m.Builder, store{m})
 	m.specs = map[string]*work{}
 	for _, key := range append([]string{nodewatchdog.VotersKey}, m.names...) {
 		m.specs[key] = m.newWork(key, func(ctx context.Context, key string) (time.Duration, error) {
@@ -41,75 +30,7 @@ func (m *manager) startSpecLoop() {
 			defer cancel()
 			return r.Reconcile(ctx, key)
 		})
-		m.wakeSpec(key)
 	}
-}
-
-func (m *manager) wakeSpec(key string) {
-	if m.specs != nil {
-		m.specs[key].wake()
-	}
-}
-
-func (m *manager) wakeSpecsForNode(before, after *cluster.Node) {
-	if before == nil || after == nil || before.Ready != after.Ready || before.BootID != after.BootID ||
-		!maps.Equal(before.Labels, after.Labels) {
-		m.wakeSpec(nodewatchdog.VotersKey)
-	}
-	m.wakeSpec(cmp.Or(after, before).Name)
-}
-
-func (m *manager) watchdogChanged(w *v1alpha1.NodeWatchdog) {
-	if w == nil {
-		return
-	}
-	m.snapshotChanged(w.Name)
-	for _, other := range m.cache.watchdogs.all {
-		listed := slices.Concat(w.Status.ExpiredLeases, w.Status.OverdueLeases)
-		if r := other.LeaseRevocation(); r != nil && slices.Contains(listed, r.Lease) {
-			m.snapshotChanged(other.Name)
-		}
-	}
-}
-
-func (m *manager) cachedWatchdog(node string) *v1alpha1.NodeWatchdog {
-	if m.cache.watchdogs == nil {
-		return nil
-	}
-	return m.cache.watchdogs.get(node)
-}
-
-func (m *manager) cachedVoters(w *v1alpha1.NodeWatchdog) []*v1alpha1.NodeWatchdog {
-	if w == nil || w.Status.Lease == nil {
-		return nil
-	}
-	return m.cache.watchdogs.where(func(other *v1alpha1.NodeWatchdog) bool {
-		return slices.ContainsFunc(w.Status.Lease.Voters, func(v v1alpha1.Voter) bool { return v.NodeName == other.Name })
-	})
-}
-
-func (c store) CachedNode(name string) *cluster.Node { return c.cache.nodes.get(name) }
-func (c store) CachedPodsOn(node string) []cluster.Workload {
-	return c.podsOn(node, c.cache.pods.table)
-}
-func (c store) CachedWatchdog(node string) *v1alpha1.NodeWatchdog { return c.cachedWatchdog(node) }
-func (c store) CachedWatchdogs() []*v1alpha1.NodeWatchdog         { return c.cache.watchdogs.all }
-
-func (c store) CachedNodeInUse(name string) bool {
-	return slices.ContainsFunc(c.cache.pods.all, func(p *cluster.Pod) bool { return p.Node == name && p.Live() }) ||
-		slices.ContainsFunc(recordsOf(name, c.cache.records.table), (*v1alpha1.NodeFailover).Open)
-}
-
-func (c store) CachedOpenRecord(node string) *v1alpha1.NodeFailover {
-	return (&cluster.Snapshot{Records: recordsOf(node, c.cache.records.table)}).OpenRecord()
-}
-
-func (c store) LiveRecords(ctx context.Context, node string) (records []*v1alpha1.NodeFailover, err error) {
-	err = c.ask(ctx, "list the records of "+node, nil, func(*request) error {
-		records = recordsOf(node, c.records.table)
-		return nil
-	})
-	return records, err
 }
 
 func versionOf(meta metav1.ObjectMeta) cluster.Meta {

@@ -179,7 +179,7 @@ func (w *world) createPod(owner *workload, above *cluster.Pod) {
 		pod.Controller = &v1alpha1.Owner{Group: "apps", Kind: string(owner.kind), Name: owner.name, UID: k8stypes.UID(owner.name)}
 	}
 	for _, v := range owner.volumes {
-		pod.Claims = append(pod.Claims, cluster.ClaimUse{Name: v.PersistentVolume})
+		pod.Claims = append(pod.Claims, cluster.ClaimUse{Name: v.PersistentVolume, ReadOnly: v == owner.reads})
 	}
 	w.owners[pod.UID] = owner
 	w.pods.put(pod)

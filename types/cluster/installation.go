@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/unmoor-io/unmoor/types"
@@ -14,7 +15,7 @@ type NodeSummary struct {
 	// Node and Lease are nil if there is none.
 	Node  *Node
 	Lease *Lease
-	// Occupied is true while a pod that has not finished is bound to the node.
+	// Occupied is true if the Node is deleted, and a pod that has not finished is still bound to it.
 	Occupied bool
 	// Marked is true if the node has an open record, or one of unmoor's marks.
 	Marked bool
@@ -26,8 +27,20 @@ type Leader struct {
 	Identity string
 	// Until is when it runs out unless renewed, by the API server's clock.
 	Until time.Time
-	// Problems are the holder's own.
+	Notices
+}
+
+// Notices are what only the leader knows, and tells the commands.
+type Notices struct {
+	// Problems are its own.
 	Problems []types.Problem
+	// ForbiddenOwners lists the resources of pods' owners that it has been refused.
+	ForbiddenOwners []string
+}
+
+// Equal takes an empty list for a missing one.
+func (n Notices) Equal(other Notices) bool {
+	return slices.Equal(n.Problems, other.Problems) && slices.Equal(n.ForbiddenOwners, other.ForbiddenOwners)
 }
 
 // Acting reports whether a manager holds the Lease.
@@ -54,4 +67,11 @@ type Managers struct {
 	Denied []string
 	// Account is the name of that service account.
 	Account string
+}
+
+// HiddenAnnotation is one of unmoor's annotations, on a pod's owner that the manager may not read.
+type HiddenAnnotation struct {
+	// Resource is the owner's, and Owner its kind and name.
+	Resource, Owner string
+	Vetoes          bool
 }

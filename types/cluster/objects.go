@@ -193,8 +193,10 @@ type Claim struct {
 // PersistentVolume is a trimmed PersistentVolume.
 type PersistentVolume struct {
 	Meta
-	Bound, Deleting bool
-	Volume          Volume
+	// Claim is the key of the claim that it is bound to, or empty.
+	Claim    string
+	Deleting bool
+	Volume   Volume
 }
 
 // Driver is a trimmed CSIDriver.

@@ -21,7 +21,7 @@ type Snapshot struct {
 	// Elsewhere holds other pods that may wait for a volume on the node, or replace a pod of it.
 	Elsewhere   []Workload
 	Attachments []*Attachment
-	// OtherNodes holds the nodes on which a replacement might run, in no order. Snapshots share the slice.
+	// OtherNodes holds the nodes on which a replacement might run.
 	OtherNodes []*Node
 	// Peers holds the pods, on any node, that an affinity or a spread constraint may tie to one of Pods.
 	Peers []*Pod

@@ -86,6 +86,10 @@ type PodRecord struct {
 	// Message gives the particulars, and what to do about them.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// Remedies holds, apart, what the end of the message advises. The second is an alternative to the first.
+	// +optional
+	// +listType=atomic
+	Remedies []Remedy `json:"remedies,omitempty"`
 
 	// DeletionRequestedAt is when the pod turned Terminating.
 	// +optional
@@ -108,6 +112,16 @@ type PodRecord struct {
 	// Replacement is the pod that took over.
 	// +optional
 	Replacement *Replacement `json:"replacement,omitempty"`
+}
+
+// Remedy is something that an administrator can do about a pod's reason.
+type Remedy struct {
+	// Text leads up to the command, or stands alone if there is none.
+	// +optional
+	Text string `json:"text,omitempty"`
+	// Command is one line for a shell.
+	// +optional
+	Command string `json:"command,omitempty"`
 }
 
 // Replacement is the pod that took another's place.

@@ -2,137 +2,83 @@
 package ask
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/unmoor-io/unmoor/app/cli/diagnosis"
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/controller/selection"
-	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/live"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
 // Reader reads a cluster for the reports.
 type Reader struct {
-	*datastore.Excerpt
+	*live.Reader
 	Installed bool
 	// Supposed holds values that are tried in place of the stored ones.
 	Supposed settings.File
 }
 
-// ForStatus returns a cluster that is good for report.NewStatus.
-func (r Reader) ForStatus(ctx context.Context) (report.Cluster, error) {
-	return r.read(ctx, func() datastore.Question { return datastore.Question{} })
+// Status looks at every node.
+func (r Reader) Status(ctx context.Context) (report.Status, error) {
+	return answer(ctx, r, "", func(c report.Cluster) (report.Status, error) { return report.NewStatus(c), nil })
 }
 
-// ForPod returns a cluster that is good for report.NewExplanation.
-func (r Reader) ForPod(ctx context.Context, name cluster.PodName) (report.Cluster, error) {
-	return r.read(ctx, func() datastore.Question { return r.aboutPods(name) })
+// Plan makes a forecast even for a node in an outage.
+func (r Reader) Plan(ctx context.Context, node string) (report.Plan, error) {
+	noPreflights, err := r.preflight(ctx, func(report.Cluster) []string { return []string{node} })
+	if err != nil {
+		return report.Plan{}, err
+	}
+	return answer(ctx, r, noPreflights, func(c report.Cluster) (report.Plan, error) { return report.NewPlan(c, node) })
 }
 
-// ForNode returns a cluster that is good for report.NewNodeExplanation.
-func (r Reader) ForNode(ctx context.Context, node string) (report.Cluster, error) {
-	return r.read(ctx, func() datastore.Question {
-		if r.CachedNode(node).IsReady() {
-			return datastore.Question{Placed: []string{node}}
-		}
-		// A node that is not Ready gets no forecast, so less has to be read.
-		return datastore.Question{Nodes: []string{node}}
+// answer builds a report over and over, until all that it looks up has been read.
+func answer[R any](ctx context.Context, r Reader, noPreflights string, build func(report.Cluster) (R, error)) (result R, err error) {
+	unread := r.Look(ctx, func(c report.Cluster) {
+		c.NoPreflights, c.UnreadOwners = noPreflights, r.UnreadOwners()
+		result, err = build(c)
+	})
+	return result, cmp.Or(unread, err)
+}
+
+// Look is live.Reader's Read, with the cluster as a report takes it.
+func (r Reader) Look(ctx context.Context, at func(report.Cluster)) error {
+	// At any later time, a watch of the Leases that lags behind a slow read would make their nodes look silent.
+	now := r.Now()
+	return r.Read(ctx, func() {
+		at(report.Cluster{
+			Caches: r.Reader, Installed: r.Installed, Leader: r.Leader, Now: now,
+			Settings: settings.Suppose(r.CachedSettings(), r.Supposed), Supposed: len(r.Supposed) > 0,
+		})
 	})
 }
 
-func (r Reader) aboutPods(names ...cluster.PodName) datastore.Question {
-	q := datastore.Question{Pods: names}
-	for _, name := range names {
-		if pod, exists := r.CachedWorkload(name); exists && pod.Node != "" {
-			q.Placed = append(q.Placed, pod.Node)
-		}
-	}
-	return q
-}
+// mostPreflights is as many as the client's rate limit allows in about twenty seconds.
+const mostPreflights = 2000
 
-// Plan also returns the cluster that the plan was made from.
-func (r Reader) Plan(ctx context.Context, node string) (report.Plan, report.Cluster, error) {
-	c, err := r.read(ctx, func() datastore.Question { return datastore.Question{Placed: []string{node}} }, node)
-	if err != nil {
-		return report.Plan{}, c, err
+// preflight reads those that a manager would ask for before it stopped the pods of some nodes. It says why it has not, if so.
+func (r Reader) preflight(ctx context.Context, nodes func(report.Cluster) []string) (noPreflights string, _ error) {
+	var pods []cluster.Workload
+	if err := r.Look(ctx, func(c report.Cluster) {
+		pods = nil
+		for _, node := range sets.List(sets.New(nodes(c)...)) {
+			pods = append(pods, c.CachedPodsOn(node)...)
+		}
+		pods = slices.DeleteFunc(pods, func(pod cluster.Workload) bool { return !selection.MayBeStoppedEarly(pod, c.Settings) })
+	}); err != nil {
+		return "", err
 	}
-	plan, err := report.NewPlan(c, node)
-	return plan, c, err
+	if len(pods) > mostPreflights {
+		noPreflights = fmt.Sprintf("check stops after %d of the %d pods, where plan asks about all of a node's", mostPreflights, len(pods))
+	}
+	if refused := r.ReadPreflights(ctx, pods[:min(len(pods), mostPreflights)]); refused != nil {
+		noPreflights = refused.Error()
+	}
+	return noPreflights, nil
 }
-
-// read adds the unhealthy nodes to the question, since every report counts those.
-// The planned nodes get a forecast even in an outage.
-func (r Reader) read(ctx context.Context, ask func() datastore.Question, planned ...string) (report.Cluster, error) {
-	leader, err := r.LiveLeader(ctx)
-	if err != nil {
-		return report.Cluster{}, err
-	}
-	// The Leases are read next. At any later time, a slow read would make their nodes look silent.
-	c := report.Cluster{Caches: r.Excerpt, Installed: r.Installed, Leader: leader, Now: r.Now(), Supposed: len(r.Supposed) > 0}
-	var q datastore.Question
-	err = r.Read(ctx, func() datastore.Question {
-		c.Settings = settings.Suppose(r.CachedSettings(), r.Supposed)
-		q = ask()
-		for _, node := range r.CachedNodeSummaries() {
-			switch {
-			case !diagnosis.NeedsDiagnosis(node, c.Settings, c.Now):
-			case leader.Acting(c.Now) && diagnosis.HasPlaces(r.CachedOpenRecord(node.Name)):
-				q.Nodes = append(q.Nodes, node.Name)
-			default:
-				q.Placed = append(q.Placed, node.Name)
-			}
-		}
-		return q
-	})
-	if err != nil {
-		return c, err
-	}
-	// In an outage the manager's record has its answers, and a dry run could wait for a webhook that is down.
-	forecast := slices.DeleteFunc(ask().Placed, func(node string) bool {
-		record := r.CachedOpenRecord(node)
-		return leader.Acting(c.Now) && record != nil && record.Status.NodeLost()
-	})
-	if err := r.ReadPreflights(ctx, NeedingPreflight(r, append(forecast, planned...), c.Settings)); err != nil {
-		c.NoPreflights = err.Error()
-	}
-	return c, r.readDestinations(ctx, c, sets.List(sets.New(q.Placed...)))
-}
-
-// NeedingPreflight returns those pods of the nodes that a manager would ask about before it stopped them.
-func NeedingPreflight(c report.Caches, nodes []string, cfg settings.Settings) (pods []cluster.Workload) {
-	for _, node := range sets.List(sets.New(nodes...)) {
-		for _, pod := range c.CachedPodsOn(node) {
-			if selection.MayBeStoppedEarly(pod, cfg) {
-				pods = append(pods, pod)
-			}
-		}
-	}
-	return pods
-}
-
-// readDestinations reads the pods of further nodes, in rounds, until the plans for these nodes can tell where there is room.
-func (r Reader) readDestinations(ctx context.Context, c report.Cluster, nodes []string) error {
-	for rounds := 0; ; rounds++ {
-		for _, node := range nodes {
-			// The plan is made only to find out which other nodes' pods it needs.
-			_, _ = report.NewPlan(c, node)
-		}
-		missed := r.TakeMissedNodes()
-		if len(missed) == 0 {
-			return nil
-		}
-		if rounds == mostRounds {
-			missed = r.CachedNodeNames()
-		}
-		if err := r.Read(ctx, func() datastore.Question { return datastore.Question{UsageOf: missed} }); err != nil {
-			return err
-		}
-	}
-}
-
-// mostRounds is the number of rounds after which the cluster is taken to be so full that reading every node's pods is quicker.
-const mostRounds = 8

@@ -3,11 +3,12 @@ package ask
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unmoor-io/unmoor/app/cli/report"
-	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/inspect"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -18,22 +19,42 @@ func (r Reader) Explain(ctx context.Context, subject Subject) (report.Report, er
 	case Pod:
 		return r.explainPod(ctx, cluster.PodName{Namespace: subject.Namespace, Name: subject.Name})
 	case Node:
-		c, err := r.ForNode(ctx, subject.Name)
-		if err != nil {
-			return nil, err
-		}
-		return report.NewNodeExplanation(c, subject.Name)
+		node := func() []string { return []string{subject.Name} }
+		return explain(ctx, r, node, func(c report.Cluster) (report.NodeExplanation, error) {
+			return report.NewNodeExplanation(c, subject.Name)
+		})
 	default:
 		return r.explainWorkload(ctx, subject)
 	}
 }
 
-func (r Reader) explainPod(ctx context.Context, name cluster.PodName) (report.Report, error) {
-	c, err := r.ForPod(ctx, name)
+// explain takes the nodes that may get a forecast.
+func explain[R any](ctx context.Context, r Reader, nodes func() []string, build func(report.Cluster) (R, error)) (none R, _ error) {
+	noPreflights, err := r.preflight(ctx, func(c report.Cluster) []string {
+		// In an outage the manager's record has the answers, and a dry run could wait for a webhook that is down.
+		return slices.DeleteFunc(nodes(), func(node string) bool {
+			record := r.CachedOpenRecord(node)
+			return c.Leader.Acting(c.Now) && record != nil && record.Status.NodeLost()
+		})
+	})
 	if err != nil {
-		return nil, err
+		return none, err
 	}
-	e, err := report.NewExplanation(c, name)
+	return answer(ctx, r, noPreflights, build)
+}
+
+func (r Reader) nodesOf(pods ...cluster.PodName) (nodes []string) {
+	for _, name := range pods {
+		if pod, exists := r.CachedWorkload(name); exists && pod.Node != "" {
+			nodes = append(nodes, pod.Node)
+		}
+	}
+	return nodes
+}
+
+func (r Reader) explainPod(ctx context.Context, name cluster.PodName) (report.Report, error) {
+	node := func() []string { return r.nodesOf(name) }
+	e, err := explain(ctx, r, node, func(c report.Cluster) (report.Explanation, error) { return report.NewExplanation(c, name) })
 	if err != nil {
 		return nil, err
 	}
@@ -43,23 +64,21 @@ func (r Reader) explainPod(ctx context.Context, name cluster.PodName) (report.Re
 
 func (r Reader) explainWorkload(ctx context.Context, subject Subject) (report.Report, error) {
 	isSubject := func(o *v1alpha1.Owner) bool { return o.Name == subject.Name && subject.Kind.matches(o) }
-	var owner *v1alpha1.Owner
-	var pods []cluster.PodName
-	c, err := r.read(ctx, func() datastore.Question {
-		owner, pods = r.CachedMembers(subject.Namespace, isSubject)
-		q := r.aboutPods(pods...)
-		q.Namespaces = []string{subject.Namespace}
-		return q
+	nodes := func() []string {
+		_, pods := r.CachedMembers(subject.Namespace, isSubject)
+		return r.nodesOf(pods...)
+	}
+	w, err := explain(ctx, r, nodes, func(c report.Cluster) (report.WorkloadExplanation, error) {
+		if owner, pods := r.CachedMembers(subject.Namespace, isSubject); owner != nil {
+			return report.NewWorkloadExplanation(c, owner, pods), nil
+		}
+		return report.WorkloadExplanation{}, fmt.Errorf("no pod in namespace %s belongs to a %s named %q; "+
+			"name another namespace with --namespace, or see: kubectl -n %[1]s get %[2]s", subject.Namespace, subject.Kind, subject.Name)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if owner == nil {
-		return nil, fmt.Errorf("no pod in namespace %s belongs to a %s named %q; "+
-			"name another namespace with --namespace, or see: kubectl -n %[1]s get %[2]s", subject.Namespace, subject.Kind, subject.Name)
-	}
 	const parallelReads = 32
-	w := report.NewWorkloadExplanation(c, owner, pods)
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for i := range w.Pods {
@@ -74,15 +93,15 @@ func (r Reader) addStall(ctx context.Context, e *report.Explanation) error {
 	if !starting {
 		return nil
 	}
-	stall, err := r.LiveStall(ctx, name)
+	stall, err := inspect.LiveStall(ctx, r.Client, name)
 	e.AddStall(stall)
 	return err
 }
 
 // HasPod reports whether there is such a pod, or an open outage has one.
 func (r Reader) HasPod(ctx context.Context, name cluster.PodName) (bool, error) {
-	err := r.Read(ctx, func() datastore.Question { return datastore.Question{Pods: []cluster.PodName{name}} })
-	_, found := r.CachedWorkload(name)
+	var found bool
+	err := r.Read(ctx, func() { _, found = r.CachedWorkload(name) })
 	for _, record := range r.CachedOpenRecords() {
 		for _, entry := range record.Status.Pods {
 			samePod := entry.Namespace == name.Namespace && entry.Name == name.Name

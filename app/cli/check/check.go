@@ -13,9 +13,8 @@ import (
 
 // Facts is what the check needs beyond the caches.
 type Facts struct {
-	Installation cluster.Installation
-	// UnreadableVetoes holds, by resource, the owners whose veto the manager may not read.
-	UnreadableVetoes map[string][]string
+	Installation      cluster.Installation
+	HiddenAnnotations []cluster.HiddenAnnotation
 	// UnknownKinds holds the entries of controller-blacklist that the cluster does not serve.
 	UnknownKinds []string
 	// Overridden holds the chart's values that differ from the stored ones.
@@ -37,7 +36,8 @@ func Run(c report.Cluster, facts Facts) report.Check {
 	watchdogs := c.Watchdogs()
 	add(report.DevicesArea, checkDevices(c, watchdogs))
 	add(report.WatchdogsArea, checkWatchdogs(watchdogs), checkWatchdogTests(watchdogs), checkVoters(c))
-	add(report.WorkloadsArea, checkWorkloads(c), missingPreflights(c), unreadableVetoes(facts), strayKeys(facts.StrayKeys))
+	add(report.WorkloadsArea, checkWorkloads(c), missingPreflights(c), unreadOwners(result.Mode))
+	add(report.WorkloadsArea, hiddenAnnotations(facts.HiddenAnnotations), strayKeys(facts.StrayKeys))
 	return result
 }
 

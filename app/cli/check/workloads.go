@@ -28,7 +28,7 @@ func checkWorkloads(c report.Cluster) []finding {
 	// The pause has its own finding, and would hide every other reason.
 	cfg.Paused = false
 	summaries := c.CachedNodeSummaries()
-	nodeCount := diagnosis.CountNodes(summaries, c.CachedSnapshot, cfg, c.Now)
+	nodeCount := diagnosis.CountNodes(summaries, c.CachedSnapshotAlone, cfg, c.Now)
 	var fates []fate
 	for _, summary := range summaries {
 		for _, answer := range diagnosis.Forecast(c.CachedSnapshot(summary.Name), nodeCount, cfg, c.Now) {

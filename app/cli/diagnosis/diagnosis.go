@@ -80,12 +80,18 @@ func decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) dec
 	return decided{Decision: plan.Decide(snapshot, cfg, now), snapshot: snapshot, cfg: cfg, now: now}
 }
 
-// Current returns what a manager decides about a node now. managed says whether one is acting.
+// Current returns what is decided about a node now. managed says whether a manager is acting. Its record then has the
+// answers, since it knows what no command can: how long it has watched, which watches are broken, and what it may read.
 func Current(snapshot cluster.Snapshot, count nodehealth.NodeCount, managed bool, cfg settings.Settings, now types.Now) Node {
 	snapshot.Seen = estimate(snapshot, count, cfg, now)
 	stored := snapshot.OpenRecord()
 	d := decide(snapshot, cfg, now)
-	node := Node{State: d.state(stored != nil), Reminders: d.Reminders}
+	if managed && stored != nil {
+		d.Record = stored
+		return Node{State: d.state(stored.Status.NodeLost(), stored.Status.KnownOff(), true), Pods: d.pods(), Reminders: d.Reminders}
+	}
+	down := d.Health.Down || d.Record.Status.NodeLost()
+	node := Node{State: d.state(down, d.Health.Off, stored != nil), Reminders: d.Reminders}
 	if node.State == NodeSilent && snapshot.Node.IsReady() && !d.Health.OffOrLost() {
 		// A manager takes a Ready node for healthy, and has nothing to say of its pods.
 		snapshot.Node, snapshot.Seen.NotReadySince = unreachable(snapshot.Node), now.Local
@@ -94,12 +100,13 @@ func Current(snapshot cluster.Snapshot, count nodehealth.NodeCount, managed bool
 		// When Kubernetes will mark it is not known.
 		d.snapshot.Seen.NotReadySince = time.Time{}
 	}
-	for _, entry := range d.Record.Status.Pods {
-		if managed && stored != nil {
-			entry = preferStored(entry, stored)
+	for i, entry := range d.Record.Status.Pods {
+		if managed && entry.Reason.Outcome() == reason.Moving {
+			types.NewVerdict(reason.NodeNotDown, "The manager has no record of this outage yet, and moves nothing without one.").
+				StoreIn(&d.Record.Status.Pods[i])
 		}
-		node.Pods = append(node.Pods, d.pod(entry))
 	}
+	node.Pods = d.pods()
 	return node
 }
 
@@ -111,45 +118,21 @@ func unreachable(node *cluster.Node) *cluster.Node {
 	return node
 }
 
-// managersOwn are the reasons that rest on what only a manager has seen: its waits start again after a restart,
-// it counts nodes under suspicion, its watches may be broken, it has rights of its own, it has made the
-// preflights, and it knows every pod's anti-affinity.
-var managersOwn = []reason.Reason{
-	reason.NodeNotDown, reason.TooManyNodesDown, reason.WatchBroken, reason.WaitingForDevice, reason.PowerOffWithheld, reason.ResetWithheld,
-	reason.OwnerUnreadable, reason.WaitingForPreflight, reason.PreflightFailed, reason.DeletionRefused, reason.NoReplacement,
-	reason.ReplacementRefused, reason.DependencyMissing, reason.NowhereToGo, reason.NoAttacher,
-}
-
-func preferStored(entry v1alpha1.PodRecord, record *v1alpha1.NodeFailover) v1alpha1.PodRecord {
-	stored := record.Status.FindPod(entry.Key())
-	if stored == nil || stored.Reason == entry.Reason {
-		return entry
+// NeedsOtherPods reports whether Current has a use for the pods of other nodes. record is the open one, or nil.
+func NeedsOtherPods(record *v1alpha1.NodeFailover, managed bool) bool {
+	heldForAnother := func(entry v1alpha1.PodRecord) bool {
+		return entry.WaitsElsewhere || entry.Reason == reason.VolumeShared
 	}
-	// A reason in managersOwn can also hold a second pod, which then has one of these reasons.
-	forAnother := stored.Reason == reason.FenceVetoed || stored.Reason == reason.VolumeShared
-	// A manager remembers addresses that csi-addons has dropped.
-	if slices.Contains(managersOwn, stored.Reason) || forAnother || entry.Reason == reason.NoFenceAddress {
-		return *stored
-	}
-	return entry
+	return !managed || (record != nil && slices.ContainsFunc(record.Status.Pods, heldForAnother))
 }
 
-// HasPlaces reports whether an acting manager holds no pod for want of a place to go, by its open record, which may be nil.
-// A command then need not look for the pods that could keep a replacement off a node.
-func HasPlaces(record *v1alpha1.NodeFailover) bool {
-	return record == nil || !slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
-		// A pod can be held as FenceVetoed or VolumeShared because another pod has NowhereToGo.
-		return entry.Reason == reason.NowhereToGo || entry.Reason == reason.FenceVetoed || entry.Reason == reason.VolumeShared
-	})
-}
-
-func (d decided) state(recorded bool) NodeState {
+func (d decided) state(down, off, recorded bool) NodeState {
 	switch node := d.snapshot.Node; {
-	case d.Health.Off && (d.Health.Down || !node.IsReady()):
+	case off && (down || !node.IsReady()):
 		return NodeOff
 	case node == nil:
 		return NodeDeleted
-	case d.Health.Down || d.Record.Status.NodeLost():
+	case down:
 		return NodeDown
 	case d.Health.StillRenewing():
 		return NodeNotReady
@@ -160,6 +143,13 @@ func (d decided) state(recorded bool) NodeState {
 	default:
 		return NodeUp
 	}
+}
+
+func (d decided) pods() (pods []Pod) {
+	for _, entry := range d.Record.Status.Pods {
+		pods = append(pods, d.pod(entry))
+	}
+	return pods
 }
 
 func (d decided) pod(entry v1alpha1.PodRecord) Pod {

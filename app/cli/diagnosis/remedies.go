@@ -16,12 +16,8 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// verdict returns the decision's own verdict, or else only the text of one that was stored.
 func (d decided) verdict(entry v1alpha1.PodRecord) types.Verdict {
-	v := d.Verdicts[entry.Key()]
-	if v.Reason != entry.Reason {
-		return types.Verdict{Reason: entry.Reason, Message: entry.Message}
-	}
+	v := types.VerdictOf(entry)
 	for _, remedy := range []*types.Remedy{&v.Remedy, &v.Alternative} {
 		if d.forecast && *remedy == nodehealth.ConfirmOff(d.snapshot.NodeName) {
 			*remedy = types.Remedy{Text: "confirm the node off once it has failed."}

@@ -15,6 +15,7 @@ import (
 	"github.com/unmoor-io/unmoor/app/cli/screen"
 	"github.com/unmoor-io/unmoor/controller/fencing/detach"
 	"github.com/unmoor-io/unmoor/datastore"
+	drillclient "github.com/unmoor-io/unmoor/datastore/drill"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // Drill is one run.
 type Drill struct {
-	Cluster       *datastore.Drill
+	Cluster       *drillclient.Client
 	Spec          cluster.DrillSpec
 	DetachTimeout time.Duration
 	Progress      *screen.Screen

@@ -86,7 +86,7 @@ func explain(c Cluster, nodes []diagnosedNode, nodeCount nodehealth.NodeCount, n
 				e.Device, e.Watchdog = deviceOf(node.snapshot), watchdogOf(node.snapshot.Watchdog, node.snapshot.Node)
 				if e.Relation == Itself && !node.Pods[i].WaitsElsewhere {
 					// What a lost kubelet last said of the pod is of no use.
-					e.starting = pendingReplacement(node.snapshot, node.Pods[i])
+					e.starting = c.pendingReplacement(node.Pods[i], e.Node)
 				}
 				e.pointAtReplacement()
 				return e, nil
@@ -195,6 +195,7 @@ func (e Explanation) Write(s *screen.Screen, invocation Invocation) {
 	if e.Mode.Leader == "" {
 		e.Mode.writeManager(s)
 	}
+	e.Mode.writeProblems(s)
 	invocation.explain(s, label("Why"), d.verdict, d.Commands...)
 	e.NotStarting.write(s)
 	s.Line(label("Runbook"), screen.Text("docs/reasons.md#%s", strings.ToLower(string(d.Reason))))
@@ -215,4 +216,5 @@ func (e Explanation) writeUnaffected(s *screen.Screen, invocation Invocation) {
 		forecast.Message = fmt.Sprintf("If the node died, it would stay (%s). %s", d.Reason, forecast.Message)
 		invocation.explain(s, label("Forecast"), forecast, d.Commands...)
 	}
+	e.Mode.writeUnreadOwners(s)
 }

@@ -26,7 +26,7 @@ type NodeExplanation struct {
 
 // NewNodeExplanation fails if nothing names the node.
 func NewNodeExplanation(c Cluster, name string) (NodeExplanation, error) {
-	snapshot := c.CachedSnapshot(name)
+	snapshot := c.CachedSnapshotAlone(name)
 	if snapshot.Node == nil && len(snapshot.Pods)+len(snapshot.Fences) == 0 && snapshot.OpenRecord() == nil {
 		return NodeExplanation{}, fmt.Errorf("there is no node %q, and no open outage has one; see: kubectl get nodes", name)
 	}
@@ -42,7 +42,7 @@ func NewNodeExplanation(c Cluster, name string) (NodeExplanation, error) {
 		e.NodeStatus = NodeStatus{Name: name, State: state, Pods: []Verdict{}, Warnings: []string{}}
 	}
 	if e.up() {
-		for _, answer := range diagnosis.Forecast(snapshot, nodeCount, c.Settings, c.Now) {
+		for _, answer := range diagnosis.Forecast(c.CachedSnapshot(name), nodeCount, c.Settings, c.Now) {
 			if !stateless(answer.Reason) {
 				e.Forecast = append(e.Forecast, planOf(answer).Verdict)
 			}
@@ -72,8 +72,10 @@ func (e NodeExplanation) Write(s *screen.Screen, invocation Invocation) {
 	if e.Mode.Leader == "" {
 		e.Mode.writeManager(s)
 	}
+	e.Mode.writeProblems(s)
 	if e.up() {
 		e.writeForecast(s, invocation)
+		e.Mode.writeUnreadOwners(s)
 	} else if len(e.Pods) == 0 {
 		s.Paragraph(label("Decision"), "None: no pod with a persistent volume depends on the node.")
 	}

@@ -49,7 +49,7 @@ func NewPlan(c Cluster, node string) (Plan, error) {
 	if snapshot.Node == nil && len(snapshot.Pods) == 0 {
 		return Plan{}, fmt.Errorf("there is no node %q; see: kubectl get nodes", node)
 	}
-	nodeCount := diagnosis.CountNodes(c.CachedNodeSummaries(), c.CachedSnapshot, c.Settings, c.Now)
+	nodeCount := diagnosis.CountNodes(c.CachedNodeSummaries(), c.CachedSnapshotAlone, c.Settings, c.Now)
 	plan := Plan{Mode: c.mode(), Node: node, State: diagnosis.Current(snapshot, nodeCount, false, c.Settings, c.Now).State, Pods: []PodPlan{}}
 	plan.Device, plan.Watchdog = deviceOf(snapshot), watchdogOf(snapshot.Watchdog, snapshot.Node)
 	plan.NotChecked = c.NoPreflights
@@ -178,6 +178,7 @@ func (r Plan) Write(s *screen.Screen, invocation Invocation) {
 		s.Line(screen.Yellow.Text("Not checked"))
 		s.Paragraph(screen.Text("  "), NoPreflightsText(r.NotChecked))
 	}
+	r.Mode.writeUnreadOwners(s)
 	if r.Mode.SelectsNothing() {
 		s.Line()
 		invocation.advise(s, screen.Span{}, "No pod is selected yet. To see what a policy would do, without storing it:",

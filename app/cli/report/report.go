@@ -30,6 +30,8 @@ type Report interface {
 type Caches interface {
 	CachedNodeSummaries() []cluster.NodeSummary
 	CachedSnapshot(node string) cluster.Snapshot
+	CachedSnapshotAlone(node string) cluster.Snapshot
+	CachedLinked(v1alpha1.PodRecord) []*cluster.Pod
 	CachedWorkload(cluster.PodName) (cluster.Workload, bool)
 	CachedVolumeSamples() []cluster.Mount
 	CachedInlineSamples() []cluster.Mount
@@ -52,6 +54,8 @@ type Cluster struct {
 	Now      types.Now
 	// NoPreflights says why some pods that need a preflight have none.
 	NoPreflights string
+	// UnreadOwners lists the resources of owners that the manager may read, and the caller may not.
+	UnreadOwners []string
 }
 
 // Mode is what the manager and its settings are set to do.
@@ -70,6 +74,8 @@ type Mode struct {
 	InvalidSettings []string `json:"invalidSettings"`
 	// Problems are the acting manager's own.
 	Problems []types.Problem `json:"problems,omitempty"`
+	// UnreadOwners lists the resources whose annotations only the manager can see. A forecast takes them to have none.
+	UnreadOwners []string `json:"unreadOwners,omitempty"`
 }
 
 func (c Cluster) mode() Mode {
@@ -77,6 +83,7 @@ func (c Cluster) mode() Mode {
 	mode := Mode{
 		Installed: c.Installed, Namespace: cfg.Namespace, Policy: cfg.Policy, ControllerOwned: cfg.DeleteControllerOwned,
 		Trigger: cfg.Trigger, DryRun: cfg.DryRun, Paused: cfg.Paused, Supposed: c.Supposed, InvalidSettings: []string{},
+		UnreadOwners: c.UnreadOwners,
 	}
 	if c.Leader.Acting(c.Now) {
 		mode.Leader, mode.Problems = c.Leader.Identity, c.Leader.Problems
@@ -101,11 +108,14 @@ type diagnosedNode struct {
 
 func (c Cluster) diagnose() (nodes []diagnosedNode, nodeCount nodehealth.NodeCount) {
 	summaries := c.CachedNodeSummaries()
-	nodeCount = diagnosis.CountNodes(summaries, c.CachedSnapshot, c.Settings, c.Now)
+	nodeCount = diagnosis.CountNodes(summaries, c.CachedSnapshotAlone, c.Settings, c.Now)
 	for _, summary := range summaries {
 		if diagnosis.NeedsDiagnosis(summary, c.Settings, c.Now) {
-			snapshot := c.CachedSnapshot(summary.Name)
-			nodes = append(nodes, diagnosedNode{diagnosis.Current(snapshot, nodeCount, c.Leader.Acting(c.Now), c.Settings, c.Now), snapshot})
+			snapshot, managed := c.CachedSnapshotAlone(summary.Name), c.Leader.Acting(c.Now)
+			if diagnosis.NeedsOtherPods(snapshot.OpenRecord(), managed) {
+				snapshot = c.CachedSnapshot(summary.Name)
+			}
+			nodes = append(nodes, diagnosedNode{diagnosis.Current(snapshot, nodeCount, managed, c.Settings, c.Now), snapshot})
 		}
 	}
 	return nodes, nodeCount

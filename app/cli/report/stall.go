@@ -34,11 +34,11 @@ func (e *Explanation) AddStall(stall *cluster.Stall) {
 }
 
 // pendingReplacement names a pod that waits to take over from one on a lost node, or is empty.
-func pendingReplacement(snapshot cluster.Snapshot, old diagnosis.Pod) string {
-	for _, pod := range snapshot.Elsewhere {
-		sharesClaim := slices.ContainsFunc(pod.Claims, func(c cluster.ClaimUse) bool { return slices.Contains(old.Claims, c.Name) })
+func (c Cluster) pendingReplacement(old diagnosis.Pod, node string) string {
+	for _, pod := range c.CachedLinked(old.PodRecord) {
+		sharesClaim := slices.ContainsFunc(pod.Claims, func(use cluster.ClaimUse) bool { return slices.Contains(old.Claims, use.Name) })
 		sibling := len(old.Claims) == 0 && old.Owner != nil && pod.Controller != nil && pod.Controller.UID == old.Owner.UID
-		if pod.Phase == corev1.PodPending && pod.Namespace == old.Namespace && (sharesClaim || sibling) {
+		if pod.Phase == corev1.PodPending && pod.Node != node && (sharesClaim || sibling) {
 			return pod.Name
 		}
 	}

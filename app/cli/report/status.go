@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unmoor-io/unmoor/app/cli/diagnosis"
@@ -197,9 +198,7 @@ func (m Mode) write(s *screen.Screen) {
 	if m.Paused {
 		s.Line(label("Paused"), screen.Yellow.Text("nothing new starts"))
 	}
-	for _, problem := range m.Problems {
-		s.Paragraph(screen.Red.Text("%s", label("Problem").Text), problem.Message)
-	}
+	m.writeProblems(s)
 	for _, problem := range m.InvalidSettings {
 		s.Paragraph(screen.Red.Text("%s", label("Invalid").Text), problem)
 	}
@@ -227,4 +226,22 @@ func (m Mode) writeManager(s *screen.Screen) {
 	default:
 		s.Line(label("Manager"), screen.Text("%s in %s", m.Leader, m.Namespace))
 	}
+}
+
+func (m Mode) writeProblems(s *screen.Screen) {
+	for _, problem := range m.Problems {
+		s.Paragraph(screen.Red.Text("%s", label("Problem").Text), problem.Message)
+	}
+}
+
+func (m Mode) writeUnreadOwners(s *screen.Screen) {
+	if len(m.UnreadOwners) > 0 {
+		s.Paragraph(screen.Yellow.Text("%s", label("Not read").Text), m.UnreadOwnersText())
+	}
+}
+
+// UnreadOwnersText says what a forecast may have missed for want of the caller's permissions.
+func (m Mode) UnreadOwnersText() string {
+	return "You may not read " + strings.Join(m.UnreadOwners, ", ") + ", and the manager may. " +
+		"It would follow an annotation on them that this forecast does not know of."
 }

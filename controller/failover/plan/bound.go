@@ -59,6 +59,9 @@ const (
 func sizeOf(entries ...v1alpha1.PodRecord) (size int) {
 	for _, entry := range entries {
 		size += podBytes + len(entry.Namespace) + 3*len(entry.Name) + len(entry.Message)
+		for _, remedy := range entry.Remedies {
+			size += len(remedy.Text) + len(remedy.Command) + len(`{"text":"","command":""},`)
+		}
 		for _, claim := range entry.Claims {
 			size += len(claim) + len(`"",`)
 		}

@@ -14,10 +14,7 @@ import (
 )
 
 // entries writes the pods' entries of the record.
-type entries struct {
-	*fencing.Outage
-	verdicts map[v1alpha1.PodKey]types.Verdict
-}
+type entries struct{ *fencing.Outage }
 
 // of returns a member's entry, which it adds or brings up to date.
 func (e entries) of(m selection.Member) *v1alpha1.PodRecord {
@@ -48,7 +45,7 @@ func (e entries) report(entry *v1alpha1.PodRecord, v types.Verdict) {
 	if e.Config.DryRun && entry.StartedAt == nil && v.Reason.Outcome() != reason.Ignored {
 		v.Message = "Dry run: " + v.Message
 	}
-	entry.Reason, entry.Message, e.verdicts[entry.Key()] = v.Reason, v.Text(), v
+	v.StoreIn(entry)
 }
 
 // conclude closes the entry of a pod that unmoor did not move, and keeps what had been

@@ -56,7 +56,7 @@ func newOutage(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) 
 	facts.Health = nodehealth.Judge(&facts.Snapshot, cfg, facts.Clock, reports...)
 	return &outage{
 		Outage: facts, prover: fencing.NewProver(facts, methods),
-		entries: entries{facts, map[v1alpha1.PodKey]types.Verdict{}}, unneeded: sets.New[cluster.VolumeName](),
+		entries: entries{facts}, unneeded: sets.New[cluster.VolumeName](),
 	}
 }
 

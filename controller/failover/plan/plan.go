@@ -33,10 +33,9 @@ type Decision struct {
 	// NextCheck is how long until time alone could change the decision; 0 is never.
 	NextCheck time.Duration
 
-	// Health, Groups and Verdicts are what the decision rests on. Record has the verdicts as text.
-	Health   *nodehealth.Health
-	Groups   []selection.Group
-	Verdicts map[v1alpha1.PodKey]types.Verdict
+	// Health and Groups are what the decision rests on.
+	Health *nodehealth.Health
+	Groups []selection.Group
 }
 
 // Decide returns the next steps for one node. Progress is always worked out from the
@@ -49,7 +48,7 @@ func Decide(snapshot cluster.Snapshot, cfg settings.Settings, now types.Now) Dec
 	return Decision{
 		Record: d.record, Stored: snapshot.OpenRecord(), Actions: d.actions,
 		Expired: d.expired, Reminders: d.reminders, Preflights: d.preflights, NextCheck: time.Duration(d.Clock.NextCheck),
-		Health: d.Health, Groups: d.podGroups, Verdicts: d.entries.verdicts,
+		Health: d.Health, Groups: d.podGroups,
 	}
 }
 

@@ -37,6 +37,9 @@ type cluster struct {
 	*controlplane.ControlPlane
 	*fleet
 	dir string
+	// binary is the build under measurement, and lost names the nodes that were lost for it.
+	binary string
+	lost   []string
 }
 
 func (c *cluster) file(name string) string { return filepath.Join(c.dir, name) }

@@ -25,8 +25,8 @@ const (
 	runs = 5
 )
 
-// commands times the CLI's commands in a healthy cluster, and then in an outage. No attacher runs yet,
-// so the failover stays at the detach.
+// commands times the CLI's commands in a healthy cluster, and then in an outage. No attacher runs until
+// the end, so the failover stays at the detach.
 func commands(ctx context.Context, c *cluster, manager *subject) error {
 	healthy := workerName(0)
 	pod, err := c.statefulPodOn(ctx, healthy)
@@ -37,7 +37,7 @@ func commands(ctx context.Context, c *cluster, manager *subject) error {
 		return err
 	}
 
-	lost, _, err := c.fail(ctx, "stuck", 1, stuckPods)
+	lost, _, err := c.fail(ctx, 1, stuckPods)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,16 @@ func commands(ctx context.Context, c *cluster, manager *subject) error {
 	if err := c.timeCommands(ctx, during, []string{"status"}, []string{"explain", pod}, []string{"plan", healthy}); err != nil {
 		return err
 	}
-	return c.timeWatch(ctx, during)
+	if err := c.timeWatch(ctx, during); err != nil {
+		return err
+	}
+	ctx, stopDriver := context.WithCancel(ctx)
+	defer stopDriver()
+	d, err := c.startDriver(ctx)
+	if err == nil {
+		_, err = d.await(ctx, lost, stuckPods)
+	}
+	return err
 }
 
 func (c *cluster) statefulPodOn(ctx context.Context, node string) (string, error) {
@@ -87,7 +96,7 @@ func (c *cluster) timeCommands(ctx context.Context, when string, all ...[]string
 	for _, args := range all {
 		var wall, cpu []time.Duration
 		for range runs {
-			cmd, began := exec.CommandContext(ctx, *binary, append(args, "--kubeconfig", c.Kubeconfig())...), time.Now()
+			cmd, began := exec.CommandContext(ctx, c.binary, append(args, "--kubeconfig", c.Kubeconfig())...), time.Now()
 			if output, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("%s: %w\n%s", args[0], err, bytes.TrimSpace(output))
 			}
@@ -103,17 +112,12 @@ func (c *cluster) timeCommands(ctx context.Context, when string, all ...[]string
 
 func (c *cluster) timeWatch(ctx context.Context, when string) (err error) {
 	watch := &subject{logPath: c.file("watch.log")}
-	cmd := exec.Command(*binary, "status", "--watch", "--kubeconfig", c.Kubeconfig())
+	cmd := exec.Command(c.binary, "status", "--watch", "--kubeconfig", c.Kubeconfig())
 	if watch.Process, err = process.Start(cmd, watch.logPath); err != nil {
 		return err
 	}
 	defer watch.Kill()
-	if err := await.Eventually(ctx, patience, "the first status", func(context.Context) error {
-		if watch.logged("Nodes") == 0 {
-			return fmt.Errorf("it has printed: %s", watch.LogTail())
-		}
-		return nil
-	}); err != nil {
+	if err := watch.awaitLog(ctx, "Nodes"); err != nil {
 		return err
 	}
 	before, errBefore := watch.cpuTime()

@@ -28,7 +28,7 @@ var (
 	sizes      = flag.String("nodes", "500,5000", "the `sizes` of the clusters; each node has 30 pods, 6 of them with a volume")
 	parts      = flag.String("parts", "baseline,idle,commands,outages", "the `parts` to measure")
 	idleFor    = flag.Duration("idle", 150*time.Second, "how long to idle; Go collects garbage at least every two minutes")
-	binary     = flag.String("unmoor", "", "the `path` of the binary")
+	builds     = flag.String("unmoor", "", "the `paths` of the binaries, which take turns on the same cluster")
 	streaming  = flag.Bool("streaming", true, "let the API server stream first lists, which Kubernetes 1.33 does not")
 	asBaseline = flag.String("as-baseline", "", "be the baseline, with this `kubeconfig`")
 )
@@ -83,13 +83,30 @@ func measure(ctx context.Context, c *cluster) error {
 		fmt.Printf("  baseline: ready in %.1f s (%.1f s of processor time), peak %d MiB\n",
 			baseline.readyAfter.Seconds(), baseline.readyCPU.Seconds(), peak)
 	}
+	for c.binary = range strings.SplitSeq(*builds, ",") {
+		fmt.Printf(" %s\n", c.binary)
+		if err := errors.Join(measureBuild(ctx, c), c.removeLost(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-	manager, err := startSubject(ctx, c.file("manager.log"), exec.Command(*binary, "manager", "--kubeconfig", c.file("manager.kubeconfig")))
+func measureBuild(ctx context.Context, c *cluster) error {
+	// The logs of the build before would say that this one is ready.
+	if err := errors.Join(os.RemoveAll(c.file("manager.log")), os.RemoveAll(c.file("watch.log"))); err != nil {
+		return err
+	}
+	manager, err := startSubject(ctx, c.file("manager.log"), exec.Command(c.binary, "manager", "--kubeconfig", c.file("manager.kubeconfig")))
 	if err != nil {
 		return err
 	}
 	defer manager.Kill()
 	fmt.Printf("  manager: ready in %.1f s (%.1f s of processor time)\n", manager.readyAfter.Seconds(), manager.readyCPU.Seconds())
+	// The Lease of the build before has to run out.
+	if err := manager.awaitLog(ctx, "Leading"); err != nil {
+		return err
+	}
 	for _, part := range []struct {
 		name string
 		run  func(context.Context, *cluster, *subject) error
@@ -140,8 +157,8 @@ func outages(ctx context.Context, c *cluster, _ *subject) error {
 	if err != nil {
 		return err
 	}
-	for i, size := range []struct{ nodes, pods int }{{1, 110}, {1, 110}, {1, 110}, {1, 250}, {50, 110}} {
-		o, err := c.lose(ctx, d, fmt.Sprintf("lost%d", i), size.nodes, size.pods)
+	for _, size := range []struct{ nodes, pods int }{{1, 110}, {1, 110}, {1, 110}, {1, 250}, {50, 110}} {
+		o, err := c.lose(ctx, d, size.nodes, size.pods)
 		if err != nil {
 			return err
 		}

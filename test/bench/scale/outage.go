@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	k8stypes "k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -74,15 +76,45 @@ func (c *cluster) startDriver(ctx context.Context) (*detaches, error) {
 	return d, err
 }
 
+// await returns when the last attachment of the nodes went.
+func (d *detaches) await(ctx context.Context, nodes []string, podsPerNode int) (end time.Time, err error) {
+	err = await.Eventually(ctx, patience, "every attachment to go", func(context.Context) error {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		for _, node := range nodes {
+			if d.gone[node] < podsPerNode {
+				return fmt.Errorf("node %s has lost %d", node, d.gone[node])
+			}
+			end = slices.MaxFunc([]time.Time{end, d.last[node]}, time.Time.Compare)
+		}
+		return nil
+	})
+	return end, err
+}
+
+// removeLost leaves the next build a cluster with no outage.
+func (c *cluster) removeLost(ctx context.Context) (err error) {
+	for _, node := range c.lost {
+		err = errors.Join(err, c.ControlPlane.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{}))
+	}
+	c.lost = nil
+	return errors.Join(err, c.failovers().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+func (c *cluster) failovers() dynamic.ResourceInterface {
+	return c.Dynamic.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.NodeFailoversResource))
+}
+
 // fail adds nodes and has them go down. It returns when their pods are due.
-func (c *cluster) fail(ctx context.Context, name string, count, podsPerNode int) (nodes []string, due time.Time, _ error) {
+func (c *cluster) fail(ctx context.Context, count, podsPerNode int) (nodes []string, due time.Time, _ error) {
 	for i := range count {
-		nodes = append(nodes, fmt.Sprintf("%s-%02d.region.compute.internal", name, i))
+		nodes = append(nodes, "lost-"+rand.String(6)+".region.compute.internal")
 		if err := c.add(ctx, nodes[i], 0, podsPerNode); err != nil {
 			return nil, due, err
 		}
 	}
 	c.silence(nodes)
+	c.lost = append(c.lost, nodes...)
 	if err := pause(ctx, overdueAfter); err != nil {
 		return nil, due, err
 	}
@@ -100,23 +132,13 @@ func (c *cluster) fail(ctx context.Context, name string, count, podsPerNode int)
 	return nodes, due, nil
 }
 
-func (c *cluster) lose(ctx context.Context, d *detaches, name string, count, podsPerNode int) (outage, error) {
-	nodes, due, err := c.fail(ctx, name, count, podsPerNode)
+func (c *cluster) lose(ctx context.Context, d *detaches, count, podsPerNode int) (outage, error) {
+	nodes, due, err := c.fail(ctx, count, podsPerNode)
 	if err != nil {
 		return outage{}, err
 	}
-	var end time.Time
-	if err := await.Eventually(ctx, patience, "every attachment to go", func(context.Context) error {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		for _, node := range nodes {
-			if d.gone[node] < podsPerNode {
-				return fmt.Errorf("node %s has lost %d", node, d.gone[node])
-			}
-			end = slices.MaxFunc([]time.Time{end, d.last[node]}, time.Time.Compare)
-		}
-		return nil
-	}); err != nil {
+	end, err := d.await(ctx, nodes, podsPerNode)
+	if err != nil {
 		return outage{}, err
 	}
 
@@ -157,8 +179,7 @@ func (c *cluster) checkReleased(ctx context.Context, name string, pods int) (int
 }
 
 func (c *cluster) recordOf(ctx context.Context, node string) (record v1alpha1.NodeFailover, size int, _ error) {
-	failovers := c.Dynamic.Resource(v1alpha1.GroupVersion.WithResource(v1alpha1.NodeFailoversResource))
-	records, err := failovers.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	records, err := c.failovers().List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil || len(records.Items) != 1 {
 		return record, 0, errors.Join(err, errors.New("it has not just one record"))
 	}

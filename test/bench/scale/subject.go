@@ -36,18 +36,22 @@ func startSubject(ctx context.Context, logPath string, cmd *exec.Cmd) (*subject,
 		return nil, err
 	}
 	s := &subject{Process: running, logPath: logPath}
-	if err := await.Eventually(ctx, patience, "its caches to fill", func(context.Context) error {
-		if s.logged(readyLine) == 0 {
-			return fmt.Errorf("its log ends with: %s", s.LogTail())
-		}
-		return nil
-	}); err != nil {
+	if err := s.awaitLog(ctx, readyLine); err != nil {
 		s.Kill()
 		return nil, err
 	}
 	s.readyAfter = time.Since(began)
 	s.readyCPU, err = s.cpuTime()
 	return s, err
+}
+
+func (s *subject) awaitLog(ctx context.Context, text string) error {
+	return await.Eventually(ctx, patience, "the line "+text, func(context.Context) error {
+		if s.logged(text) == 0 {
+			return fmt.Errorf("its log ends with: %s", s.LogTail())
+		}
+		return nil
+	})
 }
 
 func (s *subject) logged(text string) int {

@@ -151,6 +151,21 @@ func (w *World) CachedSnapshot(node string) cluster.Snapshot {
 	return snapshot
 }
 
+// CachedSnapshotAlone implements report.Caches.
+func (w *World) CachedSnapshotAlone(node string) cluster.Snapshot {
+	snapshot := w.CachedSnapshot(node)
+	snapshot.Elsewhere, snapshot.Peers, snapshot.Around = nil, nil, nil
+	return snapshot
+}
+
+// CachedLinked implements report.Caches.
+func (w *World) CachedLinked(v1alpha1.PodRecord) (pods []*cluster.Pod) {
+	for _, pod := range w.Pending {
+		pods = append(pods, pod.Pod)
+	}
+	return pods
+}
+
 // CachedWorkload implements report.Caches.
 func (w *World) CachedWorkload(name cluster.PodName) (cluster.Workload, bool) {
 	for _, pod := range w.all() {

@@ -1,0 +1,49 @@
+// Package inspect makes the requests that only the commands need, apart from those of a drill.
+package inspect
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/csiaddons"
+	"github.com/unmoor-io/unmoor/datastore/rbac"
+	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/cluster"
+)
+
+// settingsAdmission names the ValidatingAdmissionPolicy for Settings, and its binding.
+const settingsAdmission = "unmoor-settings"
+
+// LiveInstallation looks at all that it can, and lists what it cannot.
+func LiveInstallation(ctx context.Context, c *datastore.Client) cluster.Installation {
+	var found cluster.Installation
+	read := func(err error, what string) bool {
+		if err != nil && !apierrors.IsNotFound(err) {
+			found.Unread = append(found.Unread, datastore.Wrap(err, "reading", what).Error())
+		}
+		return err == nil
+	}
+	if version, err := c.Kube().Discovery().ServerVersion(); read(err, "the version") {
+		found.ServerVersion = version.GitVersion
+	}
+	if old, err := csiaddons.TooOld(c.Kube().Discovery().OpenAPIV3()); read(err, "the schema of csi-addons") {
+		found.OldCSIAddons = old
+	}
+	admission := c.Kube().AdmissionregistrationV1()
+	if _, err := admission.ValidatingAdmissionPolicies().Get(ctx, settingsAdmission, metav1.GetOptions{}); read(err, "the admission policy") {
+		_, err = admission.ValidatingAdmissionPolicyBindings().Get(ctx, settingsAdmission, metav1.GetOptions{})
+		found.Admission = read(err, "the admission policy's binding")
+	}
+	deployment, err := c.Kube().AppsV1().Deployments(c.Namespace()).Get(ctx, types.ManagerDeployment, metav1.GetOptions{})
+	if read(err, "the managers' Deployment") {
+		found.Managers = &cluster.Managers{Wanted: ptr.Deref(deployment.Spec.Replicas, 1), Ready: deployment.Status.ReadyReplicas}
+		found.Managers.Account = accountOf(deployment)
+		found.Managers.Denied, err = c.Denied(ctx, rbac.Manager, mayAccount(c, found.Managers.Account))
+		read(err, "the managers' permissions")
+	}
+	return found
+}

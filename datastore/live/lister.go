@@ -1,0 +1,104 @@
+package live
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unmoor-io/unmoor/datastore/cache"
+	"github.com/unmoor-io/unmoor/types/cluster"
+)
+
+// lister is a cache.Lister that notes each look-up for which it may lack objects. Its Keys are of what has been listed.
+type lister[T any] struct {
+	*cache.Cache[T]
+	selections selections
+
+	mu             sync.Mutex
+	watched        bool
+	listed, missed sets.Set[selection]
+	// found holds what the look-ups have returned.
+	found sets.Set[*T]
+}
+
+// loader is a lister of any kind.
+type loader interface {
+	setWatched()
+	takeMissed(wholeKind bool) sets.Set[selection]
+	load(ctx context.Context, s selection) error
+	forget() error
+}
+
+// onDemand takes one of the Store's caches, and keeps its informer from running with the others.
+func onDemand[T any](r *Reader, of cache.Lister[T], selections selections) *lister[T] {
+	l := &lister[T]{
+		Cache: of.(*cache.Cache[T]), selections: selections,
+		listed: sets.New[selection](), missed: sets.New[selection](), found: sets.New[*T](),
+	}
+	l.MoveTo(&r.large)
+	r.listers = append(r.listers, l)
+	return l
+}
+
+func (l *lister[T]) Get(key string) *T {
+	object := l.Cache.Get(key)
+	if object != nil {
+		l.note(nothing, object)
+	} else if key != "" {
+		l.note(named(key))
+	}
+	return object
+}
+
+// By lists the whole kind for an index that the API server cannot select by, which is slow but never wrong.
+func (l *lister[T]) By(index cache.Index[T], key string) []*T {
+	var needed selection
+	if selectionOf := l.selections[index.Name]; key == "" {
+		needed = nothing
+	} else if selectionOf != nil {
+		needed = selectionOf(key)
+	}
+	return l.note(needed, l.Cache.By(index, key)...)
+}
+
+func (l *lister[T]) All() []*T { return l.note(selection{}, l.Cache.All()...) }
+
+func (l *lister[T]) note(needed selection, found ...*T) []*T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.watched && needed != nothing && !needed.within(l.listed) {
+		l.missed.Insert(needed)
+	}
+	l.found.Insert(found...)
+	return found
+}
+
+func (l *lister[T]) setWatched() { l.watched = true }
+
+func (l *lister[T]) takeMissed(wholeKind bool) sets.Set[selection] {
+	defer clear(l.missed)
+	if wholeKind && len(l.missed) > 0 {
+		return sets.New(selection{})
+	}
+	_, ofPods := any(l).(*lister[cluster.Pod])
+	return merged(l.missed, ofPods)
+}
+
+func (l *lister[T]) load(ctx context.Context, s selection) error {
+	if err := l.Load(ctx, s.options()); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listed.Insert(s)
+	return nil
+}
+
+func (l *lister[T]) forget() error {
+	if clear(l.found); l.watched {
+		return nil
+	}
+	clear(l.listed)
+	return l.Clear()
+}
