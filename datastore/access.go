@@ -134,7 +134,7 @@ func (c *Client) describe(p rbac.Permission) string {
 // It tries a creation that is never stored, which needs no right to get a namespace.
 func (c *Client) CheckNamespace(ctx context.Context) error {
 	probe := &v1alpha1.Setting{ObjectMeta: metav1.ObjectMeta{Name: "paused"}, Value: []byte("false")}
-	if _, err := c.settings.Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); apierrors.IsNotFound(err) {
+	if _, err := c.SaveSettingValue(ctx, probe, metav1.DryRunAll); apierrors.IsNotFound(err) {
 		return fmt.Errorf("namespace %s does not exist; name another with --namespace, or run: kubectl create namespace %[1]s", c.namespace)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,8 +63,7 @@ type Client struct {
 func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	c := &Client{namespace: namespace, config: config, clock: &serverClock{}}
 	config = rest.CopyConfig(config)
-	config.Wrap(c.clock.observe)
-	config.Wrap(refuseLate)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{next, c.clock} })
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err

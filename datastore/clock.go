@@ -1,7 +1,6 @@
 package datastore
 
 import (
-	"net/http"
 	"sync"
 	"time"
 )
@@ -26,27 +25,3 @@ func (c *serverClock) adjust(sent, received, date time.Time) {
 	defer c.mu.Unlock()
 	c.offset = min(max(c.offset, date.Sub(received)), date.Add(time.Second).Sub(sent))
 }
-
-func (c *serverClock) observe(next http.RoundTripper) http.RoundTripper {
-	return &clockTransport{next: next, clock: c}
-}
-
-type clockTransport struct {
-	next  http.RoundTripper
-	clock *serverClock
-}
-
-func (t *clockTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	sent := time.Now()
-	response, err := t.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		t.clock.adjust(sent, time.Now(), date)
-	}
-	return response, nil
-}
-
-// WrappedRoundTripper lets client-go reach the transport below, to cancel requests and close connections.
-func (t *clockTransport) WrappedRoundTripper() http.RoundTripper { return t.next }

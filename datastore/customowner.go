@@ -81,9 +81,6 @@ func (s *Store) CachedForbiddenOwners() []string {
 func (c *customOwners) put(reads map[ownerKey]*snapshot.OwnerRead) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.reads == nil {
-		c.reads = map[ownerKey]snapshot.OwnerRead{}
-	}
 	maps.DeleteFunc(c.reads, func(_ ownerKey, read snapshot.OwnerRead) bool { return time.Since(read.At) > time.Hour })
 	for key, read := range reads {
 		// A permission that was taken away would leave its last read standing for good, whatever veto came later.

@@ -74,11 +74,6 @@ func (s *Store) CachedDuplicateDevices(device *v1alpha1.FenceDevice) (duplicates
 	return snapshot.DevicesByName(slices.DeleteFunc(duplicates, func(other *v1alpha1.FenceDevice) bool { return other.Name == device.Name }))
 }
 
-// CachedNodeAndLease returns a Node and its Lease. Either may be nil.
-func (s *Store) CachedNodeAndLease(node string) (*cluster.Node, *cluster.Lease) {
-	return s.Nodes.Get(node), s.CachedLease(node)
-}
-
 // CachedNodes returns every Node, in no order.
 func (s *Store) CachedNodes() []*cluster.Node { return s.Nodes.All() }
 

@@ -48,10 +48,6 @@ func TrimNode(node *corev1.Node) *cluster.Node {
 		}
 	}
 	for _, volume := range node.Status.VolumesAttached {
-		if at := slices.Index(n.VolumesInUse, volume.Name); at >= 0 {
-			// The two lists mostly agree, and can share their text.
-			volume.Name = n.VolumesInUse[at]
-		}
 		n.VolumesAttached = append(n.VolumesAttached, volume.Name)
 	}
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {

@@ -11,8 +11,6 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-var unreadableRecords = unreadableIndex(func(r *v1alpha1.NodeFailover) string { return r.Unreadable })
-
 var recordResource = cache.Resource[*v1alpha1.NodeFailover, v1alpha1.NodeFailover]{
 	Name: v1alpha1.NodeFailoversResource, Essential: true,
 	Example: &v1alpha1.NodeFailover{},
@@ -26,7 +24,7 @@ var recordResource = cache.Resource[*v1alpha1.NodeFailover, v1alpha1.NodeFailove
 	},
 	Same: func(a, b *v1alpha1.NodeFailover) bool { return a.ResourceVersion == b.ResourceVersion },
 	Indexes: []cache.Index[v1alpha1.NodeFailover]{
-		snapshot.RecordsByNode, snapshot.OpenRecordsByNode, snapshot.RecordsByLink, unreadableRecords,
+		snapshot.RecordsByNode, snapshot.OpenRecordsByNode, snapshot.RecordsByLink,
 	},
 }
 

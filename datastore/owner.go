@@ -13,6 +13,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/datastore/snapshot"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -68,7 +69,7 @@ func controllerOf(object metav1.Object) *v1alpha1.Owner {
 
 func ownerOf(ref *metav1.OwnerReference) *v1alpha1.Owner {
 	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
-	return sharedOwners.Of(v1alpha1.Owner{Group: cache.Intern(group), Kind: cache.Intern(ref.Kind), Name: ref.Name, UID: ref.UID})
+	return sharedOwners.Of(string(ref.UID), &v1alpha1.Owner{Group: group, Kind: ref.Kind, Name: ref.Name, UID: ref.UID})
 }
 
 // LiveKinds lists the kinds that the cluster serves. A group that does not answer is left out.
@@ -89,3 +90,31 @@ func (c *Client) LiveKinds(context.Context) ([]schema.GroupKind, error) {
 }
 
 var sharedOwners cache.Interner[v1alpha1.Owner]
+
+func allowDeletionOf(annotations map[string]string) cluster.AllowDeletion {
+	allow := cluster.AllowDeletionUnset
+	for _, key := range types.AllowDeletionAnnotations {
+		text, present := annotations[key]
+		if !present {
+			continue
+		}
+		said := cluster.AllowDeletionFalse
+		allowed, ok := types.ParseBool(text)
+		if allowed {
+			said = cluster.AllowDeletionTrue
+		}
+		contradicts := allow != cluster.AllowDeletionUnset && allow != said
+		if !ok || contradicts {
+			return cluster.AllowDeletionUnclear
+		}
+		allow = said
+	}
+	return allow
+}
+
+func triggerOf(annotations map[string]string) cluster.TriggerChoice {
+	if text, present := annotations[types.TriggerAnnotation]; present {
+		return cluster.ParseTrigger(text)
+	}
+	return cluster.TriggerUnset
+}

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
@@ -17,9 +16,9 @@ import (
 )
 
 var (
-	sharedPlacements cache.DeepInterner[cluster.Placement]
-	sharedResources  cache.DeepInterner[cluster.Resources]
-	sharedAffinities cache.DeepInterner[corev1.NodeSelector]
+	sharedPlacements cache.Interner[cluster.Placement]
+	sharedResources  cache.Interner[cluster.Resources]
+	sharedAffinities cache.Interner[corev1.NodeSelector]
 )
 
 // placementOf returns nil for a pod that demands nothing.
@@ -59,13 +58,6 @@ func placementOf(pod *corev1.Pod) *cluster.Placement {
 	}
 	if reflect.ValueOf(p).IsZero() {
 		return nil
-	}
-	if p.NodeAffinity == nil && len(p.Affinity)+len(p.AntiAffinity)+len(p.Spread)+len(p.HostPorts) == 0 {
-		// These constraints name no workload, so the pods of many controllers can share one copy.
-		likeness = labels.Set(p.NodeSelector).String()
-		for _, t := range p.Tolerations {
-			likeness += t.Key + t.Value
-		}
 	}
 	return sharedPlacements.Of(likeness, &p)
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 
@@ -60,10 +59,13 @@ func (p *preflights) put(pod k8stypes.UID, result *cluster.Preflight) {
 	p.byPod[pod] = read
 }
 
-// claimDue returns the pods whose preflight the caller is now to read.
+// claimDue returns the pods whose preflight the caller is now to read. It also forgets the answers that nobody asks for any more.
 func (p *preflights) claimDue(pods []cluster.Workload) []cluster.Workload {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	maps.DeleteFunc(p.byPod, func(_ k8stypes.UID, read preflightRead) bool {
+		return !read.next.IsZero() && time.Since(read.next) > preflightLasts
+	})
 	return slices.DeleteFunc(slices.Clone(pods), func(pod cluster.Workload) bool {
 		last, known := p.byPod[pod.UID]
 		if known && (last.next.IsZero() || time.Now().Before(last.next)) {
@@ -74,23 +76,20 @@ func (p *preflights) claimDue(pods []cluster.Workload) []cluster.Workload {
 	})
 }
 
-func (p *preflights) forgetOld() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.DeleteFunc(p.byPod, func(_ k8stypes.UID, read preflightRead) bool {
-		return !read.next.IsZero() && time.Since(read.next) > preflightLasts
-	})
+// LastPreflight returns the pod's, however old, and when it was read. It is nil if there is none.
+func (s *Store) LastPreflight(pod *cluster.Pod) (*cluster.Preflight, time.Time) {
+	s.preflights.mu.Lock()
+	defer s.preflights.mu.Unlock()
+	read := s.preflights.byPod[pod.UID]
+	return read.result, read.at
 }
 
 // CachedPreflight is pending unless there is a recent answer.
 func (s *Store) CachedPreflight(pod *cluster.Pod) *cluster.Preflight {
-	s.preflights.mu.Lock()
-	defer s.preflights.mu.Unlock()
-	read := s.preflights.byPod[pod.UID]
-	if time.Since(read.at) > preflightLasts {
-		return pendingPreflight
+	if last, at := s.LastPreflight(pod); time.Since(at) <= preflightLasts {
+		return last
 	}
-	return read.result
+	return pendingPreflight
 }
 
 // StartPreflights reads the preflight of each pod that has no recent one, and calls done after each.
@@ -99,8 +98,17 @@ func (s *Store) StartPreflights(ctx context.Context, pods []cluster.Workload, do
 	if pods = s.preflights.claimDue(pods); len(pods) == 0 {
 		return nil
 	}
-	s.preflights.forgetOld()
-	reader := &preflightReader{Client: s.Client, store: s}
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		s.ReadPreflights(ctx, s.Client, pods, preflightTimeout, done)
+	}()
+	return answered
+}
+
+// ReadPreflights makes its requests through that client, and calls done after each pod's.
+func (s *Store) ReadPreflights(ctx context.Context, as *Client, pods []cluster.Workload, timeout time.Duration, done func()) {
+	reader := &preflightReader{Client: as, store: s}
 	var reads sync.WaitGroup
 	for _, pod := range pods {
 		reads.Go(func() {
@@ -109,28 +117,8 @@ func (s *Store) StartPreflights(ctx context.Context, pods []cluster.Workload, do
 			if s.preflights.slots.Acquire(ctx, 1) == nil {
 				defer s.preflights.slots.Release(1)
 			}
-			s.preflights.put(pod.UID, reader.read(ctx, pod, preflightTimeout))
+			s.preflights.put(pod.UID, reader.read(ctx, pod, timeout))
 		})
 	}
-	answered := make(chan struct{})
-	go func() {
-		reads.Wait()
-		close(answered)
-	}()
-	return answered
-}
-
-// ReadPreflights waits for the answers, which it gets through another client and does not keep. They are in the order of the pods.
-func (s *Store) ReadPreflights(ctx context.Context, as *Client, pods []cluster.Workload, timeout time.Duration) []*cluster.Preflight {
-	reader, answers := &preflightReader{Client: as, store: s}, make([]*cluster.Preflight, len(pods))
-	var reads errgroup.Group
-	reads.SetLimit(parallelPreflights)
-	for i, pod := range pods {
-		reads.Go(func() error {
-			answers[i] = reader.read(ctx, pod, timeout)
-			return nil
-		})
-	}
-	_ = reads.Wait() // A failure is in the answer.
-	return answers
+	reads.Wait()
 }

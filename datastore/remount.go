@@ -20,7 +20,7 @@ import (
 // maxRequestText is more than any time needs, and keeps other text out of the cache.
 const maxRequestText = 100
 
-var requestField = []byte(`"f:` + types.RemountRequestedAnnotation + `"`)
+var requestField = managedField(types.RemountRequestedAnnotation)
 
 func remountRequestOf(claim *corev1.PersistentVolumeClaim) *cluster.RemountRequest {
 	text, present := claim.Annotations[types.RemountRequestedAnnotation]

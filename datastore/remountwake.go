@@ -81,8 +81,8 @@ func (s *Store) OnRemountRequestChange(wake func(cluster.ClaimName)) {
 
 // EachCachedRemountRequest names every claim that has a request.
 func (s *Store) EachCachedRemountRequest(fn func(cluster.ClaimName)) {
-	for _, key := range s.Claims.Keys(claimsByRemountRequest) {
-		if claim := s.Claims.Get(key); claim != nil {
+	for _, claim := range s.Claims.All() {
+		if claim.Remount != nil {
 			fn(cluster.ClaimName{Namespace: claim.Namespace, Name: claim.Name})
 		}
 	}

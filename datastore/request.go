@@ -28,7 +28,6 @@ type queued struct {
 var (
 	openRequestsByPod  = indexWhileOpen("pod", func(q *queued) string { return q.pod.String() })
 	openRequestsByNode = indexWhileOpen("node", func(q *queued) string { return q.node })
-	unreadableRequests = unreadableIndex(func(q *queued) string { return q.unreadable })
 )
 
 func trimRequest(r *request) *queued {
@@ -48,7 +47,7 @@ var requestResource = cache.Resource[*request, queued]{
 	Name:    v1alpha1.RequestsResource,
 	Example: &request{}, Trim: trimRequest,
 	Same:    func(a, b *queued) bool { return a.ResourceVersion == b.ResourceVersion },
-	Indexes: []cache.Index[queued]{openRequestsByPod, openRequestsByNode, unreadableRequests},
+	Indexes: []cache.Index[queued]{openRequestsByPod, openRequestsByNode},
 }
 
 // wakePods wakes a request's pod for every event, on both sides of it. Above all that includes a request

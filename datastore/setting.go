@@ -2,6 +2,7 @@ package datastore
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -40,9 +41,7 @@ func trimConfigMap(configMap *corev1.ConfigMap) *cluster.ConfigMap {
 	for key, content := range configMap.BinaryData {
 		data[key] = string(content)
 	}
-	for key, content := range configMap.Data {
-		data[key] = content
-	}
+	maps.Copy(data, configMap.Data)
 	return &cluster.ConfigMap{Meta: cache.MetaOf(configMap), Created: configMap.CreationTimestamp.Time, Data: data}
 }
 
@@ -105,28 +104,43 @@ func (s *Store) OnSettingsChange(fn func()) {
 	s.LastSettings.OnChange(func(cache.Change[cluster.ConfigMap]) { fn() })
 }
 
-// SaveSettingValue creates a Setting that has no resourceVersion, and otherwise updates that version.
-func (c *Client) SaveSettingValue(ctx context.Context, setting *v1alpha1.Setting) (*v1alpha1.Setting, error) {
+// SaveSettingValue creates a Setting that has no resourceVersion, and otherwise updates that version. dryRun is the API server's option.
+func (c *Client) SaveSettingValue(ctx context.Context, setting *v1alpha1.Setting, dryRun ...string) (*v1alpha1.Setting, error) {
 	if setting.ResourceVersion == "" {
-		created, err := c.settings.Create(ctx, setting, metav1.CreateOptions{FieldManager: fieldManager})
+		created, err := c.settings.Create(ctx, setting, metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRun})
 		return created, Wrap(err, "creating Setting", setting.Name)
 	}
-	updated, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{FieldManager: fieldManager})
+	updated, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun})
 	return updated, Wrap(err, "updating Setting", setting.Name)
-}
-
-// TrySettingValue fails as SaveSettingValue would, and stores nothing.
-func (c *Client) TrySettingValue(ctx context.Context, setting *v1alpha1.Setting) (err error) {
-	if dryRun := []string{metav1.DryRunAll}; setting.ResourceVersion == "" {
-		_, err = c.settings.Create(ctx, setting, metav1.CreateOptions{DryRun: dryRun})
-	} else {
-		_, err = c.settings.Update(ctx, setting, metav1.UpdateOptions{DryRun: dryRun})
-	}
-	return Wrap(err, "trying Setting", setting.Name)
 }
 
 // SaveSettingStatus updates the status of that version of the Setting.
 func (c *Client) SaveSettingStatus(ctx context.Context, setting *v1alpha1.Setting) error {
 	_, err := c.settings.UpdateStatus(ctx, setting, metav1.UpdateOptions{})
 	return Wrap(err, "updating the status of Setting", setting.Name)
+}
+
+// fieldManager is the name under which the manager and the commands write a Setting's value.
+const fieldManager = "unmoor"
+
+// DisownSetting gives up unmoor's ownership of that version's fields, so that a server-side apply of another value meets no
+// conflict. It must have a status: the API server takes an object with no managed fields at all to be wholly someone else's.
+func (c *Client) DisownSetting(ctx context.Context, setting *v1alpha1.Setting) error {
+	others := slices.DeleteFunc(slices.Clone(setting.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == fieldManager && entry.Subresource == ""
+	})
+	if len(others) == 0 || len(others) == len(setting.ManagedFields) {
+		return nil
+	}
+	setting = setting.DeepCopy()
+	setting.ManagedFields = others
+	_, err := c.settings.Update(ctx, setting, metav1.UpdateOptions{FieldManager: fieldManager})
+	return Wrap(err, "giving up the fields of Setting", setting.Name)
+}
+
+// WrittenByOthers reports whether any program but unmoor has written to the Setting, if only to apply the value that it had.
+func WrittenByOthers(setting *v1alpha1.Setting) bool {
+	return slices.ContainsFunc(setting.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != fieldManager && entry.Subresource == ""
+	})
 }

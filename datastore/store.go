@@ -1,6 +1,9 @@
 package datastore
 
 import (
+	"fmt"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,6 +34,7 @@ type Store struct {
 // NewStore prepares the caches. They stay empty until Run.
 func NewStore(c *Client) *Store {
 	s := &Store{Client: c, Set: &cache.Set{}, preflights: newPreflights()}
+	s.customOwners.reads = map[ownerKey]snapshot.OwnerRead{}
 	core, storage := c.kube.CoreV1(), c.kube.StorageV1()
 	listers := snapshot.Listers{
 		Nodes:        cache.New(s.Set, core.Nodes(), nodeResource),
@@ -61,7 +65,18 @@ func NewStore(c *Client) *Store {
 	return s
 }
 
-// OnFenceClassChange calls fn when a NetworkFenceClass changes.
-func (s *Store) OnFenceClassChange(fn func()) {
-	s.Addons.Classes.OnChange(func(cache.Change[cluster.FenceClass]) { fn() })
+// CachedUnreadable describes each of our objects that could not be decoded.
+func (s *Store) CachedUnreadable() (objects []string) {
+	for _, r := range s.Records.All() {
+		if r.Unreadable != "" {
+			objects = append(objects, fmt.Sprintf("NodeFailover %s (%s)", r.Name, Truncate(r.Unreadable, maxDriverError)))
+		}
+	}
+	for _, q := range s.requests.All() {
+		if q.unreadable != "" {
+			objects = append(objects, fmt.Sprintf("ContainerRecreateRequest %s (%s)", q.Key(), Truncate(q.unreadable, maxDriverError)))
+		}
+	}
+	slices.Sort(objects)
+	return objects
 }

@@ -14,18 +14,11 @@ import (
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
-var claimsByRemountRequest = cache.IndexBy("remountRequest", func(c *cluster.Claim) string {
-	if c.Remount == nil {
-		return ""
-	}
-	return c.Key()
-})
-
 var claimResource = cache.Resource[*corev1.PersistentVolumeClaim, cluster.Claim]{
 	Name:    "persistentvolumeclaims",
 	Example: &corev1.PersistentVolumeClaim{}, Same: cache.SameButForVersion[cluster.Claim],
 	Trim:    trimClaim,
-	Indexes: []cache.Index[cluster.Claim]{snapshot.ClaimsByVolume, claimsByRemountRequest},
+	Indexes: []cache.Index[cluster.Claim]{snapshot.ClaimsByVolume},
 }
 
 func trimClaim(claim *corev1.PersistentVolumeClaim) *cluster.Claim {

@@ -20,9 +20,7 @@ func UniqueVolumeName(plugin, volume string) cluster.VolumeName {
 
 func csiVolume(source *corev1.CSIPersistentVolumeSource) cluster.Volume {
 	name := UniqueVolumeName("csi", source.Driver+"^"+source.VolumeHandle)
-	// The handle shares the name's memory.
-	handle := string(name[len(name)-len(source.VolumeHandle):])
-	return cluster.Volume{Name: name, Driver: source.Driver, Handle: handle, ReadOnly: source.ReadOnly}
+	return cluster.Volume{Name: name, Driver: source.Driver, Handle: source.VolumeHandle, ReadOnly: source.ReadOnly}
 }
 
 func inTree(kind, id string, readOnly bool) cluster.Volume {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/unmoor-io/unmoor/app/cli/report"
@@ -29,7 +30,7 @@ func (k console) store(values settings.File) error {
 	writes := settings.Writes(before, values)
 	for _, w := range writes {
 		// A missing permission or namespace shows here, before anything has changed.
-		err := client.TrySettingValue(k.ctx(), settingFor(before, w))
+		_, err := client.SaveSettingValue(k.ctx(), settingFor(before, w), metav1.DryRunAll)
 		if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("%w\nNothing was changed", err)
 		}

@@ -125,7 +125,7 @@ func (h *history) isAuditDue(object *v1alpha1.FenceDevice, urgent bool) bool {
 // ask fails only if the API server does.
 func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceDevice, urgent bool) error {
 	// The Lease is read first: a renewal after the question would not contradict its answer.
-	node, lease := c.store.CachedNodeAndLease(object.Spec.NodeName)
+	node, lease := c.store.CachedNode(object.Spec.NodeName), c.store.CachedLease(object.Spec.NodeName)
 	asked := time.Now()
 	a, err := d.read(ctx, object, node, c.store.LiveCredentials)
 	if err != nil {
@@ -160,7 +160,7 @@ func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceD
 
 // judge returns the device with the status that it should have, and tells the failover loop what it may go by.
 func (c *Controller) judge(d *device, object *v1alpha1.FenceDevice) *v1alpha1.FenceDevice {
-	node, lease := c.store.CachedNodeAndLease(object.Spec.NodeName)
+	node, lease := c.store.CachedNode(object.Spec.NodeName), c.store.CachedLease(object.Spec.NodeName)
 	now := c.store.Now().Server
 	updated := object.DeepCopy()
 	updated.Status = statusOf(object, d.last, surroundings{

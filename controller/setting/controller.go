@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unmoor-io/unmoor/datastore"
+	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/internal/loop"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
@@ -49,7 +50,7 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 	wake := func() { c.Wake(all) }
 	store.OnSettingsChange(wake)
 	store.OnVolumeSamplesChange(wake)
-	store.OnFenceClassChange(wake)
+	store.Addons.Classes.OnChange(func(cache.Change[cluster.FenceClass]) { wake() })
 	wake()
 	return c
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
@@ -25,11 +24,8 @@ func SameButForVersion[T any, P interface {
 
 // MetaOf trims an object's metadata.
 func MetaOf(object metav1.Object) cluster.Meta {
-	// One allocation for the three wastes less to rounding, and leaves the collector less to visit.
-	name, uid := object.GetName(), string(object.GetUID())
-	joined := name + uid + object.GetResourceVersion()
-	name, uid, version := joined[:len(name)], joined[len(name):len(name)+len(uid)], joined[len(name)+len(uid):]
-	return cluster.Meta{Namespace: Intern(object.GetNamespace()), Name: name, UID: k8stypes.UID(uid), ResourceVersion: version}
+	namespace := Intern(object.GetNamespace())
+	return cluster.Meta{Namespace: namespace, Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
 }
 
 // SortByName sorts objects by namespace and name, and returns them.

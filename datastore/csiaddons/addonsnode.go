@@ -90,9 +90,6 @@ func (s *Store) rememberVanished(change cache.Change[AddonsNode]) {
 	lease := s.leaseOf(node)
 	s.vanished.mu.Lock()
 	defer s.vanished.mu.Unlock()
-	if s.vanished.byNode == nil {
-		s.vanished.byNode = map[string]vanishedClient{}
-	}
 	maps.DeleteFunc(s.vanished.byNode, func(_ string, v vanishedClient) bool { return time.Since(v.at) > vanishedFor })
 	for class, cidrs := range change.Old.ByClass {
 		stillReported := change.New != nil && len(change.New.ByClass[class]) > 0

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
@@ -46,12 +47,14 @@ type Store struct {
 	nodes    cache.Lister[cluster.Node]
 	leases   cache.Lister[cluster.Lease]
 	vanished vanishedClients
-	deleted  deletedNodes
+	// deleted keeps the Sources of Nodes that are gone, because a cloud deletes the Node of a dead machine before it has a record.
+	deleted *utilcache.Expiring
 }
 
 // NewStore takes listers that have not started.
 func NewStore(listers Listers, nodes cache.Lister[cluster.Node], leases cache.Lister[cluster.Lease]) *Store {
-	s := &Store{Listers: listers, nodes: nodes, leases: leases, deleted: deletedNodes{byName: map[string]deletedNode{}}}
+	s := &Store{Listers: listers, nodes: nodes, leases: leases, deleted: utilcache.NewExpiring()}
+	s.vanished.byNode = map[string]vanishedClient{}
 	s.AddonsNodes.OnChange(s.rememberVanished)
 	nodes.OnChange(s.rememberDeleted)
 	return s
@@ -59,6 +62,21 @@ func NewStore(listers Listers, nodes cache.Lister[cluster.Node], leases cache.Li
 
 func (s *Store) leaseOf(node string) *cluster.Lease {
 	return s.leases.Get(types.Key(corev1.NamespaceNodeLease, node))
+}
+
+func (s *Store) rememberDeleted(change cache.Change[cluster.Node]) {
+	if change.New == nil {
+		s.deleted.Set(change.Old.Name, change.Old.Sources, vanishedFor)
+	}
+}
+
+func (s *Store) lastSources(name string) cluster.Sources {
+	if node := s.nodes.Get(name); node != nil {
+		return node.Sources
+	}
+	kept, _ := s.deleted.Get(name)
+	sources, _ := kept.(cluster.Sources)
+	return sources
 }
 
 // BrokenWatch names the first of the kinds that cannot be followed, or is empty.

@@ -25,7 +25,7 @@ const (
 
 // Create makes the class, the namespace, the claim, and a pod from the managers' image.
 func (d *Client) Create(ctx context.Context, spec cluster.DrillSpec) error {
-	c, core := d.client, d.client.Kube().CoreV1()
+	c, core := d.Client, d.Kube().CoreV1()
 	managers, err := c.Kube().AppsV1().Deployments(c.Namespace()).Get(ctx, types.ManagerDeployment, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("the drill runs the image of Deployment %s in %s: %w", types.ManagerDeployment, c.Namespace(), err)
@@ -53,7 +53,7 @@ func (d *Client) Create(ctx context.Context, spec cluster.DrillSpec) error {
 func (d *Client) createScratch(ctx context.Context, className string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	classes := d.client.Kube().StorageV1().StorageClasses()
+	classes := d.Kube().StorageV1().StorageClasses()
 	meta := metav1.ObjectMeta{Name: d.Namespace, Labels: map[string]string{types.DrillMark: "true"}}
 	class, err := classes.Get(ctx, className, metav1.GetOptions{})
 	if err == nil {
@@ -65,13 +65,13 @@ func (d *Client) createScratch(ctx context.Context, className string) error {
 	}
 	// The manager must not take the detach for an accident, and remount the pod.
 	meta.Annotations = map[string]string{types.AllowDeletionAnnotation: "false"}
-	_, err = d.client.Kube().CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
+	_, err = d.Kube().CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
 	return datastore.Wrap(err, "creating namespace", d.Namespace)
 }
 
 func (d *Client) copySecret(ctx context.Context, name string) error {
-	core := d.client.Kube().CoreV1()
-	secret, err := core.Secrets(d.client.Namespace()).Get(ctx, name, metav1.GetOptions{})
+	core := d.Kube().CoreV1()
+	secret, err := core.Secrets(d.Client.Namespace()).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		// A kubelet also ignores an image pull Secret that does not exist.
 		return nil

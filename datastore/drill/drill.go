@@ -24,34 +24,34 @@ const drillName = "drill"
 // Client makes the reads and writes of one drill. It has a namespace of its own, and a copy of the StorageClass
 // under the same name. So its claim can be bound to no volume but a new one, and that is deleted with it.
 type Client struct {
-	client    *datastore.Client
+	*datastore.Client
 	Namespace string
 }
 
 // New picks the namespace's name, so that it can be removed even if the answer to its creation is lost.
 func New(c *datastore.Client) *Client {
-	return &Client{client: c, Namespace: "unmoor-drill-" + rand.String(8)}
+	return &Client{Client: c, Namespace: "unmoor-drill-" + rand.String(8)}
 }
 
 // LiveClass returns nil if there is no such StorageClass.
 func (d *Client) LiveClass(ctx context.Context, name string) (*cluster.DrillClass, error) {
-	class, err := d.client.Kube().StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
+	class, err := d.Kube().StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
 	found, err := datastore.Trimmed(class, datastore.Wrap(err, "reading StorageClass", name), datastore.TrimDrillClass)
 	if found == nil {
 		return nil, err
 	}
 	// A provisioner's name need not be a valid object name, so the CSIDriver is found by a list and not by a get.
 	err = errors.Join(
-		datastore.EachListed(ctx, d.client.Kube().StorageV1().CSIDrivers().List, func(driver *storagev1.CSIDriver) {
+		datastore.EachListed(ctx, d.Kube().StorageV1().CSIDrivers().List, func(driver *storagev1.CSIDriver) {
 			if driver.Name == found.Driver && !ptr.Deref(driver.Spec.AttachRequired, true) {
 				found.SkipsAttach = true
 			}
 		}),
-		datastore.EachListed(ctx, d.client.Kube().StorageV1().CSINodes().List, func(node *storagev1.CSINode) {
+		datastore.EachListed(ctx, d.Kube().StorageV1().CSINodes().List, func(node *storagev1.CSINode) {
 			isDriver := func(d storagev1.CSINodeDriver) bool { return d.Name == found.Driver }
 			found.Registered = found.Registered || slices.ContainsFunc(node.Spec.Drivers, isDriver)
 		}),
-		datastore.EachListed(ctx, d.client.Kube().CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+		datastore.EachListed(ctx, d.Kube().CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
 			volume := datastore.TrimPersistentVolume(pv).Volume
 			if volume.Class.Name == name && volume.MultiNode {
 				found.MultiNode = true
@@ -63,7 +63,7 @@ func (d *Client) LiveClass(ctx context.Context, name string) (*cluster.DrillClas
 
 // LivePod returns nil if there is no pod.
 func (d *Client) LivePod(ctx context.Context) (*cluster.DrillPod, error) {
-	pod, err := d.client.Kube().CoreV1().Pods(d.Namespace).Get(ctx, drillName, metav1.GetOptions{})
+	pod, err := d.Kube().CoreV1().Pods(d.Namespace).Get(ctx, drillName, metav1.GetOptions{})
 	return datastore.Trimmed(pod, datastore.Wrap(err, "reading", "the drill's pod"), func(pod *corev1.Pod) *cluster.DrillPod {
 		trim := datastore.TrimPod(pod)
 		return &cluster.DrillPod{Node: trim.Node, Started: trim.Started, Ended: !trim.Live()}
@@ -72,13 +72,13 @@ func (d *Client) LivePod(ctx context.Context) (*cluster.DrillPod, error) {
 
 // LiveLastLine returns the last line of the pod's log.
 func (d *Client) LiveLastLine(ctx context.Context) ([]byte, error) {
-	line, err := d.client.Kube().CoreV1().Pods(d.Namespace).GetLogs(drillName, &corev1.PodLogOptions{TailLines: new(int64(1))}).DoRaw(ctx)
+	line, err := d.Kube().CoreV1().Pods(d.Namespace).GetLogs(drillName, &corev1.PodLogOptions{TailLines: new(int64(1))}).DoRaw(ctx)
 	return line, datastore.Wrap(err, "reading", "the log of the drill's pod")
 }
 
 // LiveWarnings returns the messages of the Warning Events in the namespace.
 func (d *Client) LiveWarnings(ctx context.Context) (messages []string, err error) {
-	err = datastore.EachListed(ctx, d.client.Kube().CoreV1().Events(d.Namespace).List, func(event *corev1.Event) {
+	err = datastore.EachListed(ctx, d.Kube().CoreV1().Events(d.Namespace).List, func(event *corev1.Event) {
 		// A claim that waits for its provisioner says so in a Normal Event.
 		if event.Type == corev1.EventTypeWarning || event.Reason == "ExternalProvisioning" {
 			messages = types.AppendNew(messages, event.Message)
@@ -89,7 +89,7 @@ func (d *Client) LiveWarnings(ctx context.Context) (messages []string, err error
 
 // LiveVolumes returns the PersistentVolumes that a provisioner made for the drill. They outlive its claim.
 func (d *Client) LiveVolumes(ctx context.Context) (volumes []*cluster.PersistentVolume, err error) {
-	err = datastore.EachListed(ctx, d.client.Kube().CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+	err = datastore.EachListed(ctx, d.Kube().CoreV1().PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
 		if pv.Spec.StorageClassName == d.Namespace {
 			volumes = append(volumes, datastore.TrimPersistentVolume(pv))
 		}
@@ -97,36 +97,23 @@ func (d *Client) LiveVolumes(ctx context.Context) (volumes []*cluster.Persistent
 	return volumes, datastore.Wrap(err, "listing", "the PersistentVolumes")
 }
 
-// LiveAttachment returns nil if there is none.
-func (d *Client) LiveAttachment(ctx context.Context, name string) (*cluster.Attachment, error) {
-	return d.client.LiveAttachment(ctx, name)
-}
-
 // Detach holds the attachment and deletes it, unless it has changed since it was read.
 func (d *Client) Detach(ctx context.Context, a *cluster.Attachment) error {
-	held, err := d.client.AddFinalizer(ctx, a, types.DrillMark)
+	held, err := d.AddFinalizer(ctx, a, types.DrillMark)
 	if err != nil {
 		return err
 	}
-	return d.client.DeleteAttachment(ctx, held)
-}
-
-// Now is datastore.Client.Now.
-func (d *Client) Now() types.Now { return d.client.Now() }
-
-// RetryDetach is datastore.Client.RetryDetach.
-func (d *Client) RetryDetach(ctx context.Context, a *cluster.Attachment) error {
-	return d.client.RetryDetach(ctx, a)
+	return d.DeleteAttachment(ctx, held)
 }
 
 // RemoveHold takes the drill's finalizer off the attachment, unless that has changed since it was read.
 func (d *Client) RemoveHold(ctx context.Context, a *cluster.Attachment) error {
-	return d.client.RemoveFinalizer(ctx, a, types.DrillMark)
+	return d.RemoveFinalizer(ctx, a, types.DrillMark)
 }
 
 // DeleteClass deletes the copy of the class, if there is one.
 func (d *Client) DeleteClass(ctx context.Context) error {
-	if err := d.client.Kube().StorageV1().StorageClasses().Delete(ctx, d.Namespace, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+	if err := d.Kube().StorageV1().StorageClasses().Delete(ctx, d.Namespace, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		return datastore.Wrap(err, "deleting StorageClass", d.Namespace)
 	}
 	return nil
@@ -134,7 +121,7 @@ func (d *Client) DeleteClass(ctx context.Context) error {
 
 // Delete deletes the namespace, and reports whether it is gone.
 func (d *Client) Delete(ctx context.Context) (gone bool, err error) {
-	err = d.client.Kube().CoreV1().Namespaces().Delete(ctx, d.Namespace, metav1.DeleteOptions{})
+	err = d.Kube().CoreV1().Namespaces().Delete(ctx, d.Namespace, metav1.DeleteOptions{})
 	if apierrors.IsNotFound(err) {
 		return true, nil
 	}

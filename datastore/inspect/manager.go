@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -17,8 +18,8 @@ import (
 // ManagerAccount is the service account of the managers, by which a command can answer with their rights and not its caller's.
 type ManagerAccount struct {
 	// User is its name to the API server.
-	User string
-	May  datastore.PermissionTest
+	User   string
+	MayGet func(resource schema.GroupResource, namespace string) (bool, error)
 }
 
 // LiveManagerAccount returns nil if the caller cannot find the account, or may not ask what it may do.
@@ -33,7 +34,9 @@ func LiveManagerAccount(ctx context.Context, c *datastore.Client) *ManagerAccoun
 	if allowed, _ := may(ctx, &authorizationv1.ResourceAttributes{Verb: "delete", Resource: "pods"}); !allowed {
 		return nil
 	}
-	return &ManagerAccount{User: userOfAccount(c, name), May: may}
+	return &ManagerAccount{User: userOfAccount(c, name), MayGet: func(resource schema.GroupResource, namespace string) (bool, error) {
+		return may(ctx, &authorizationv1.ResourceAttributes{Verb: "get", Group: resource.Group, Resource: resource.Resource, Namespace: namespace})
+	}}
 }
 
 func accountOf(managers *appsv1.Deployment) string {

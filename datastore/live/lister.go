@@ -7,8 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unmoor-io/unmoor/datastore/cache"
-	"github.com/unmoor-io/unmoor/types/cluster"
 )
+
+// mostLists is the number beyond which one list of the whole kind is cheaper.
+const mostLists = 500
 
 // lister is a cache.Lister that notes each look-up for which it may lack objects. Its Keys are of what has been listed.
 type lister[T any] struct {
@@ -16,7 +18,6 @@ type lister[T any] struct {
 	selections selections
 
 	mu             sync.Mutex
-	watched        bool
 	listed, missed sets.Set[selection]
 	// found holds what the look-ups have returned.
 	found sets.Set[*T]
@@ -24,7 +25,7 @@ type lister[T any] struct {
 
 // loader is a lister of any kind.
 type loader interface {
-	setWatched()
+	setListed(s selection)
 	takeMissed(wholeKind bool) sets.Set[selection]
 	load(ctx context.Context, s selection) error
 	forget() error
@@ -67,38 +68,37 @@ func (l *lister[T]) All() []*T { return l.note(selection{}, l.Cache.All()...) }
 func (l *lister[T]) note(needed selection, found ...*T) []*T {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.watched && needed != nothing && !needed.within(l.listed) {
+	if needed != nothing && !needed.within(l.listed) {
 		l.missed.Insert(needed)
 	}
 	l.found.Insert(found...)
 	return found
 }
 
-func (l *lister[T]) setWatched() { l.watched = true }
-
 func (l *lister[T]) takeMissed(wholeKind bool) sets.Set[selection] {
 	defer clear(l.missed)
-	if wholeKind && len(l.missed) > 0 {
+	tooMany := len(l.missed) > mostLists || (wholeKind && len(l.missed) > 0)
+	if tooMany || l.missed.Has(selection{}) {
 		return sets.New(selection{})
 	}
-	_, ofPods := any(l).(*lister[cluster.Pod])
-	return merged(l.missed, ofPods)
+	return l.missed.Clone()
 }
 
 func (l *lister[T]) load(ctx context.Context, s selection) error {
 	if err := l.Load(ctx, s.options()); err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.listed.Insert(s)
+	l.setListed(s)
 	return nil
 }
 
+func (l *lister[T]) setListed(s selection) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listed.Insert(s)
+}
+
 func (l *lister[T]) forget() error {
-	if clear(l.found); l.watched {
-		return nil
-	}
 	clear(l.listed)
 	return l.Clear()
 }

@@ -14,7 +14,10 @@ import (
 const preflightTimeout = 15 * time.Second
 
 // CachedPreflight implements snapshot.Source. It gives all that has been read, however old, and nil for any other pod.
-func (r *Reader) CachedPreflight(pod *cluster.Pod) *cluster.Preflight { return r.preflights[pod.UID] }
+func (r *Reader) CachedPreflight(pod *cluster.Pod) *cluster.Preflight {
+	last, _ := r.LastPreflight(pod)
+	return last
+}
 
 // ReadPreflights comes before a forecast. It fails, and reads nothing, if the caller lacks the rights.
 func (r *Reader) ReadPreflights(ctx context.Context, pods []cluster.Workload) error {
@@ -22,13 +25,10 @@ func (r *Reader) ReadPreflights(ctx context.Context, pods []cluster.Workload) er
 		return nil
 	}
 	client, err := r.preflightClient(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		r.Store.ReadPreflights(ctx, client, pods, preflightTimeout, func() {})
 	}
-	for i, answer := range r.Store.ReadPreflights(ctx, client, pods, preflightTimeout) {
-		r.preflights[pods[i].UID] = answer
-	}
-	return nil
+	return err
 }
 
 // preflightClient prefers to speak as the manager, since admission can answer each user differently.

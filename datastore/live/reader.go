@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	k8stypes "k8s.io/apimachinery/pkg/types"
 
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/cache"
@@ -25,6 +24,8 @@ const (
 	parallelRequests = 32
 	// mostRounds ends a search for room in a cluster so full that reading every node's pods is quicker.
 	mostRounds = 20
+	// mostOwnerRounds ends the tries at an operator's resource that cannot be read.
+	mostOwnerRounds = 3
 	// readsLast is how long a Reader that is kept current reuses what it has listed, and ownersLast an operator's resource.
 	readsLast  = 5 * time.Second
 	ownersLast = 20 * time.Second
@@ -43,21 +44,20 @@ type Reader struct {
 	Leader cluster.Leader
 
 	// large has the caches of the listers.
-	large   cache.Set
-	listers []loader
-	pods    *lister[cluster.Pod]
+	large      cache.Set
+	watchesAll bool
+	listers    []loader
+	pods       *lister[cluster.Pod]
 	// listedSince is zero unless the Reader is kept current.
 	listedSince time.Time
 
-	manager    func() *inspect.ManagerAccount
-	rights     rights
-	preflights map[k8stypes.UID]*cluster.Preflight
+	manager func() *inspect.ManagerAccount
+	rights  rights
 }
 
 // NewReader sends no request. Where unmoor's kinds are not installed, it reads them as having no objects.
 func NewReader(c *datastore.Client, installed bool) *Reader {
 	r := &Reader{Store: datastore.NewStore(c), WatchesAllUpTo: smallCluster, rights: newRights()}
-	r.preflights = map[k8stypes.UID]*cluster.Preflight{}
 	r.Drop("services", v1alpha1.RequestsResource)
 	if !installed {
 		r.Drop(v1alpha1.NodeFailoversResource, v1alpha1.SettingsResource, v1alpha1.DevicesResource, v1alpha1.WatchdogsResource)
@@ -82,8 +82,9 @@ func (r *Reader) Start(ctx context.Context) error {
 	if err := r.WaitForSync(ctx); err != nil || len(r.CachedNodes()) > r.WatchesAllUpTo {
 		return err
 	}
+	r.watchesAll = true
 	for _, l := range r.listers {
-		l.setWatched()
+		l.setListed(selection{})
 	}
 	go r.large.Run(ctx)
 	return r.large.WaitForSync(ctx)
@@ -105,14 +106,18 @@ func (r *Reader) Read(ctx context.Context, look func()) (err error) {
 	if err := r.forgetOld(); err != nil {
 		return err
 	}
-	for round, began := 0, time.Now(); ; round++ {
+	began, ownerRounds := time.Now(), 0
+	for round := 0; ; round++ {
 		r.ForgetUsages()
+		clear(r.pods.found)
 		look()
-		listed, err := r.listMissed(ctx, round >= mostRounds)
-		if err != nil {
+		switch listed, err := r.listMissed(ctx, round >= mostRounds); {
+		case err != nil:
 			return err
-		}
-		if !listed && !r.readOwners(ctx, ownersLast+time.Since(began)) {
+		case listed:
+		case ownerRounds < mostOwnerRounds && r.ReadOwnersOlderThan(ctx, r.pods.found.UnsortedList(), ownersLast+time.Since(began)):
+			ownerRounds++
+		default:
 			return ctx.Err()
 		}
 	}
@@ -124,7 +129,9 @@ func (r *Reader) forgetOld() (err error) {
 	}
 	r.listedSince, r.rights = time.Now(), newRights()
 	for _, l := range r.listers {
-		err = errors.Join(err, l.forget())
+		if !r.watchesAll {
+			err = errors.Join(err, l.forget())
+		}
 	}
 	return err
 }

@@ -1,13 +1,9 @@
 package live
 
 import (
-	"context"
 	"slices"
-	"sync"
-	"time"
 
-	"golang.org/x/sync/errgroup"
-	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -45,50 +41,31 @@ func (r *Reader) CachedOwner(namespace string, owner *v1alpha1.Owner) snapshot.O
 		return read
 	}
 	r.rights.owners[ownerKey{namespace, *owner}] = read
-	switch {
-	case !r.rights.managerMayGet[scope{read.Resource, namespace}]:
-		return snapshot.ForbiddenOwner(read.Resource)
-	case read.Forbidden:
+	shown := read
+	if !r.managerMayGet(read.Resource, namespace) {
+		shown = snapshot.ForbiddenOwner(read.Resource)
+	} else if read.Forbidden {
 		// UnreadOwners says that this is a guess.
-		return snapshot.OwnerRead{Known: true}
-	default:
-		return read
+		shown = snapshot.OwnerRead{Known: true}
 	}
+	shown.At = read.At
+	return shown
 }
 
-// readOwners reads the owners of the pods that were looked up, and the manager's rights to them. It reports whether it has read any.
-func (r *Reader) readOwners(ctx context.Context, olderThan time.Duration) bool {
-	if r.ReadOwnersOlderThan(ctx, r.pods.found.UnsortedList(), olderThan) {
-		return true
-	}
-	unasked := sets.New[scope]()
-	for key, read := range r.rights.owners {
-		s := scope{read.Resource, key.namespace}
+// managerMayGet asks about all namespaces first, which is how such a right is mostly granted.
+func (r *Reader) managerMayGet(resource schema.GroupResource, namespace string) bool {
+	return slices.ContainsFunc([]scope{{resource, metav1.NamespaceAll}, {resource, namespace}}, func(s scope) bool {
 		if _, asked := r.rights.managerMayGet[s]; !asked {
-			unasked.Insert(s)
+			r.rights.managerMayGet[s] = r.askManagerMayGet(s)
 		}
-	}
-	var mu sync.Mutex
-	var reviews errgroup.Group
-	reviews.SetLimit(parallelRequests)
-	for s := range unasked {
-		reviews.Go(func() error {
-			allowed := r.managerMayGet(ctx, s)
-			mu.Lock()
-			defer mu.Unlock()
-			r.rights.managerMayGet[s] = allowed
-			return nil
-		})
-	}
-	_ = reviews.Wait() // None fails.
-	return len(unasked) > 0
+		return r.rights.managerMayGet[s]
+	})
 }
 
-// managerMayGet takes the leader's word where the caller may not ask the API server.
-func (r *Reader) managerMayGet(ctx context.Context, s scope) bool {
+// askManagerMayGet takes the leader's word where the caller may not ask the API server.
+func (r *Reader) askManagerMayGet(s scope) bool {
 	if account := r.manager(); account != nil {
-		get := &authorizationv1.ResourceAttributes{Verb: "get", Group: s.resource.Group, Resource: s.resource.Resource, Namespace: s.namespace}
-		if allowed, err := account.May(ctx, get); err == nil {
+		if allowed, err := account.MayGet(s.resource, s.namespace); err == nil {
 			return allowed
 		}
 	}
@@ -99,7 +76,7 @@ func (r *Reader) managerMayGet(ctx context.Context, s scope) bool {
 func (r *Reader) UnreadOwners() []string {
 	resources := sets.New[string]()
 	for key, read := range r.rights.owners {
-		if read.Forbidden && r.rights.managerMayGet[scope{read.Resource, key.namespace}] {
+		if read.Forbidden && r.managerMayGet(read.Resource, key.namespace) {
 			resources.Insert(read.Resource.String())
 		}
 	}
@@ -110,7 +87,7 @@ func (r *Reader) UnreadOwners() []string {
 func (r *Reader) HiddenAnnotations() (hidden []cluster.HiddenAnnotation) {
 	for key, read := range r.rights.owners {
 		annotated := read.Object != nil && (read.Object.AllowDeletion != cluster.AllowDeletionUnset || read.Object.Trigger != cluster.TriggerUnset)
-		if annotated && !r.rights.managerMayGet[scope{read.Resource, key.namespace}] {
+		if annotated && !r.managerMayGet(read.Resource, key.namespace) {
 			hidden = append(hidden, cluster.HiddenAnnotation{
 				Resource: read.Resource.String(), Owner: key.Kind + " " + read.Object.Key(), Vetoes: read.Object.AllowDeletion.Vetoes(),
 			})

@@ -66,35 +66,3 @@ func (s selection) wholeNamespace() selection { return selection{namespace: s.na
 func (s selection) within(all sets.Set[selection]) bool {
 	return all.HasAny(s, s.wholeNamespace(), selection{})
 }
-
-// Beyond these numbers of lists, one wider list is cheaper. Pods are by far the most, and the largest.
-const (
-	mostInNamespace     = 3
-	mostOfKind          = 200
-	mostPodsInNamespace = 50
-	mostPodLists        = 1500
-)
-
-// merged returns selections that cover all of these, in fewer lists.
-func merged(all sets.Set[selection], ofPods bool) sets.Set[selection] {
-	inNamespaceLimit, ofKindLimit := mostInNamespace, mostOfKind
-	if ofPods {
-		inNamespaceLimit, ofKindLimit = mostPodsInNamespace, mostPodLists
-	}
-	counts := map[string]int{}
-	for s := range all {
-		counts[s.namespace]++
-	}
-	fewer := sets.New[selection]()
-	for s := range all {
-		widen := all.Has(s.wholeNamespace()) || counts[s.namespace] > inNamespaceLimit
-		if s.namespace != "" && widen {
-			s = s.wholeNamespace()
-		}
-		fewer.Insert(s)
-	}
-	if fewer.Has(selection{}) || len(fewer) > ofKindLimit {
-		return sets.New(selection{})
-	}
-	return fewer
-}

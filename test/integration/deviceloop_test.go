@@ -53,7 +53,7 @@ func (l *deviceLoop) reads(power v1alpha1.PowerState, booting bool) await.Condit
 
 // poweredOn allows the command anew each time, until it has worked.
 func (l *deviceLoop) poweredOn(ctx context.Context) error {
-	_, lease := l.store.CachedNodeAndLease(l.name)
+	lease := l.store.CachedLease(l.name)
 	version := cluster.VersionOf(l.store.CachedDevice(l.name))
 	command := cluster.PowerCommand{Device: version, To: v1alpha1.PowerStateOn, Heartbeat: lease.Heartbeat()}
 	l.loop.SetPower(datastore.StartBy(ctx, time.Now().Add(5*time.Second)), command)

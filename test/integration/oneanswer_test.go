@@ -204,11 +204,13 @@ func (c *generatedCluster) followOutage() (settled *v1alpha1.NodeFailover) {
 		if settled, err = record(ctx, c.dying.Name); err != nil {
 			return err
 		}
-		inProgress := func(entry v1alpha1.PodRecord) bool {
-			return entry.Reason.Outcome() == reason.Waiting || entry.Reason.Outcome() == reason.Moving
+		inProgress := func(w *generated) bool {
+			entry := entryOf(settled, w.pod)
+			// Neither a replacement that has no place nor a deletion that fails would ever end.
+			moving := entry.Reason.Outcome() == reason.Moving && entry.FreedAt == nil && !w.unforeseeable
+			return entry.Reason == "" || entry.Reason.Outcome() == reason.Waiting || moving
 		}
-		done := settled.Status.NodeLost() && len(settled.Status.Pods) >= len(c.workloads) && !slices.ContainsFunc(settled.Status.Pods, inProgress)
-		return expect(done, "the record says %+v", settled.Status.Pods)
+		return expect(settled.Status.NodeLost() && !slices.ContainsFunc(c.workloads, inProgress), "the record says %+v", settled.Status.Pods)
 	})
 	for _, w := range shownMoving {
 		if entryOf(settled, w.pod).StartedAt == nil {
@@ -218,15 +220,20 @@ func (c *generatedCluster) followOutage() (settled *v1alpha1.NodeFailover) {
 	return settled
 }
 
-func entryOf(record *v1alpha1.NodeFailover, pod *corev1.Pod) v1alpha1.PodRecord {
-	return record.Status.Pods[slices.IndexFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool { return entry.UID == pod.UID })]
+// entryOf is zero if the record lacks the pod.
+func entryOf(record *v1alpha1.NodeFailover, pod *corev1.Pod) (entry v1alpha1.PodRecord) {
+	if found := record.Status.FindPod(v1alpha1.PodKey{UID: pod.UID}); found != nil {
+		entry = *found
+	}
+	return entry
 }
 
 func (c *generatedCluster) compareForecasts(settled *v1alpha1.NodeFailover) {
 	seen := map[reason.Reason]int{}
 	for _, w := range c.workloads {
-		did := entryOf(settled, w.pod).Reason
-		if seen[did]++; did == reason.Recovered {
+		entry := entryOf(settled, w.pod)
+		did := entry.Reason
+		if seen[did]++; entry.StartedAt != nil {
 			did = ""
 		}
 		for who, foretold := range w.forecasts {

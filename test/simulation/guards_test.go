@@ -45,8 +45,8 @@ var removals = []removal{
 		"return snapshot, settings.Load(stored), nil", "_ = stored; return r.Cluster.CachedSnapshot(node), r.CachedSettings(), nil", unforced,
 	},
 	{
-		"the limit on a read's age", "datastore/client.go",
-		"config.Wrap(refuseLate)", "", unforced,
+		"the limit on a read's age", "datastore/transport.go",
+		"!deadline.IsZero() && sent.After(deadline)", "false && sent.After(deadline)", unforced,
 	},
 	{
 		"the veto", "controller/selection/select.go",

@@ -11,6 +11,7 @@ import (
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // This file judges what must happen once the faults have stopped.
@@ -184,12 +185,22 @@ func (w *world) provable(at placement, by *workload, detachable map[placement]bo
 	case method == settings.NodeOff:
 		return w.stopIsOwed(at.node, by) && (w.canPowerOff(at.node) || w.canReset(at.node))
 	case method == settings.NetworkFence:
-		// The addresses of a machine whose name has been taken are lost with its Node.
-		addressesKnown := !w.nameWasTaken(at.node) || w.nodes.get(at.node) != nil
-		return addressesKnown && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node) && !w.hasBystander(at.node)
+		return w.addressesKnown(at.node) && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node) && !w.hasBystander(at.node)
 	default:
 		return method == settings.Detach && detachable[at]
 	}
+}
+
+// addressesKnown is false once they are lost with the Node: its name has been taken, or no record has them and the leader came too late.
+func (w *world) addressesKnown(node string) bool {
+	if w.nodes.get(node) != nil {
+		return true
+	}
+	noted := slices.ContainsFunc(recordsOf(node, w.records.table), func(r *v1alpha1.NodeFailover) bool {
+		return r.Open() && slices.Contains(r.Status.FenceAddresses, "* "+w.machine(node).cidr().String())
+	})
+	cameTooLate := func(m *manager) bool { return m.leading && m.startedAt >= w.changedAt[node] }
+	return !w.nameWasTaken(node) && (noted || !slices.ContainsFunc(w.managers[:], cameTooLate))
 }
 
 func (w *world) nameWasTaken(node string) bool {

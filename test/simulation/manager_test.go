@@ -35,6 +35,7 @@ type manager struct {
 	process
 	*snapshot.Builder
 	slot          int
+	startedAt     time.Duration
 	watcher       *failover.Watcher
 	cachedConfigs *cachetest.Lister[config]
 	cachedDevices *cachetest.Lister[v1alpha1.FenceDevice]
@@ -59,7 +60,7 @@ func (w *world) startManager(slot int) {
 		w.after(w.apiAwayUntil-w.now, func() { w.startManager(slot) })
 		return
 	}
-	m := &manager{process: process{world: w}, slot: slot, queue: map[string]*work{}, lines: map[string]*line{}}
+	m := &manager{process: process{world: w}, slot: slot, startedAt: w.now, queue: map[string]*work{}, lines: map[string]*line{}}
 	w.managers[slot] = m
 	m.Builder, m.cachedConfigs = snapshot.NewBuilder(m.newListers(), store{m}), watched(m, w.configs)
 	m.watcher = &failover.Watcher{Snapshots: m.Builder, Wake: m.wake, Now: m.wall, OwnNode: store{m}.OwnNode, Log: quiet}

@@ -25,8 +25,8 @@ var (
 // countsNeed is the number of schedules below which the counts are too much a matter of chance.
 const countsNeed = 250
 
-// rare holds higher numbers, for what few schedules count, each of them many times. Only a manager that lags reaches resetOwed.
-var rare = map[tally]uint64{resetOwed: 3000}
+// rare holds higher numbers, for what few schedules count, some of them many times. Only a manager that lags reaches resetOwed.
+var rare = map[tally]uint64{resetOwed: 3000, releasedFromDeletedNode: 1000}
 
 func runner(t *testing.T, equipment equipment) func(seed uint64, tracing bool) outcome {
 	wire, err := newWire()

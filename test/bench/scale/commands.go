@@ -33,7 +33,10 @@ func commands(ctx context.Context, c *cluster, manager *subject) error {
 	if err != nil {
 		return err
 	}
-	if err := c.timeCommands(ctx, "", []string{"status"}, []string{"explain", pod}, []string{"plan", healthy}, []string{"check"}); err != nil {
+	if err := c.timeCommands(ctx, "", runs, []string{"status"}, []string{"explain", pod}, []string{"plan", healthy}); err != nil {
+		return err
+	}
+	if err := c.timeCommands(ctx, ", once", 1, []string{"check"}); err != nil {
 		return err
 	}
 
@@ -63,7 +66,7 @@ func commands(ctx context.Context, c *cluster, manager *subject) error {
 		return err
 	}
 	during := fmt.Sprintf(", while %d pods move", stuckPods)
-	if err := c.timeCommands(ctx, during, []string{"status"}, []string{"explain", pod}, []string{"plan", healthy}); err != nil {
+	if err := c.timeCommands(ctx, during, runs, []string{"status"}, []string{"explain", pod}, []string{"plan", healthy}); err != nil {
 		return err
 	}
 	if err := c.timeWatch(ctx, during); err != nil {
@@ -92,7 +95,7 @@ func (c *cluster) statefulPodOn(ctx context.Context, node string) (string, error
 }
 
 // timeCommands fails if one finds a problem, since pods that could not move take other paths through the code.
-func (c *cluster) timeCommands(ctx context.Context, when string, all ...[]string) error {
+func (c *cluster) timeCommands(ctx context.Context, when string, runs int, all ...[]string) error {
 	for _, args := range all {
 		var wall, cpu []time.Duration
 		for range runs {

@@ -18,22 +18,32 @@ func StartBy(ctx context.Context, deadline time.Time) context.Context {
 	return context.WithValue(ctx, startByKey{}, deadline)
 }
 
-func refuseLate(next http.RoundTripper) http.RoundTripper { return freshTransport{next} }
+// transport refuses a request that is late, and learns the API server's time from each response.
+type transport struct {
+	next  http.RoundTripper
+	clock *serverClock
+}
 
-type freshTransport struct{ next http.RoundTripper }
-
-func (t freshTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if deadline, limited := request.Context().Value(startByKey{}).(time.Time); limited && time.Now().After(deadline) {
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	sent := time.Now()
+	if deadline := StartDeadline(request.Context()); !deadline.IsZero() && sent.After(deadline) {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
 		return nil, errNotFresh
 	}
-	return t.next.RoundTrip(request)
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		t.clock.adjust(sent, time.Now(), date)
+	}
+	return response, nil
 }
 
-// WrappedRoundTripper lets client-go reach the transport below.
-func (t freshTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
+// WrappedRoundTripper lets client-go reach the transport below, to cancel requests and close connections.
+func (t transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 // StartDeadline returns the deadline that StartBy has set, or the zero time.
 func StartDeadline(ctx context.Context) time.Time {
