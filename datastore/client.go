@@ -31,11 +31,11 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// One limit covers all requests but the urgent ones. A pod costs about ten, so the burst
+// One limit covers all requests but the urgent ones. A pod costs about fifteen, so the burst
 // lets a full node through at once.
 const (
-	requestsPerSecond = 400
-	requestBurst      = 1200
+	requestsPerSecond = 800
+	requestBurst      = 1600
 )
 
 const parallelReads = 16

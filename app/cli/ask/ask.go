@@ -59,7 +59,7 @@ func (r Reader) Look(ctx context.Context, at func(report.Cluster)) error {
 	})
 }
 
-// mostPreflights is as many as the client's rate limit allows in about twenty seconds.
+// mostPreflights is as many as the client's rate limit allows in about ten seconds.
 const mostPreflights = 2000
 
 // preflight reads those that a manager would ask for before it stopped the pods of some nodes. It says why it has not, if so.
