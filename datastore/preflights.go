@@ -93,17 +93,17 @@ func (s *Store) CachedPreflight(pod *cluster.Pod) *cluster.Preflight {
 }
 
 // StartPreflights reads the preflight of each pod that has no recent one, and calls done after each.
-// The channel is closed after the last. It is nil if there is none to read.
-func (s *Store) StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) <-chan struct{} {
+// The channel is closed after the last of those that it has started.
+func (s *Store) StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) (started int, _ <-chan struct{}) {
 	if pods = s.preflights.claimDue(pods); len(pods) == 0 {
-		return nil
+		return 0, nil
 	}
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
 		s.ReadPreflights(ctx, s.Client, pods, preflightTimeout, done)
 	}()
-	return answered
+	return len(pods), answered
 }
 
 // ReadPreflights makes its requests through that client, and calls done after each pod's.

@@ -8,7 +8,20 @@ import (
 // Command is a line that is suggested to an administrator, and is safe to paste into a shell.
 type Command string
 
-var plainWord = regexp.MustCompile(`^[-A-Za-z0-9_.,/:=%@+]+$`)
+const plainCharacter = `[-A-Za-z0-9_.,/:=%@+]`
+
+var (
+	plainWord  = regexp.MustCompile(`^` + plainCharacter + `+$`)
+	wellQuoted = regexp.MustCompile(`^(unmoor|kubectl)( (` + plainCharacter + `|'[^']*'|\\')+)*$`)
+)
+
+// ParseCommand takes a line that comes from the cluster. It is empty unless a shell would run just one program of ours for it.
+func ParseCommand(line string) Command {
+	if !wellQuoted.MatchString(line) {
+		return ""
+	}
+	return Command(line)
+}
 
 // NewCommand quotes each word that a shell would otherwise expand, split or run.
 func NewCommand(words ...string) Command {

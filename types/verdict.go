@@ -102,7 +102,7 @@ func (v Verdict) StoreIn(entry *v1alpha1.PodRecord) {
 func VerdictOf(entry v1alpha1.PodRecord) Verdict {
 	v := Verdict{Reason: entry.Reason}
 	for _, remedy := range entry.Remedies {
-		v = v.Suggest(Remedy{Text: remedy.Text, Command: Command(remedy.Command)})
+		v = v.Suggest(Remedy{Text: remedy.Text, Command: ParseCommand(remedy.Command)})
 	}
 	v.Message = strings.TrimSpace(strings.TrimSuffix(entry.Message, v.Text()))
 	return v

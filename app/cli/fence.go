@@ -42,7 +42,11 @@ func runFence(k console) error {
 	test := k.Bool(flagTest)
 	var node cluster.Snapshot
 	all, err := reading(k, k.String(flagNamespace), true, func(r ask.Reader) (all report.Cluster, err error) {
-		err = r.Look(k.ctx(), func(c report.Cluster) { all, node = c, c.CachedSnapshot(name) })
+		err = r.Look(k.ctx(), func(c report.Cluster) {
+			all, node = c, c.CachedSnapshot(name)
+			// The warning about the control plane looks up the other servers' pods, which has them read.
+			fencing.ControlPlaneRisk(&node)
+		})
 		return all, err
 	})
 	if err != nil {
@@ -56,6 +60,9 @@ func runFence(k console) error {
 		return err
 	}
 	k.showWhatStops(node, all.Settings, fences[0], test)
+	if len(all.UnreadOwners) > 0 {
+		k.err.Say("%s", report.Mode{UnreadOwners: all.UnreadOwners}.UnreadOwnersText())
+	}
 	switch {
 	case k.Bool(flagYes):
 	case !k.interactive():

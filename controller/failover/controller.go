@@ -87,7 +87,7 @@ func inTurn(reconcile loop.Reconcile[string], attachments func(node string) int)
 			release := sync.OnceFunc(func() { room.Release(weight) })
 			defer release()
 			// By then the pass starts no more writes, so one that hangs delays no other node.
-			defer time.AfterFunc(preflightPatience+freshness, release).Stop()
+			defer time.AfterFunc(longestPreflightWait+freshness, release).Stop()
 		}
 		return reconcile(ctx, node)
 	}

@@ -28,8 +28,10 @@ const (
 	writeTimeout = 40 * time.Second
 	// freshness is how long a live read justifies starting a write. What is left over is decided again.
 	freshness = 5 * time.Second
-	// preflightPatience is how long a pass with nothing else to do waits for the preflights that it has started.
-	preflightPatience = 4 * time.Second
+	// A pass waits preflightPatience for each preflight that it has started, up to longestPreflightWait. That is about what
+	// a pod's requests take while all workers are busy, and far less than a webhook that hangs.
+	preflightPatience    = 40 * time.Millisecond
+	longestPreflightWait = 4 * time.Second
 )
 
 // Cluster is what a Reconciler needs of the datastore and the devices.
@@ -39,8 +41,8 @@ type Cluster interface {
 	DeviceReading(node string) cluster.DeviceReading
 	AskDevice(node string, within time.Duration)
 	// StartPreflights reads in the background those that are not recent, and calls done after each.
-	// The channel is closed after the last, and nil if there is none.
-	StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) <-chan struct{}
+	// The channel is closed after the last of those that it has started.
+	StartPreflights(ctx context.Context, pods []cluster.Workload, done func()) (started int, answered <-chan struct{})
 	// OwnNode is the node that this manager runs on.
 	OwnNode() string
 	Now() types.Now
@@ -74,10 +76,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
 	// When many nodes are lost, this wait gives each its turn. Their preflights would otherwise all be read at once, grow old
 	// before they were used, and be read again, until no request was left for a write.
-	if answered := r.startPreflights(ctx, node, decision); answered != nil && decision.Actions.Empty() {
+	if started, answered := r.startPreflights(ctx, node, decision); started > 0 && decision.Actions.Empty() {
 		select {
 		case <-answered:
-		case <-time.After(preflightPatience):
+		case <-time.After(min(time.Duration(started)*preflightPatience, longestPreflightWait)):
 		}
 		decision = r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
 	}
@@ -130,7 +132,7 @@ func (r *Reconciler) decide(snapshot cluster.Snapshot, cfg settings.Settings) pl
 	return plan.Decide(snapshot, cfg, now)
 }
 
-func (r *Reconciler) startPreflights(ctx context.Context, node string, decision plan.Decision) <-chan struct{} {
+func (r *Reconciler) startPreflights(ctx context.Context, node string, decision plan.Decision) (int, <-chan struct{}) {
 	return r.Cluster.StartPreflights(ctx, decision.Preflights, func() { r.Wake(node) })
 }
 

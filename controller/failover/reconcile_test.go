@@ -125,8 +125,8 @@ func (c *fakeCluster) stored(values map[settings.Name]string) (stored cluster.St
 func (c *fakeCluster) Now() types.Now                         { return types.Now{Local: c.now, Server: c.now} }
 func (c *fakeCluster) CachedSnapshot(string) cluster.Snapshot { return c.cached }
 
-func (c *fakeCluster) StartPreflights(context.Context, []cluster.Workload, func()) <-chan struct{} {
-	return nil
+func (c *fakeCluster) StartPreflights(context.Context, []cluster.Workload, func()) (int, <-chan struct{}) {
+	return 0, nil
 }
 
 func (c *fakeCluster) LiveSnapshot(ctx context.Context, _ string) (cluster.Snapshot, error) {
@@ -317,9 +317,9 @@ type slowPreflights struct {
 	started bool
 }
 
-func (c *slowPreflights) StartPreflights(context.Context, []cluster.Workload, func()) <-chan struct{} {
+func (c *slowPreflights) StartPreflights(context.Context, []cluster.Workload, func()) (int, <-chan struct{}) {
 	if c.started {
-		return nil
+		return 0, nil
 	}
 	c.started = true
 	answered := make(chan struct{})
@@ -327,11 +327,11 @@ func (c *slowPreflights) StartPreflights(context.Context, []cluster.Workload, fu
 		c.cached.Pods[0].Preflight, c.live.Pods[0].Preflight = nil, nil
 		close(answered)
 	})
-	return answered
+	return 1, answered
 }
 
 func TestAPassWaitsOnlyBrieflyForItsPreflights(t *testing.T) {
-	for after, want := range map[time.Duration][]string{time.Second: slices.Concat(recording, fencingWrites), time.Minute: recording} {
+	for after, want := range map[time.Duration][]string{time.Millisecond: slices.Concat(recording, fencingWrites), time.Second: recording} {
 		synctest.Test(t, func(t *testing.T) {
 			c, log := newCluster(t), logrus.New()
 			log.Out = io.Discard

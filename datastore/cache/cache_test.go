@@ -168,3 +168,16 @@ func TestOnlyTheLatestWatchCanBreakACache(t *testing.T) {
 		t.Error("a new watch did not mend the cache")
 	}
 }
+
+func TestAWatchThatEndsAtOnceIsBroken(t *testing.T) {
+	for lasts, want := range map[time.Duration]bool{0: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			f := &feed{set: &Set{}}
+			followed := f.follow(t.Context(), watch.NewEmptyWatch(), false)
+			time.Sleep(lasts)
+			if followed.Stop(); f.failing() != want {
+				t.Errorf("after a watch of %s, failing is %t", lasts, !want)
+			}
+		})
+	}
+}

@@ -113,11 +113,11 @@ func (f *feed) follow(ctx context.Context, w watch.Interface, streamsList bool) 
 	defer f.mu.Unlock()
 	f.latestWatch = w
 	f.setBroken(false)
-	number := f.askedLists.Load()
-	return drained{watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
+	number, began, anyEvent := f.askedLists.Load(), time.Now(), false
+	filtered := watch.Filter(w, func(event watch.Event) (watch.Event, bool) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		switch {
+		switch anyEvent = true; {
 		case streamsList && endsStreamedList(event):
 			streamsList = false
 			go f.awaitStored(ctx, number, event.Object)
@@ -126,7 +126,15 @@ func (f *feed) follow(ctx context.Context, w watch.Interface, streamsList bool) 
 			f.setBroken(event.Type == watch.Error)
 		}
 		return event, true
-	})}
+	})
+	return stoppable{filtered, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		// That is how a connection that keeps failing looks. client-go then waits for up to a minute, and lists again.
+		if endedAtOnce := !anyEvent && time.Since(began) < time.Second; endedAtOnce && !streamsList && w == f.latestWatch {
+			f.setBroken(true)
+		}
+	}}
 }
 
 func endsStreamedList(event watch.Event) bool {
@@ -137,13 +145,17 @@ func endsStreamedList(event watch.Event) bool {
 	return err == nil && bookmark.GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true"
 }
 
-// drained lets a filter's goroutine end, which would otherwise wait for ever to deliver a last event.
-type drained struct{ watch.Interface }
+// stoppable tells when it is stopped. It also lets a filter's goroutine end, which would wait for ever to deliver a last event.
+type stoppable struct {
+	watch.Interface
+	stopped func()
+}
 
-func (d drained) Stop() {
-	d.Interface.Stop()
+func (s stoppable) Stop() {
+	s.Interface.Stop()
+	s.stopped()
 	go func() {
-		for range d.ResultChan() {
+		for range s.ResultChan() {
 		}
 	}()
 }
@@ -160,8 +172,8 @@ func (f *feed) awaitStored(ctx context.Context, number int64, end runtime.Object
 	version, _ := meta.NewAccessor().ResourceVersion(end)
 	stored := func(context.Context) (bool, error) {
 		order, err := resourceversion.CompareResourceVersion(f.store.LastStoreSyncResourceVersion(), version)
-		// The list of a kind that is not installed has no version.
-		reached := version == "" || (err == nil && order >= 0)
+		// There is no order if the kind is not installed, and so has no version.
+		reached := err != nil || order >= 0
 		return reached && f.informer.HasSynced(), nil
 	}
 	if wait.PollUntilContextCancel(ctx, storePoll, true, stored) != nil {

@@ -19,8 +19,6 @@ type lister[T any] struct {
 
 	mu             sync.Mutex
 	listed, missed sets.Set[selection]
-	// found holds what the look-ups have returned.
-	found sets.Set[*T]
 }
 
 // loader is a lister of any kind.
@@ -33,10 +31,7 @@ type loader interface {
 
 // onDemand takes one of the Store's caches, and keeps its informer from running with the others.
 func onDemand[T any](r *Reader, of cache.Lister[T], selections selections) *lister[T] {
-	l := &lister[T]{
-		Cache: of.(*cache.Cache[T]), selections: selections,
-		listed: sets.New[selection](), missed: sets.New[selection](), found: sets.New[*T](),
-	}
+	l := &lister[T]{Cache: of.(*cache.Cache[T]), selections: selections, listed: sets.New[selection](), missed: sets.New[selection]()}
 	l.MoveTo(&r.large)
 	r.listers = append(r.listers, l)
 	return l
@@ -44,35 +39,33 @@ func onDemand[T any](r *Reader, of cache.Lister[T], selections selections) *list
 
 func (l *lister[T]) Get(key string) *T {
 	object := l.Cache.Get(key)
-	if object != nil {
-		l.note(nothing, object)
-	} else if key != "" {
-		l.note(named(key))
+	if object == nil && key != "" {
+		l.need(named(key))
 	}
 	return object
 }
 
 // By lists the whole kind for an index that the API server cannot select by, which is slow but never wrong.
 func (l *lister[T]) By(index cache.Index[T], key string) []*T {
-	var needed selection
-	if selectionOf := l.selections[index.Name]; key == "" {
-		needed = nothing
-	} else if selectionOf != nil {
-		needed = selectionOf(key)
+	if selectionOf := l.selections[index.Name]; selectionOf == nil {
+		l.need(selection{})
+	} else if key != "" {
+		l.need(selectionOf(key))
 	}
-	return l.note(needed, l.Cache.By(index, key)...)
+	return l.Cache.By(index, key)
 }
 
-func (l *lister[T]) All() []*T { return l.note(selection{}, l.Cache.All()...) }
+func (l *lister[T]) All() []*T {
+	l.need(selection{})
+	return l.Cache.All()
+}
 
-func (l *lister[T]) note(needed selection, found ...*T) []*T {
+func (l *lister[T]) need(s selection) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if needed != nothing && !needed.within(l.listed) {
-		l.missed.Insert(needed)
+	if s != nothing && !s.within(l.listed) {
+		l.missed.Insert(s)
 	}
-	l.found.Insert(found...)
-	return found
 }
 
 func (l *lister[T]) takeMissed(wholeKind bool) sets.Set[selection] {

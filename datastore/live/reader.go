@@ -26,7 +26,7 @@ const (
 	mostRounds = 20
 	// mostOwnerRounds ends the tries at an operator's resource that cannot be read.
 	mostOwnerRounds = 3
-	// readsLast is how long a Reader that is kept current reuses what it has listed, and ownersLast an operator's resource.
+	// readsLast is the least for which a Reader that is kept current reuses what it has listed, and ownersLast an operator's resource.
 	readsLast  = 5 * time.Second
 	ownersLast = 20 * time.Second
 )
@@ -48,8 +48,8 @@ type Reader struct {
 	watchesAll bool
 	listers    []loader
 	pods       *lister[cluster.Pod]
-	// listedSince is zero unless the Reader is kept current.
-	listedSince time.Time
+	// listAgainAt is zero unless the Reader is kept current.
+	listAgainAt time.Time
 
 	manager func() *inspect.ManagerAccount
 	rights  rights
@@ -94,7 +94,7 @@ func (r *Reader) Start(ctx context.Context) error {
 func (r *Reader) Watching() bool { return r.Set.Watching() && r.large.Watching() }
 
 // KeepCurrent makes later Reads list again what has grown old.
-func (r *Reader) KeepCurrent() { r.listedSince = time.Now() }
+func (r *Reader) KeepCurrent() { r.listAgainAt = time.Now() }
 
 // Read calls look, lists what that has looked up in vain, and calls it again, until it has missed nothing.
 // So look must bear a cluster in which objects are missing, and keep only what its last call finds.
@@ -103,19 +103,23 @@ func (r *Reader) Read(ctx context.Context, look func()) (err error) {
 	if r.Leader, err = r.LiveLeader(ctx); err != nil {
 		return err
 	}
-	if err := r.forgetOld(); err != nil {
-		return err
-	}
 	began, ownerRounds := time.Now(), 0
+	if !r.listAgainAt.IsZero() && began.After(r.listAgainAt) {
+		if err := r.forget(); err != nil {
+			return err
+		}
+		// Listing takes at most a tenth of the time.
+		defer func() { r.listAgainAt = time.Now().Add(max(readsLast, 10*time.Since(began))) }()
+	}
 	for round := 0; ; round++ {
 		r.ForgetUsages()
-		clear(r.pods.found)
+		clear(r.rights.namespaces)
 		look()
 		switch listed, err := r.listMissed(ctx, round >= mostRounds); {
 		case err != nil:
 			return err
 		case listed:
-		case ownerRounds < mostOwnerRounds && r.ReadOwnersOlderThan(ctx, r.pods.found.UnsortedList(), ownersLast+time.Since(began)):
+		case ownerRounds < mostOwnerRounds && r.ReadOwnersOlderThan(ctx, r.podsWithOwnersLookedUp(), ownersLast+time.Since(began)):
 			ownerRounds++
 		default:
 			return ctx.Err()
@@ -123,11 +127,8 @@ func (r *Reader) Read(ctx context.Context, look func()) (err error) {
 	}
 }
 
-func (r *Reader) forgetOld() (err error) {
-	if r.listedSince.IsZero() || time.Since(r.listedSince) < readsLast {
-		return nil
-	}
-	r.listedSince, r.rights = time.Now(), newRights()
+func (r *Reader) forget() (err error) {
+	clear(r.rights.managerMayGet)
 	for _, l := range r.listers {
 		if !r.watchesAll {
 			err = errors.Join(err, l.forget())

@@ -18,11 +18,15 @@ import (
 type rights struct {
 	// owners holds those that have been looked up, as the caller has read them.
 	owners map[ownerKey]snapshot.OwnerRead
+	// namespaces holds those in which the last look has asked for one.
+	namespaces sets.Set[string]
 	// managerMayGet has no entry until the API server has been asked.
 	managerMayGet map[scope]bool
 }
 
-func newRights() rights { return rights{map[ownerKey]snapshot.OwnerRead{}, map[scope]bool{}} }
+func newRights() rights {
+	return rights{map[ownerKey]snapshot.OwnerRead{}, sets.New[string](), map[scope]bool{}}
+}
 
 type ownerKey struct {
 	namespace string
@@ -36,6 +40,7 @@ type scope struct {
 
 // CachedOwner implements snapshot.Source. It hides an owner that the manager may not read.
 func (r *Reader) CachedOwner(namespace string, owner *v1alpha1.Owner) snapshot.OwnerRead {
+	r.rights.namespaces.Insert(namespace)
 	read := r.Store.CachedOwner(namespace, owner)
 	if read.Resource.Empty() {
 		return read
@@ -50,6 +55,13 @@ func (r *Reader) CachedOwner(namespace string, owner *v1alpha1.Owner) snapshot.O
 	}
 	shown.At = read.At
 	return shown
+}
+
+func (r *Reader) podsWithOwnersLookedUp() (pods []*cluster.Pod) {
+	for namespace := range r.rights.namespaces {
+		pods = append(pods, r.pods.Cache.By(snapshot.PodsByNamespace, namespace)...)
+	}
+	return pods
 }
 
 // managerMayGet asks about all namespaces first, which is how such a right is mostly granted.

@@ -52,8 +52,10 @@ func (b *Builder) OnSnapshotChange(wake func(node string)) {
 	cache.AfterStart(b.Addons.Classes, func(*cluster.FenceClass) { everyNode() })
 	// Whether a node may be fenced depends on the other nodes, which could share an address with it, or be the control plane.
 	everyOutage := func() {
-		for _, node := range b.Records.Keys(OpenRecordsByNode) {
-			wake(node)
+		if b.anyFenceConfigured() {
+			for _, node := range b.Records.Keys(OpenRecordsByNode) {
+				wake(node)
+			}
 		}
 	}
 	cache.AfterStart(b.Addons.AddonsNodes, func(*csiaddons.AddonsNode) { everyOutage() })
@@ -75,6 +77,14 @@ func AltersSnapshots(change cache.Change[cluster.Pod]) bool {
 	after.ContainerDigest, after.Gate, after.Run = before.ContainerDigest, before.Gate, before.Run
 	after.Labels, after.Requests, after.Ready = before.Labels, before.Requests, before.Ready
 	return !cache.SameButForVersion(before, &after)
+}
+
+// anyFenceConfigured reports whether there is a NetworkFenceClass, a FenceDevice, or a NodeWatchdog of a node with an open record.
+func (b *Builder) anyFenceConfigured() bool {
+	hasWatchdog := func(node string) bool { return b.Watchdogs.Get(node) != nil }
+	return len(b.Addons.Classes.All()) > 0 ||
+		len(b.Devices.Keys(DevicesByNode)) > 0 ||
+		slices.ContainsFunc(b.Records.Keys(OpenRecordsByNode), hasWatchdog)
 }
 
 // OnRecordChange names the node of each NodeFailover that changes.

@@ -17,9 +17,11 @@ type store struct{ *manager }
 func (c store) Now() types.Now { return types.Now{Local: c.wall(), Server: c.wall()} }
 
 // The model has no preflights, and its operators' resources say nothing. Its watches lose events, and never know that they have.
-func (store) StartPreflights(context.Context, []cluster.Workload, func()) <-chan struct{} { return nil }
-func (store) CachedPreflight(*cluster.Pod) *cluster.Preflight                             { return nil }
-func (store) ReadOwners(context.Context, []*cluster.Pod)                                  {}
+func (store) StartPreflights(context.Context, []cluster.Workload, func()) (int, <-chan struct{}) {
+	return 0, nil
+}
+func (store) CachedPreflight(*cluster.Pod) *cluster.Preflight { return nil }
+func (store) ReadOwners(context.Context, []*cluster.Pod)      {}
 func (store) CachedOwner(string, *v1alpha1.Owner) snapshot.OwnerRead {
 	return snapshot.OwnerRead{Known: true}
 }

@@ -41,7 +41,7 @@ func (r Reader) Plan(ctx context.Context, node string) (report.Plan, error) {
 // answer builds a report over and over, until all that it looks up has been read.
 func answer[R any](ctx context.Context, r Reader, noPreflights string, build func(report.Cluster) (R, error)) (result R, err error) {
 	unread := r.Look(ctx, func(c report.Cluster) {
-		c.NoPreflights, c.UnreadOwners = noPreflights, r.UnreadOwners()
+		c.NoPreflights = noPreflights
 		result, err = build(c)
 	})
 	return result, cmp.Or(unread, err)
@@ -53,7 +53,7 @@ func (r Reader) Look(ctx context.Context, at func(report.Cluster)) error {
 	now := r.Now()
 	return r.Read(ctx, func() {
 		at(report.Cluster{
-			Caches: r.Reader, Installed: r.Installed, Leader: r.Leader, Now: now,
+			Caches: r.Reader, Installed: r.Installed, Leader: r.Leader, Now: now, UnreadOwners: r.UnreadOwners(),
 			Settings: settings.Suppose(r.CachedSettings(), r.Supposed), Supposed: len(r.Supposed) > 0,
 		})
 	})

@@ -86,7 +86,7 @@ func Current(snapshot cluster.Snapshot, count nodehealth.NodeCount, managed bool
 	snapshot.Seen = estimate(snapshot, count, cfg, now)
 	stored := snapshot.OpenRecord()
 	d := decide(snapshot, cfg, now)
-	if managed && stored != nil {
+	if managed && hasAnswers(stored) {
 		d.Record = stored
 		return Node{State: d.state(stored.Status.NodeLost(), stored.Status.KnownOff(), true), Pods: d.pods(), Reminders: d.Reminders}
 	}
@@ -102,7 +102,7 @@ func Current(snapshot cluster.Snapshot, count nodehealth.NodeCount, managed bool
 	}
 	for i, entry := range d.Record.Status.Pods {
 		if managed && entry.Reason.Outcome() == reason.Moving {
-			types.NewVerdict(reason.NodeNotDown, "The manager has no record of this outage yet, and moves nothing without one.").
+			types.NewVerdict(reason.NodeNotDown, "The manager has not recorded this outage yet, and moves nothing until it has.").
 				StoreIn(&d.Record.Status.Pods[i])
 		}
 	}
@@ -118,12 +118,22 @@ func unreachable(node *cluster.Node) *cluster.Node {
 	return node
 }
 
-// NeedsOtherPods reports whether Current has a use for the pods of other nodes. record is the open one, or nil.
-func NeedsOtherPods(record *v1alpha1.NodeFailover, managed bool) bool {
-	heldForAnother := func(entry v1alpha1.PodRecord) bool {
-		return entry.WaitsElsewhere || entry.Reason == reason.VolumeShared
+// NeedsOtherPods reports whether Current has a use for the pods of other nodes, which the snapshot lacks.
+func NeedsOtherPods(snapshot cluster.Snapshot, managed bool) bool {
+	record := snapshot.OpenRecord()
+	if !managed || !hasAnswers(record) {
+		// The pods of a node that is still Ready only wait.
+		return !managed || !snapshot.Node.IsReady()
 	}
-	return !managed || (record != nil && slices.ContainsFunc(record.Status.Pods, heldForAnother))
+	return slices.ContainsFunc(record.Status.Pods, func(entry v1alpha1.PodRecord) bool {
+		waitsElsewhere := entry.WaitsElsewhere && entry.Reason.Outcome() != reason.Done
+		return waitsElsewhere || entry.Reason == reason.VolumeShared
+	})
+}
+
+// hasAnswers is false for no record, and for one whose status the manager has yet to write.
+func hasAnswers(record *v1alpha1.NodeFailover) bool {
+	return record != nil && len(record.Status.Pods) > 0
 }
 
 func (d decided) state(down, off, recorded bool) NodeState {

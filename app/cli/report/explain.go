@@ -194,6 +194,7 @@ func (e Explanation) Write(s *screen.Screen, invocation Invocation) {
 	}
 	if e.Mode.Leader == "" {
 		e.Mode.writeManager(s)
+		e.Mode.writeUnreadOwners(s)
 	}
 	e.Mode.writeProblems(s)
 	invocation.explain(s, label("Why"), d.verdict, d.Commands...)
@@ -202,12 +203,16 @@ func (e Explanation) Write(s *screen.Screen, invocation Invocation) {
 }
 
 func (e Explanation) writeUnaffected(s *screen.Screen, invocation Invocation) {
-	if e.pending {
+	switch {
+	case e.pending:
 		invocation.advise(s, label("Decision"),
 			"None: the pod waits for no volume on a down node. Its Events say what it waits for:", e.describe())
-	} else {
+	case e.State == diagnosis.NodeDown || e.State == diagnosis.NodeOff || e.State == diagnosis.NodeDeleted:
+		s.Paragraph(label("Decision"), "None: the manager has recorded nothing about the pod.")
+	default:
 		s.Paragraph(label("Decision"), "None: the pod depends on no down node.")
 	}
+	e.Mode.writeProblems(s)
 	e.NotStarting.write(s)
 	if d := e.Decision; d != nil && d.Outcome == reason.Moving {
 		s.Paragraph(label("Forecast"), "If the node died, "+strings.ToLower(d.Message[:1])+d.Message[1:])

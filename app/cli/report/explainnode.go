@@ -72,10 +72,12 @@ func (e NodeExplanation) Write(s *screen.Screen, invocation Invocation) {
 	if e.Mode.Leader == "" {
 		e.Mode.writeManager(s)
 	}
+	if e.Mode.Leader == "" || e.up() {
+		e.Mode.writeUnreadOwners(s)
+	}
 	e.Mode.writeProblems(s)
 	if e.up() {
 		e.writeForecast(s, invocation)
-		e.Mode.writeUnreadOwners(s)
 	} else if len(e.Pods) == 0 {
 		s.Paragraph(label("Decision"), "None: no pod with a persistent volume depends on the node.")
 	}

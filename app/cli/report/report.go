@@ -112,7 +112,7 @@ func (c Cluster) diagnose() (nodes []diagnosedNode, nodeCount nodehealth.NodeCou
 	for _, summary := range summaries {
 		if diagnosis.NeedsDiagnosis(summary, c.Settings, c.Now) {
 			snapshot, managed := c.CachedSnapshotAlone(summary.Name), c.Leader.Acting(c.Now)
-			if diagnosis.NeedsOtherPods(snapshot.OpenRecord(), managed) {
+			if diagnosis.NeedsOtherPods(snapshot, managed) {
 				snapshot = c.CachedSnapshot(summary.Name)
 			}
 			nodes = append(nodes, diagnosedNode{diagnosis.Current(snapshot, nodeCount, managed, c.Settings, c.Now), snapshot})

@@ -125,6 +125,9 @@ func (r Status) Problem() bool {
 // Write implements Report.
 func (r Status) Write(s *screen.Screen, invocation Invocation) {
 	r.Mode.write(s)
+	if r.Mode.Leader == "" {
+		r.Mode.writeUnreadOwners(s)
+	}
 	s.Line(label("Nodes"), screen.Span{Text: r.States.String()})
 	if r.DownNodes > r.MaxDownNodes {
 		text := fmt.Sprintf("Nothing new starts: %s allows %d, and %d count toward it. "+
@@ -243,5 +246,5 @@ func (m Mode) writeUnreadOwners(s *screen.Screen) {
 // UnreadOwnersText says what a forecast may have missed for want of the caller's permissions.
 func (m Mode) UnreadOwnersText() string {
 	return "You may not read " + strings.Join(m.UnreadOwners, ", ") + ", and the manager may. " +
-		"It would follow an annotation on them that this forecast does not know of."
+		"It would follow an annotation on them that this command does not know of."
 }

@@ -36,9 +36,6 @@ func commands(ctx context.Context, c *cluster, manager *subject) error {
 	if err := c.timeCommands(ctx, "", runs, []string{"status"}, []string{"explain", pod}, []string{"plan", healthy}); err != nil {
 		return err
 	}
-	if err := c.timeCommands(ctx, ", once", 1, []string{"check"}); err != nil {
-		return err
-	}
 
 	lost, _, err := c.fail(ctx, 1, stuckPods)
 	if err != nil {
@@ -81,6 +78,11 @@ func commands(ctx context.Context, c *cluster, manager *subject) error {
 	return err
 }
 
+// check comes last, since the API server is busy for long afterwards with the garbage of sending every pod.
+func check(ctx context.Context, c *cluster, _ *subject) error {
+	return c.timeCommands(ctx, ", once", 1, []string{"check"})
+}
+
 func (c *cluster) statefulPodOn(ctx context.Context, node string) (string, error) {
 	pods, err := c.ControlPlane.Client.CoreV1().Pods(corev1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	if err != nil {
@@ -100,7 +102,8 @@ func (c *cluster) timeCommands(ctx context.Context, when string, runs int, all .
 		var wall, cpu []time.Duration
 		for range runs {
 			cmd, began := exec.CommandContext(ctx, c.binary, append(args, "--kubeconfig", c.Kubeconfig())...), time.Now()
-			if output, err := cmd.CombinedOutput(); err != nil {
+			// A detach with no attacher is called stuck after a while.
+			if output, err := cmd.CombinedOutput(); err != nil && !bytes.Contains(output, []byte(reason.DetachStuck)) {
 				return fmt.Errorf("%s: %w\n%s", args[0], err, bytes.TrimSpace(output))
 			}
 			wall, cpu = append(wall, time.Since(began)), append(cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())

@@ -26,7 +26,7 @@ const patience = 10 * time.Minute
 
 var (
 	sizes      = flag.String("nodes", "500,5000", "the `sizes` of the clusters; each node has 30 pods, 6 of them with a volume")
-	parts      = flag.String("parts", "baseline,idle,commands,outages", "the `parts` to measure")
+	parts      = flag.String("parts", "baseline,idle,commands,outages,check", "the `parts` to measure")
 	idleFor    = flag.Duration("idle", 150*time.Second, "how long to idle; Go collects garbage at least every two minutes")
 	builds     = flag.String("unmoor", "", "the `paths` of the binaries, which take turns on the same cluster")
 	streaming  = flag.Bool("streaming", true, "let the API server stream first lists, which Kubernetes 1.33 does not")
@@ -110,7 +110,7 @@ func measureBuild(ctx context.Context, c *cluster) error {
 	for _, part := range []struct {
 		name string
 		run  func(context.Context, *cluster, *subject) error
-	}{{"idle", idle}, {"commands", commands}, {"outages", outages}} {
+	}{{"idle", idle}, {"commands", commands}, {"outages", outages}, {"check", check}} {
 		if !wanted(part.name) {
 			continue
 		}
