@@ -86,7 +86,7 @@ func (s *Store) remountSnapshotOf(pod *cluster.Pod) cluster.RemountSnapshot {
 		return cluster.RemountSnapshot{}
 	}
 	found := cluster.RemountSnapshot{
-		Pod: s.Resolve(pod), Node: s.Nodes.Get(pod.Node), Lease: s.CachedLease(pod.Node), OpenRecord: len(s.Records.By(snapshot.OpenRecordsByNode, pod.Node)) > 0,
+		Pod: s.Resolve(pod), Node: s.Nodes.Get(pod.Node), Lease: s.CachedLease(pod.Node), OpenRecord: s.CachedOpenRecord(pod.Node) != nil,
 	}
 	for _, use := range pod.Claims {
 		claim := s.Claims.Get(types.Key(pod.Namespace, use.Name))

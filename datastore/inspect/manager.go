@@ -35,7 +35,8 @@ func LiveManagerAccount(ctx context.Context, c *datastore.Client) *ManagerAccoun
 		return nil
 	}
 	return &ManagerAccount{User: userOfAccount(c, name), MayGet: func(resource schema.GroupResource, namespace string) (bool, error) {
-		return may(ctx, &authorizationv1.ResourceAttributes{Verb: "get", Group: resource.Group, Resource: resource.Resource, Namespace: namespace})
+		get := authorizationv1.ResourceAttributes{Verb: "get", Group: resource.Group, Resource: resource.Resource, Namespace: namespace}
+		return may(ctx, &get)
 	}}
 }
 

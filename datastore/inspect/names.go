@@ -32,9 +32,9 @@ func ResourceOf(kind string) (_ schema.GroupVersionResource, known bool) {
 }
 
 // LiveNames lists the names of a resource's objects. The namespace is empty for one that has none.
-func LiveNames(ctx context.Context, c *datastore.Client, resource schema.GroupVersionResource, namespace string) (names []string, err error) {
-	err = datastore.EachListed(ctx, c.Metadata().Resource(resource).Namespace(namespace).List, func(object *metav1.PartialObjectMetadata) {
+func LiveNames(ctx context.Context, c *datastore.Client, of schema.GroupVersionResource, namespace string) (names []string, err error) {
+	err = datastore.EachListed(ctx, c.Metadata().Resource(of).Namespace(namespace).List, func(object *metav1.PartialObjectMetadata) {
 		names = append(names, object.Name)
 	})
-	return names, datastore.Wrap(err, "listing", resource.Resource)
+	return names, datastore.Wrap(err, "listing", of.Resource)
 }

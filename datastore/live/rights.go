@@ -98,8 +98,7 @@ func (r *Reader) UnreadOwners() []string {
 // HiddenAnnotations returns the owners on which the caller has found one of our annotations, and that the manager may not read.
 func (r *Reader) HiddenAnnotations() (hidden []cluster.HiddenAnnotation) {
 	for key, read := range r.rights.owners {
-		annotated := read.Object != nil && (read.Object.AllowDeletion != cluster.AllowDeletionUnset || read.Object.Trigger != cluster.TriggerUnset)
-		if annotated && !r.managerMayGet(read.Resource, key.namespace) {
+		if read.Object.Annotated() && !r.managerMayGet(read.Resource, key.namespace) {
 			hidden = append(hidden, cluster.HiddenAnnotation{
 				Resource: read.Resource.String(), Owner: key.Kind + " " + read.Object.Key(), Vetoes: read.Object.AllowDeletion.Vetoes(),
 			})

@@ -135,11 +135,12 @@ func (b *Builder) liveAttachments(ctx context.Context, names []string) ([]*clust
 
 // liveWatchdogAndVoters reads the node's own after its voters', as cluster.Snapshot promises. One
 // that has no lease in the cache can bring no write, and is not worth a request.
-func (b *Builder) liveWatchdogAndVoters(ctx context.Context, node string) (w *v1alpha1.NodeWatchdog, voters []*v1alpha1.NodeWatchdog, err error) {
-	if w = b.Watchdogs.Get(node); w == nil || w.Status.Lease == nil {
+func (b *Builder) liveWatchdogAndVoters(ctx context.Context, node string) (*v1alpha1.NodeWatchdog, []*v1alpha1.NodeWatchdog, error) {
+	w := b.Watchdogs.Get(node)
+	if w == nil || w.Status.Lease == nil {
 		return w, nil, nil
 	}
-	voters = b.cachedVoters(w)
-	w, err = b.source.LiveWatchdog(ctx, node)
+	voters := b.cachedVoters(w)
+	w, err := b.source.LiveWatchdog(ctx, node)
 	return w, voters, err
 }

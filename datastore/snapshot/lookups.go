@@ -52,7 +52,8 @@ func (b *Builder) CachedNodeMarks(node string) NodeMarks {
 	// The attachments come last: an outage brings an event for each, and each would list them all.
 	marks.Marked = marks.Node.Marked() || slices.ContainsFunc(records, (*v1alpha1.NodeFailover).Open) ||
 		slices.ContainsFunc(b.Devices.By(DevicesByNode, node), (*v1alpha1.FenceDevice).OwesPowerOn) ||
-		b.Watchdogs.Get(node).Revoked() || len(b.Addons.Fences.By(csiaddons.FencesByNode, node)) > 0 || len(b.Attachments.By(HeldAttachmentsByNode, node)) > 0
+		b.Watchdogs.Get(node).Revoked() || len(b.Addons.Fences.By(csiaddons.FencesByNode, node)) > 0 ||
+		len(b.Attachments.By(HeldAttachmentsByNode, node)) > 0
 	return marks
 }
 

@@ -146,7 +146,7 @@ func (b *Builder) OnAncestorChange(fn func([]*cluster.Pod)) {
 	cache.AfterStart(b.Namespaces, func(namespace *cluster.Ancestor) { fn(b.Pods.By(PodsByNamespace, namespace.Name)) })
 	for _, owners := range b.Owners {
 		cache.AfterStart(owners, func(owner *cluster.Ancestor) {
-			if owner.AllowDeletion == cluster.AllowDeletionUnset && owner.Trigger == cluster.TriggerUnset {
+			if !owner.Annotated() {
 				fn(b.ControlledBy(owner.Namespace, owner.UID))
 			} else {
 				// Its pods may be further down the chain.

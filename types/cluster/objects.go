@@ -234,3 +234,8 @@ type Ancestor struct {
 	AllowDeletion        AllowDeletion
 	Trigger              TriggerChoice
 }
+
+// Annotated reports whether it has an annotation that bears on its pods. It may be nil.
+func (a *Ancestor) Annotated() bool {
+	return a != nil && (a.AllowDeletion != AllowDeletionUnset || a.Trigger != TriggerUnset)
+}

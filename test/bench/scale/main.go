@@ -28,7 +28,7 @@ var (
 	sizes      = flag.String("nodes", "500,5000", "the `sizes` of the clusters; each node has 30 pods, 6 of them with a volume")
 	parts      = flag.String("parts", "baseline,idle,commands,outages,check", "the `parts` to measure")
 	idleFor    = flag.Duration("idle", 150*time.Second, "how long to idle; Go collects garbage at least every two minutes")
-	builds     = flag.String("unmoor", "", "the `paths` of the binaries, which take turns on the same cluster")
+	builds     = flag.String("unmoor", "", "the `paths` of the binaries, oldest first, which take turns on the same cluster")
 	streaming  = flag.Bool("streaming", true, "let the API server stream first lists, which Kubernetes 1.33 does not")
 	asBaseline = flag.String("as-baseline", "", "be the baseline, with this `kubeconfig`")
 )
