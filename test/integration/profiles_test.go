@@ -70,8 +70,8 @@ func TestEachVolumeGetsItsOwnMethod(t *testing.T) {
 			f.class("detach")
 			f.Eventually("the recovery", because(pod, reason.Recovered))
 		},
-		"a cloud's detach proves nothing without the Node": func(f *fixture) {
-			pod, volume := f.database("db", ebsDriver)
+		"Cinder's detach proves nothing without the Node": func(f *fixture) {
+			pod, volume := f.database("db", "cinder.csi.openstack.org")
 			shared.Attacher.SetMode(volume.VolumeHandle(), attacher.DetachHangs)
 			f.dying.Partition()
 			f.Eventually("the detach to begin", held(volume, f.dying))

@@ -32,8 +32,9 @@ type Profile struct {
 	Fence Fence
 	// SharedFileSystem is true of a kind that no detach can cut off, whoever asks for one.
 	SharedFileSystem bool
-	// NeedsNode is true if the driver reports a detach as done when it cannot find the Node, or its machine.
-	// A cloud deletes the Node of a machine that it cannot find, so a missing Node is the sign of both.
+	// NeedsNode is true if the driver reports a detach as done when it cannot find the Node or its machine, and the platform
+	// might then let a second machine attach. A cloud deletes the Node of a machine that it cannot find, so a missing Node is
+	// the sign of both. It is false where the driver asks the platform, and that gives a disk to one machine at a time.
 	NeedsNode bool
 	// Note says in whole sentences what an administrator should know. It may be empty.
 	Note string

@@ -18,22 +18,38 @@ var Table = []Profile{
 		Repository: "kubernetes-sigs/aws-ebs-csi-driver", File: "pkg/cloud/cloud.go",
 	},
 	{
-		Name: "AWS EBS", Driver: "ebs.csi.aws.com", Fence: Detach, NeedsNode: true,
+		Name: "AWS EBS", Driver: "ebs.csi.aws.com", Fence: Detach,
 		Repository: "kubernetes-sigs/aws-ebs-csi-driver", File: "pkg/cloud/cloud.go",
 	},
 	{
-		Name: "GCE Persistent Disk", Driver: "pd.csi.storage.gke.io", Fence: Detach, NeedsNode: true,
+		Name: "EKS Auto Mode multi-attach", Driver: "ebs.csi.eks.amazonaws.com", NeedsNode: true,
+		Only:       []Condition{multiNode},
+		Note:       "The driver's source is not public, and EC2 lets a second machine attach such a volume.",
+		Repository: "awsdocs/amazon-eks-user-guide", File: "latest/ug/automode/create-storage-class.adoc",
+	},
+	{
+		Name: "EKS Auto Mode", Driver: "ebs.csi.eks.amazonaws.com", Fence: Detach,
+		Note:       "The driver's source is not public. Its volumes are EBS volumes, which EC2 keeps from a second machine.",
+		Repository: "awsdocs/amazon-eks-user-guide", File: "latest/ug/automode/create-storage-class.adoc",
+	},
+	{
+		Name: "GCE shared disk", Driver: "pd.csi.storage.gke.io", Fence: Detach, NeedsNode: true,
+		Only:       []Condition{multiNode},
+		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
+	},
+	{
+		Name: "GCE Persistent Disk", Driver: "pd.csi.storage.gke.io", Fence: Detach,
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},
 	{
 		Name: "Azure shared disk", Driver: "disk.csi.azure.com", NeedsNode: true,
 		Only:       []Condition{multiNode, aboveOne("maxShares")},
-		Note:       "Older releases of the driver can report a failed detach as done, and Azure lets a second machine attach such a disk.",
+		Note:       "The driver can report a failed detach as done, and Azure lets a second machine attach such a disk.",
 		Repository: "kubernetes-sigs/azuredisk-csi-driver", File: "pkg/azuredisk/azure_controller_common.go",
 	},
 	{
-		Name: "Azure Disk", Driver: "disk.csi.azure.com", Fence: Detach, NeedsNode: true,
-		Note:       "Older releases of the driver can report a failed detach as done. Azure then keeps the disk from a second machine.",
+		Name: "Azure Disk", Driver: "disk.csi.azure.com", Fence: Detach,
+		Note:       "The driver can report a failed detach as done. Azure then keeps the disk from a second machine.",
 		Repository: "kubernetes-sigs/azuredisk-csi-driver", File: "pkg/azuredisk/azure_controller_common.go",
 	},
 	{
@@ -45,7 +61,7 @@ var Table = []Profile{
 		Repository: "hetznercloud/csi-driver", File: "internal/volsrv/volume.go",
 	},
 	{
-		Name: "DigitalOcean", Driver: "dobs.csi.digitalocean.com", Fence: Detach, NeedsNode: true,
+		Name: "DigitalOcean", Driver: "dobs.csi.digitalocean.com", Fence: Detach,
 		Repository: "digitalocean/csi-digitalocean", File: "driver/controller.go",
 	},
 	{
@@ -53,7 +69,7 @@ var Table = []Profile{
 		Repository: "linode/linode-blockstorage-csi-driver", File: "internal/driver/controllerserver.go",
 	},
 	{
-		Name: "Scaleway", Driver: "csi.scaleway.com", Fence: Detach, NeedsNode: true,
+		Name: "Scaleway", Driver: "csi.scaleway.com", Fence: Detach,
 		Repository: "scaleway/scaleway-csi", File: "pkg/driver/controller.go",
 	},
 	{

@@ -10,8 +10,8 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// cloudDisk's driver reports a detach as done if it cannot find the machine.
-var cloudDisk = profiled(data, "AWS EBS")
+// cloudDisk's driver reports a detach as done if it cannot find the machine, which may still be running.
+var cloudDisk = profiled(data, "OpenStack Cinder")
 
 // deleteNode leaves the Lease, as if its garbage collection were yet to come.
 func (w *world) deleteNode() { w.Node = nil }
@@ -52,6 +52,22 @@ func TestADetachIsNoProofOnceTheNodeIsGoneIfTheDriverNeedsIt(t *testing.T) {
 		w.expectReason("db", reason.AwaitingReplacement)
 		w.expectProofs("db", v1alpha1.ProofDetach)
 	})
+}
+
+func TestADetachStaysProofWithoutTheNodeIfTheCloudAttachesToOneMachine(t *testing.T) {
+	for name, before := range map[string]func(*world){
+		"before the detach": func(*world) {},
+		"during the detach": func(w *world) { w.runUntil("detach data") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := downWorld(t, pod("db", using(profiled(data, "AWS EBS"))))
+			before(w)
+			w.deleteNode()
+			w.settle()
+			w.expectReason("db", reason.AwaitingReplacement)
+			w.expectProofs("db", v1alpha1.ProofDetach)
+		})
+	}
 }
 
 func TestAClassGivesTheMethodAlsoOnceThePodIsGone(t *testing.T) {

@@ -66,20 +66,23 @@ type sample struct {
 
 // samples are shaped as each driver makes its volumes.
 var samples = []sample{
-	{"AWS EBS", detachWithNode, csi("ebs.csi.aws.com", "vol-0a1b2c3d4e5f67890")},
+	{"AWS EBS", detach, csi("ebs.csi.aws.com", "vol-0a1b2c3d4e5f67890")},
 	{"AWS EBS multi-attach", offWithNode, many(csi("ebs.csi.aws.com", "vol-0a1b2c3d4e5f67891"))},
 	{"AWS EBS node-local", off, many(csi("ebs.csi.aws.com", "local-ebs://dev/xvdbz", "ebs.csi.aws.com/fsType=xfs"))},
-	{"GCE Persistent Disk", detachWithNode, csi("pd.csi.storage.gke.io", "projects/shop/zones/us-central1-a/disks/pvc-"+uuid)},
-	{"Azure Disk", detachWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-1", "skuName=Premium_LRS")},
-	{"Azure Disk", detachWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-2", "maxShares=1")},
+	{"EKS Auto Mode", detach, csi("ebs.csi.eks.amazonaws.com", "vol-0a1b2c3d4e5f67892")},
+	{"EKS Auto Mode multi-attach", offWithNode, many(csi("ebs.csi.eks.amazonaws.com", "vol-0a1b2c3d4e5f67893"))},
+	{"GCE shared disk", detachWithNode, many(csi("pd.csi.storage.gke.io", "projects/shop/zones/us-central1-a/disks/shared"))},
+	{"GCE Persistent Disk", detach, csi("pd.csi.storage.gke.io", "projects/shop/zones/us-central1-a/disks/pvc-"+uuid)},
+	{"Azure Disk", detach, csi("disk.csi.azure.com", azureDisks+"pvc-1", "skuName=Premium_LRS")},
+	{"Azure Disk", detach, csi("disk.csi.azure.com", azureDisks+"pvc-2", "maxShares=1")},
 	{"Azure shared disk", offWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-3", "maxShares=2")},
 	{"Azure shared disk", offWithNode, csi("disk.csi.azure.com", azureDisks+"pvc-4", "maxshares=10")},
 	{"Azure shared disk", offWithNode, many(csi("disk.csi.azure.com", azureDisks+"pvc-5"))},
 	{"OpenStack Cinder", detachWithNode, csi("cinder.csi.openstack.org", uuid)},
 	{"Hetzner", detach, csi("csi.hetzner.cloud", "102345678", "fsFormatOptions=")},
-	{"DigitalOcean", detachWithNode, csi("dobs.csi.digitalocean.com", uuid)},
+	{"DigitalOcean", detach, csi("dobs.csi.digitalocean.com", uuid)},
 	{"Linode", detach, csi("linodebs.csi.linode.com", "1234567-pvc0a1b2c3d4e5f")},
-	{"Scaleway", detachWithNode, csi("csi.scaleway.com", "fr-par-1/"+uuid, "encrypted=false")},
+	{"Scaleway", detach, csi("csi.scaleway.com", "fr-par-1/"+uuid, "encrypted=false")},
 	{"OCI Block Volume", detachWithNode, csi("blockvolume.csi.oraclecloud.com", "ocid1.volume.oc1.iad.abuwcljt", "attachment-type=iscsi")},
 	{"IBM VPC Block", off, csi("vpc.block.csi.ibm.io", "r006-"+uuid, "iops=3000", "zone=eu-de-3")},
 	{"Alibaba Disk", off, csi("diskplugin.csi.alibabacloud.com", "d-t4ni5fbafznyxqgax972", "type=cloud_essd")},
@@ -144,11 +147,11 @@ var samples = []sample{
 	{"in-tree Fibre Channel", off, volumeOf(source{FC: &corev1.FCVolumeSource{WWIDs: []string{"3600508b400105e21"}}})},
 
 	// These are migrated to a CSI driver.
-	{"AWS EBS", detachWithNode, volumeOf(source{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{
+	{"AWS EBS", detach, volumeOf(source{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{
 		VolumeID: "aws://eu-west-1a/vol-0a1b2c3d",
 	}})},
-	{"GCE Persistent Disk", detachWithNode, volumeOf(source{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: "data"}})},
-	{"Azure Disk", detachWithNode, volumeOf(source{AzureDisk: &corev1.AzureDiskVolumeSource{
+	{"GCE Persistent Disk", detach, volumeOf(source{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: "data"}})},
+	{"Azure Disk", detach, volumeOf(source{AzureDisk: &corev1.AzureDiskVolumeSource{
 		DiskName: "data", DataDiskURI: "/subscriptions/1/resourceGroups/shop/providers/Microsoft.Compute/disks/data",
 	}})},
 	{"Azure Files", shared, volumeOf(source{AzureFile: &corev1.AzureFilePersistentVolumeSource{
