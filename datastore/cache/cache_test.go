@@ -51,7 +51,11 @@ func pod(name, version, node string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: version}, Spec: corev1.PodSpec{NodeName: node}}
 }
 
-func settle() { time.Sleep(time.Minute) }
+// settle ends with a Wait, since the race detector takes no order from a sleep.
+func settle() {
+	time.Sleep(time.Minute)
+	synctest.Wait()
+}
 
 func endList(w *watch.RaceFreeFakeWatcher, version string) {
 	end := pod("", version, "")
