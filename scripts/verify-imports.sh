@@ -13,6 +13,8 @@ allowed_for() {
 	types*) echo 'types*' ;;
 	settings) echo 'types*' ;;
 	internal/*) echo 'types* internal/*' ;;
+	# These add the commands' requests to its Client.
+	datastore/drill | datastore/inspect | datastore/live) echo 'types* datastore*' ;;
 	datastore*) echo 'types* datastore/*' ;;
 	controller/selffence/quorum) echo 'types*' ;;
 	controller/nodehealth) echo "$base" ;;
