@@ -59,6 +59,22 @@ func TestANodeThatIsRevokedResetsBeforeThereIsProof(t *testing.T) {
 	}
 }
 
+// A voter counts from when it answered, so an answer that was slow must not buy the node more time.
+func TestAGrantCountsFromWhenItsRequestWasSent(t *testing.T) {
+	_, n := armedWorld(t)
+	n.apiDown, n.slow = true, true
+	n.run(3 * time.Second)
+	n.mute = true
+	lastRequest, before := n.now, n.deadline
+	n.run(2 * time.Second)
+	for _, deliver := range n.delayed {
+		deliver()
+	}
+	if latest := lastRequest + selfFenceTimeout; n.deadline <= before || n.deadline > latest {
+		t.Errorf("the deadline is %s, want one after %s and no later than %s", n.deadline, before, latest)
+	}
+}
+
 func TestNoneOfTheseResetsANode(t *testing.T) {
 	everywhere := func(n *node, fn func(*node)) {
 		for _, each := range n.nodes {

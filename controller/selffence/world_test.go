@@ -41,6 +41,9 @@ type node struct {
 
 	// apiDown fails its requests, losesAnswers lets its writes land and fail, and deaf and mute drop its packets.
 	apiDown, losesAnswers, deaf, mute bool
+	// delayed holds the other nodes' packets while slow is true.
+	slow    bool
+	delayed []func()
 	// fault is its device's, and refusal the API server's answer to a read.
 	fault, refusal error
 	// deadline is 0 while the watchdog is stopped.
@@ -158,7 +161,9 @@ func (n *node) step() {
 
 func (n *node) send(p quorum.Packet) {
 	to := n.nodes[slices.IndexFunc(n.nodes, func(other *node) bool { return other.name == p.Address })]
-	if to.agent != nil && (to == n || !n.mute && !to.deaf) {
+	if to.slow && to != n {
+		to.delayed = append(to.delayed, func() { to.agent.Receive(n.name, p.Data) })
+	} else if to.agent != nil && (to == n || !n.mute && !to.deaf) {
 		to.agent.Receive(n.name, p.Data)
 	}
 }
