@@ -38,16 +38,11 @@ const (
 
 type customOwners struct {
 	mu    sync.Mutex
-	reads map[ownerKey]snapshot.OwnerRead
+	reads map[snapshot.OwnerKey]snapshot.OwnerRead
 
 	kindsMu sync.Mutex
 	kinds   meta.RESTMapperWithContext
 	kindsAt time.Time
-}
-
-type ownerKey struct {
-	namespace string
-	v1alpha1.Owner
 }
 
 func olderThan(r snapshot.OwnerRead, age time.Duration) bool {
@@ -61,7 +56,7 @@ func olderThan(r snapshot.OwnerRead, age time.Duration) bool {
 func (s *Store) CachedOwner(namespace string, owner *v1alpha1.Owner) snapshot.OwnerRead {
 	s.customOwners.mu.Lock()
 	defer s.customOwners.mu.Unlock()
-	return s.customOwners.reads[ownerKey{namespace, *owner}]
+	return s.customOwners.reads[snapshot.OwnerKey{Namespace: namespace, Owner: *owner}]
 }
 
 // CachedForbiddenOwners lists the resources of the owners that could not be read for want of permission.
@@ -78,10 +73,10 @@ func (s *Store) CachedForbiddenOwners() []string {
 	return sets.List(forbidden)
 }
 
-func (c *customOwners) put(reads map[ownerKey]*snapshot.OwnerRead) {
+func (c *customOwners) put(reads map[snapshot.OwnerKey]*snapshot.OwnerRead) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.reads, func(_ ownerKey, read snapshot.OwnerRead) bool { return time.Since(read.At) > time.Hour })
+	maps.DeleteFunc(c.reads, func(_ snapshot.OwnerKey, read snapshot.OwnerRead) bool { return time.Since(read.At) > time.Hour })
 	for key, read := range reads {
 		// A permission that was taken away would leave its last read standing for good, whatever veto came later.
 		if last := c.reads[key]; !read.Known && !read.Forbidden {
@@ -117,26 +112,26 @@ func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 }
 
 // nextOwnerToRead returns the pod's nearest owner of an operator's kind that was not read so lately.
-func (s *Store) nextOwnerToRead(pod *cluster.Pod, lately time.Duration) (_ ownerKey, due bool) {
+func (s *Store) nextOwnerToRead(pod *cluster.Pod, lately time.Duration) (_ snapshot.OwnerKey, due bool) {
 	if !pod.Stateful() {
-		return ownerKey{}, false
+		return snapshot.OwnerKey{}, false
 	}
 	for range snapshot.LongestOwnerChain {
 		pod = cmp.Or(s.CachedControllerPod(pod), pod)
 	}
 	for owner := range s.OwnersOf(pod) {
 		if !owner.Watched() && olderThan(owner.OwnerRead, lately) {
-			return ownerKey{pod.Namespace, *owner.Owner}, true
+			return snapshot.OwnerKey{Namespace: pod.Namespace, Owner: *owner.Owner}, true
 		}
 	}
-	return ownerKey{}, false
+	return snapshot.OwnerKey{}, false
 }
 
 // ReadOwnersOlderThan reads, one level at a time, those owners of the pods that were not read so lately. It reports whether there were any.
 func (s *Store) ReadOwnersOlderThan(ctx context.Context, pods []*cluster.Pod, lately time.Duration) (anyRead bool) {
 	began := time.Now()
 	for range snapshot.LongestOwnerChain {
-		reads := map[ownerKey]*snapshot.OwnerRead{}
+		reads := map[snapshot.OwnerKey]*snapshot.OwnerRead{}
 		var group errgroup.Group
 		group.SetLimit(parallelReads)
 		for _, pod := range pods {
@@ -156,16 +151,16 @@ func (s *Store) ReadOwnersOlderThan(ctx context.Context, pods []*cluster.Pod, la
 	return anyRead
 }
 
-func (s *Store) readCustomOwner(ctx context.Context, key ownerKey) (read snapshot.OwnerRead) {
+func (s *Store) readCustomOwner(ctx context.Context, key snapshot.OwnerKey) (read snapshot.OwnerRead) {
 	ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 	defer cancel()
 	var object *metav1.PartialObjectMetadata
 	mapping, err := s.mappingOf(ctx, snapshot.KindOf(&key.Owner))
 	if err == nil {
 		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			key.namespace = ""
+			key.Namespace = ""
 		}
-		object, err = s.metadata.Resource(mapping.Resource).Namespace(key.namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		object, err = s.metadata.Resource(mapping.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	}
 	switch {
 	case meta.IsNoMatchError(err):

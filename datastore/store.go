@@ -34,7 +34,7 @@ type Store struct {
 // NewStore prepares the caches. They stay empty until Run.
 func NewStore(c *Client) *Store {
 	s := &Store{Client: c, Set: &cache.Set{}, preflights: newPreflights()}
-	s.customOwners.reads = map[ownerKey]snapshot.OwnerRead{}
+	s.customOwners.reads = map[snapshot.OwnerKey]snapshot.OwnerRead{}
 	core, storage := c.kube.CoreV1(), c.kube.StorageV1()
 	listers := snapshot.Listers{
 		Nodes:        cache.New(s.Set, core.Nodes(), nodeResource),

@@ -17,7 +17,7 @@ import (
 // rights holds what was found out about the owners of an operator's kind.
 type rights struct {
 	// owners holds those that have been looked up, as the caller has read them.
-	owners map[ownerKey]snapshot.OwnerRead
+	owners map[snapshot.OwnerKey]snapshot.OwnerRead
 	// namespaces holds those in which the last look has asked for one.
 	namespaces sets.Set[string]
 	// managerMayGet has no entry until the API server has been asked.
@@ -25,12 +25,7 @@ type rights struct {
 }
 
 func newRights() rights {
-	return rights{map[ownerKey]snapshot.OwnerRead{}, sets.New[string](), map[scope]bool{}}
-}
-
-type ownerKey struct {
-	namespace string
-	v1alpha1.Owner
+	return rights{map[snapshot.OwnerKey]snapshot.OwnerRead{}, sets.New[string](), map[scope]bool{}}
 }
 
 type scope struct {
@@ -45,7 +40,7 @@ func (r *Reader) CachedOwner(namespace string, owner *v1alpha1.Owner) snapshot.O
 	if read.Resource.Empty() {
 		return read
 	}
-	r.rights.owners[ownerKey{namespace, *owner}] = read
+	r.rights.owners[snapshot.OwnerKey{Namespace: namespace, Owner: *owner}] = read
 	shown := read
 	if !r.managerMayGet(read.Resource, namespace) {
 		shown = snapshot.ForbiddenOwner(read.Resource)
@@ -88,7 +83,7 @@ func (r *Reader) askManagerMayGet(s scope) bool {
 func (r *Reader) UnreadOwners() []string {
 	resources := sets.New[string]()
 	for key, read := range r.rights.owners {
-		if read.Forbidden && r.managerMayGet(read.Resource, key.namespace) {
+		if read.Forbidden && r.managerMayGet(read.Resource, key.Namespace) {
 			resources.Insert(read.Resource.String())
 		}
 	}
@@ -98,7 +93,7 @@ func (r *Reader) UnreadOwners() []string {
 // HiddenAnnotations returns the owners on which the caller has found one of our annotations, and that the manager may not read.
 func (r *Reader) HiddenAnnotations() (hidden []cluster.HiddenAnnotation) {
 	for key, read := range r.rights.owners {
-		if read.Object.Annotated() && !r.managerMayGet(read.Resource, key.namespace) {
+		if read.Object.Annotated() && !r.managerMayGet(read.Resource, key.Namespace) {
 			hidden = append(hidden, cluster.HiddenAnnotation{
 				Resource: read.Resource.String(), Owner: key.Kind + " " + read.Object.Key(), Vetoes: read.Object.AllowDeletion.Vetoes(),
 			})

@@ -14,6 +14,12 @@ import (
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
+// OwnerKey identifies an owner, with the namespace of the pod that it owns.
+type OwnerKey struct {
+	Namespace string
+	v1alpha1.Owner
+}
+
 // OwnerRead is what is known of one of a pod's owners.
 type OwnerRead struct {
 	// Known is true if there has been a good read, which the next two fields are from.

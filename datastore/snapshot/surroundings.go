@@ -68,8 +68,7 @@ func (s surroundings) UsageOf(node string) cluster.Usage {
 	defer s.usages.mu.Unlock()
 	usage, known := s.usages.byNode[node]
 	if !known {
-		finished := func(pod *cluster.Pod) bool { return !pod.Live() }
-		usage = cluster.Usage{}.With(slices.DeleteFunc(s.PodsOn(node), finished)...)
+		usage = cluster.Usage{}.With(where(s.PodsOn(node), (*cluster.Pod).Live)...)
 		s.usages.byNode[node] = usage
 	}
 	return usage
