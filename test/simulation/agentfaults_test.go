@@ -3,6 +3,7 @@ package simulation
 import (
 	"time"
 
+	"github.com/unmoor-io/unmoor/controller/selffence"
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -61,7 +62,30 @@ func (w *world) varyFirstFailure() {
 		if w.strikes(latePacket, 70) {
 			h.lag = w.between(0, 6*time.Second)
 		}
+	case w.chance(75):
+		w.stallBeforeCut(h)
 	}
+}
+
+// stallBeforeCut has a partition begin as a stall of the links to the machine, which deliver what they hold after the cut.
+// Late grants alone can make no proof false, since the voters list no lease whose holder they still hear.
+func (w *world) stallBeforeCut(h *host) {
+	// A grant that is held for longer than the timeout finds the feeder dead.
+	timeout := w.config().selfFence
+	cut, length := h.cut, w.between(timeout/2, timeout)
+	w.note("the links to it stall for %s", length)
+	for _, m := range w.machines {
+		if m.host != h {
+			w.linkSlowUntil[link{m.host, h}] = w.now + length
+		}
+	}
+	// It asks its voters about once a second, so this leaves a round of grants on their way.
+	h.cut = apiOnly
+	w.after(time.Second+selffence.TickInterval, func() {
+		if h.isCut(apiOnly) {
+			h.cut = cut
+		}
+	})
 }
 
 // failAgainUnarmed boots the machine without its agent, and cuts it off once its pods run. The status still has the last boot's lease.
