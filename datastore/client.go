@@ -55,6 +55,7 @@ type Client struct {
 	settings      *gentype.ClientWithList[*v1alpha1.Setting, *v1alpha1.SettingList]
 	failovers     *gentype.ClientWithList[*v1alpha1.NodeFailover, *v1alpha1.NodeFailoverList]
 	fenceDevices  *gentype.ClientWithList[*v1alpha1.FenceDevice, *v1alpha1.FenceDeviceList]
+	deviceSets    *gentype.ClientWithList[*deviceSet, *v1alpha1.FenceDeviceSetList]
 	nodeWatchdogs *gentype.ClientWithList[*nodeWatchdog, *v1alpha1.NodeWatchdogList]
 	requestsIn    func(namespace string) *gentype.ClientWithList[*request, *v1alpha1.ContainerRecreateRequestList]
 }
@@ -109,6 +110,8 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 		empty[v1alpha1.NodeFailover], empty[v1alpha1.NodeFailoverList])
 	c.fenceDevices = gentype.NewClientWithList(v1alpha1.DevicesResource, own, codec, namespace,
 		empty[v1alpha1.FenceDevice], empty[v1alpha1.FenceDeviceList])
+	c.deviceSets = gentype.NewClientWithList(v1alpha1.DeviceSetsResource, own, codec, namespace,
+		empty[deviceSet], empty[v1alpha1.FenceDeviceSetList])
 	c.nodeWatchdogs = gentype.NewClientWithList(v1alpha1.WatchdogsResource, own, codec, "",
 		empty[nodeWatchdog], empty[v1alpha1.NodeWatchdogList])
 	c.requestsIn = func(namespace string) *gentype.ClientWithList[*request, *v1alpha1.ContainerRecreateRequestList] {

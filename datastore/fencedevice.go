@@ -86,14 +86,17 @@ func (s *Store) CachedNodeOfHost(host string) string {
 	return host
 }
 
-// OnCredentialsChange names each FenceDevice whose Secret changes. Only a Store on which it is called watches Secrets.
-func (s *Store) OnCredentialsChange(fn func(device string)) {
-	secrets := cache.New(s.Set, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.namespace), secretResource)
-	cache.AfterStart(secrets, func(secret *cluster.Meta) {
-		for _, device := range s.Devices.By(bySecret, secret.Name) {
-			fn(device.Name)
-		}
-	})
+// CachedDevicesWithSecret returns the FenceDevices that name it.
+func (s *Store) CachedDevicesWithSecret(secret string) []*v1alpha1.FenceDevice {
+	return s.Devices.By(bySecret, secret)
+}
+
+// OnSecretChange names each Secret of the installation's namespace that changes. Only a Store on which it is called watches Secrets.
+func (s *Store) OnSecretChange(fn func(secret string)) {
+	if s.secrets == nil {
+		s.secrets = cache.New(s.Set, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.namespace), secretResource)
+	}
+	cache.AfterStart(s.secrets, func(secret *cluster.Meta) { fn(secret.Name) })
 }
 
 // LiveDevice returns nil if there is no such FenceDevice.

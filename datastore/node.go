@@ -33,6 +33,7 @@ func TrimNode(node *corev1.Node) *cluster.Node {
 		Labels:        make(map[string]string, len(node.Labels)),
 		BootID:        node.Status.NodeInfo.BootID,
 		SystemUUID:    node.Status.NodeInfo.SystemUUID,
+		ProviderID:    node.Spec.ProviderID,
 		Windows:       node.Status.NodeInfo.OperatingSystem == string(corev1.Windows),
 		Unschedulable: node.Spec.Unschedulable,
 		Taints:        node.Spec.Taints,

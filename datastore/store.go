@@ -26,6 +26,8 @@ type Store struct {
 	configMaps *cache.Cache[cluster.ConfigMap]
 	services   *cache.Cache[corev1.Service]
 	requests   *cache.Cache[queued]
+	// secrets is nil until OnSecretChange is called.
+	secrets *cache.Cache[cluster.Meta]
 
 	customOwners customOwners
 	preflights   *preflights

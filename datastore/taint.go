@@ -51,7 +51,7 @@ func (c *Client) patchTaint(
 		Taints        []corev1.Taint `json:"taints"`
 		Unschedulable *bool          `json:"unschedulable,omitempty"`
 	}
-	change := &spec{Taints: node.TaintsWithout(types.FailedOverTaint)}
+	change := &spec{Taints: node.TaintsWithout(types.FailedOverTaint, types.AutoscalerTaint)}
 	ours := taint != nil && taint.Effect == corev1.TaintEffectPreferNoSchedule && !node.CordonedByOthers()
 	if ours != node.CordonedByUs {
 		cordoned := map[string]*string{types.CordonedAnnotation: nil}
@@ -65,7 +65,7 @@ func (c *Client) patchTaint(
 		if taint.Key = types.FailedOverTaint; taint.TimeAdded == nil {
 			taint.TimeAdded = new(metav1.NewTime(c.Now().Server))
 		}
-		change.Taints = append(change.Taints, *taint)
+		change.Taints = append(change.Taints, *taint, corev1.Taint{Key: types.AutoscalerTaint, Effect: corev1.TaintEffectPreferNoSchedule})
 	}
 	if cordon := ours || node.CordonedByOthers(); cordon != node.Unschedulable {
 		change.Unschedulable = &cordon

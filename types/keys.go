@@ -13,6 +13,9 @@ const (
 // LastSettingsConfigMap is where the manager remembers each Setting and StorageClass, in case it is deleted.
 const LastSettingsConfigMap = "unmoor-last-settings"
 
+// DeviceSetsConfigMap is where the chart declares FenceDeviceSets.
+const DeviceSetsConfigMap = "unmoor-fence-device-sets"
+
 // RestoredAnnotation is on a Setting that the manager has made again after its deletion.
 const RestoredAnnotation = "unmoor.io/restored"
 
@@ -29,6 +32,9 @@ const LeaderLease = "unmoor-manager"
 const (
 	// FailedOverTaint keeps new pods off a node until it has unmounted the moved volumes.
 	FailedOverTaint = "unmoor.io/failed-over"
+	// AutoscalerTaint comes and goes with FailedOverTaint, and keeps no pod away. The cluster autoscaler takes no node with this
+	// prefix as the template of a new one. It would otherwise copy FailedOverTaint, and conclude that a new node would not help.
+	AutoscalerTaint = "startup-taint.cluster-autoscaler.kubernetes.io/unmoor"
 	// HoldFinalizer keeps a deleted VolumeAttachment in place, so that Kubernetes
 	// cannot attach the volume to that node again.
 	HoldFinalizer = "unmoor.io/hold"

@@ -116,7 +116,12 @@ func whyNotFence(node cluster.Snapshot, all report.Cluster, test bool) error {
 // until its pods have moved.
 func fencesToUse(node cluster.Snapshot, test bool) (fences []v1alpha1.FenceKind, _ error) {
 	var unusable error
-	if len(node.Devices) > 0 {
+	onlyReads := len(node.Devices) > 0 && !node.Devices[0].Spec.MaySwitch()
+	if onlyReads && node.Watchdog == nil {
+		return nil, fmt.Errorf("FenceDevice %s only reads, so nothing was changed. Stop the machine yourself, or set powerOff: true",
+			node.Devices[0].Name)
+	}
+	if len(node.Devices) > 0 && !onlyReads {
 		switch device := node.Devices[0]; {
 		case !device.Ready():
 			unusable = fmt.Errorf("FenceDevice %s is not Ready, so nothing was changed. %s", device.Name, device.Readiness().Message)

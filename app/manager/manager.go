@@ -13,6 +13,7 @@ import (
 	"github.com/unmoor-io/unmoor/app/daemon"
 	"github.com/unmoor-io/unmoor/controller/failover"
 	"github.com/unmoor-io/unmoor/controller/fencedevice"
+	"github.com/unmoor-io/unmoor/controller/fencedeviceset"
 	"github.com/unmoor-io/unmoor/controller/maintenance"
 	"github.com/unmoor-io/unmoor/controller/metricsservice"
 	"github.com/unmoor-io/unmoor/controller/nodewatchdog"
@@ -21,6 +22,7 @@ import (
 	"github.com/unmoor-io/unmoor/controller/setting"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/rbac"
+	"github.com/unmoor-io/unmoor/internal/bmc/pool"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/settings"
 )
@@ -53,12 +55,14 @@ func (d manager) run(ctx context.Context, background *sync.WaitGroup) error {
 		return err
 	}
 	store := datastore.NewStore(d.Client)
-	devices := fencedevice.New(ctx, store, emit, d.Log)
+	connections := &pool.Pool{}
+	devices := fencedevice.New(ctx, store, connections, emit, d.Log)
 	failovers := failover.New(ctx, store, devices, emit, d.Log)
 	loops := []func(context.Context){
 		failovers.Run,
 		failovers.PublishNotices,
 		devices.Run,
+		fencedeviceset.New(ctx, store, connections, emit, d.Log).Run,
 		nodewatchdog.New(ctx, store, d.WatchdogNodes, d.WatchdogTopologyKey, emit, d.Log).Run,
 		maintenance.New(ctx, store, emit, d.Log).Run,
 		recreate.New(ctx, store, emit, d.Log).Run,

@@ -45,7 +45,8 @@ func (c *Controller) ShouldYield() bool {
 		return true
 	}
 	newOutage := record != nil && record.Status.NodeLost() && record.Status.DownAt.After(c.yieldedFor)
-	if !newOutage || len(c.store.CachedDevicesOf(record.Spec.NodeName)) == 0 {
+	maySwitch := func(device *v1alpha1.FenceDevice) bool { return device.Spec.MaySwitch() }
+	if !newOutage || !slices.ContainsFunc(c.store.CachedDevicesOf(record.Spec.NodeName), maySwitch) {
 		return false
 	}
 	// Any held pod may be waiting for a power fence, which this manager does not start on its own node.

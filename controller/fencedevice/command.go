@@ -53,7 +53,7 @@ func (c *Controller) sendCommand(ctx context.Context, d *device, object *v1alpha
 	from := opposite[due.To]
 	// A device that has yet to report the machine on is not Ready, but may still power it on. It has passed every other check.
 	firstPowerOn := due.To == v1alpha1.PowerStateOn && object.Readiness().Reason == NotSeenOn
-	usable := object.Ready() || firstPowerOn
+	usable := object.Spec.MaySwitch() && (object.Ready() || firstPowerOn)
 	applies := d.sent.isDue(due) && due.Device == d.version && object.Status.Power == from
 	if !applies || !usable || !c.stillWanted(ctx, due, object.Spec.NodeName) {
 		return

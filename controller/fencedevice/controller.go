@@ -13,6 +13,7 @@ import (
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/internal/bmc"
+	"github.com/unmoor-io/unmoor/internal/bmc/pool"
 	"github.com/unmoor-io/unmoor/internal/loop"
 	"github.com/unmoor-io/unmoor/internal/telemetry"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -33,11 +34,14 @@ type Controller struct {
 	log     logrus.FieldLogger
 	metrics *telemetry.Metrics
 	checks  *semaphore.Weighted
+	pool    *pool.Pool
 	// wakeNode is set before the loop runs.
 	wakeNode func(node string)
 
 	mu      sync.Mutex
 	devices map[string]*device
+	// deletedNodes holds the last version of those that still have a device. A standby keeps it too.
+	deletedNodes map[string]*cluster.Node
 }
 
 // device is what the manager keeps of one FenceDevice.
@@ -59,14 +63,17 @@ type mailbox struct {
 }
 
 // New wires a controller to a store that has not been started.
-func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
+func New(ctx context.Context, store *datastore.Store, connections *pool.Pool, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
 	c := &Controller{
 		store:   store,
 		emit:    emit,
 		log:     log,
 		metrics: telemetry.MetricsFrom(ctx),
 		checks:  semaphore.NewWeighted(checksAtOnce),
+		pool:    connections,
 		devices: map[string]*device{},
+
+		deletedNodes: map[string]*cluster.Node{},
 	}
 	c.loop = loop.New(ctx, loop.Config[string]{
 		Name: "fencedevice", Workers: workers, Reconcile: c.reconcile, Routine: datastore.IsStale, Log: log,
@@ -78,11 +85,24 @@ func New(ctx context.Context, store *datastore.Store, emit func(datastore.Event)
 				c.loop.Wake(concerned.Name)
 			}
 		})
+		if before := change.Old; before != nil && len(store.CachedDevicesOf(before.Spec.NodeName)) == 0 {
+			c.setDeletedNode(before.Spec.NodeName, nil)
+		}
 	})
 	recheck := func(name string) { c.post(name, func(m *mailbox) { m.stale = true }) }
-	store.OnCredentialsChange(recheck)
+	store.OnSecretChange(func(secret string) {
+		connections.SecretChanged(secret)
+		for _, d := range store.CachedDevicesWithSecret(secret) {
+			recheck(d.Name)
+		}
+	})
 	store.Nodes.OnChange(func(change cache.Change[cluster.Node]) {
-		mayBeAnotherMachine := change.Old == nil || change.New == nil || change.Old.SystemUUID != change.New.SystemUUID
+		if name := change.Either().Name; change.New != nil {
+			c.setDeletedNode(name, nil)
+		} else if len(store.CachedDevicesOf(name)) > 0 {
+			c.setDeletedNode(name, change.Old)
+		}
+		mayBeAnotherMachine := !change.Old.SameMachine(change.New)
 		becameReady := !change.Old.IsReady() && change.New.IsReady()
 		if mayBeAnotherMachine || becameReady {
 			for _, d := range store.CachedDevicesOf(change.Either().Name) {
@@ -111,6 +131,28 @@ func (c *Controller) Run(term context.Context) {
 		closing.Go(d.close)
 	}
 	closing.Wait()
+	c.pool.Close()
+}
+
+// setDeletedNode forgets the node if last is nil.
+func (c *Controller) setDeletedNode(name string, last *cluster.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.deletedNodes[name] = last; last == nil {
+		delete(c.deletedNodes, name)
+	}
+}
+
+// nodeOf returns the device's Node, or nil. A cloud deletes the Node of an instance that it has terminated, so until the outage
+// is over, a deleted one is as it was last seen. That takes a device whose identity is checked, since no probe can bear it out.
+func (c *Controller) nodeOf(object *v1alpha1.FenceDevice) *cluster.Node {
+	name := object.Spec.NodeName
+	if node := c.store.CachedNode(name); node != nil || !object.Spec.VerifiesIdentity() || !c.store.CachedAnythingLeftOn(name) {
+		return node
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.deletedNodes[name]
 }
 
 // withMailbox runs fn under the mutex, and returns the device that the mailbox belongs to.

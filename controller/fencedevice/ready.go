@@ -1,6 +1,7 @@
 package fencedevice
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,10 +18,9 @@ import (
 // The reasons of the condition Ready, beside the causes of package bmc.
 const (
 	Verified         = "Verified"
-	InvalidSecret    = "InvalidSecret"
 	NodeNotFound     = "NodeNotFound"
 	Duplicate        = "Duplicate"
-	IdentityMismatch = "IdentityMismatch"
+	IdentityMismatch = string(bmc.IdentityMismatch)
 	NotSeenOn        = "NotSeenOn"
 )
 
@@ -47,8 +47,8 @@ type answer struct {
 type surroundings struct {
 	// node is nil if there is none.
 	node *cluster.Node
-	// sameUUID holds the Nodes that have the answer's UUID.
-	sameUUID   []*cluster.Node
+	// claimants holds the Nodes that name the answer's machine as theirs.
+	claimants  []*cluster.Node
 	duplicates []*v1alpha1.FenceDevice
 	// heartbeating is true if the node is Ready and its Lease is not overdue.
 	heartbeating bool
@@ -60,7 +60,7 @@ func statusOf(device *v1alpha1.FenceDevice, a answer, s surroundings, now time.T
 	status.Address, status.Power = a.address, v1alpha1.PowerStateUnknown
 	if a.fault == (fault{}) {
 		status.UUID, status.Power = a.UUID, v1alpha1.PowerState(a.Power)
-		if !bmc.Identifies(a.UUID) {
+		if a.Identity().IsZero() {
 			// Many machines have this one, so it does not show that two devices are for one machine.
 			status.UUID = ""
 		}
@@ -100,10 +100,13 @@ func readyMessage(spec *v1alpha1.FenceDeviceSpec, address string) string {
 	if !spec.VerifiesIdentity() {
 		message = "The device answers. Nothing checks that it is the node's machine."
 	}
+	if !spec.MaySwitch() {
+		message += " It only reads."
+	}
 	switch scheme, _, _ := strings.Cut(address, "://"); {
 	case scheme == "redfish+http":
 		message += " The connection is not encrypted, so anyone on the way can read the password and fake a proof."
-	case spec.InsecureSkipVerify && scheme != "ipmi":
+	case spec.InsecureSkipVerify && scheme != "ipmi" && scheme != "aws":
 		message += " Its certificate is not checked, so anyone who can pose as it gets the password and can fake a proof."
 	}
 	return message
@@ -111,23 +114,32 @@ func readyMessage(spec *v1alpha1.FenceDeviceSpec, address string) string {
 
 // identityFault says why the answer cannot be taken to be about the node's machine.
 func identityFault(device *v1alpha1.FenceDevice, a answer, s surroundings) fault {
-	switch {
-	case s.node == nil:
+	if s.node == nil {
 		return faultOf(NodeNotFound, "There is no Node %s.", device.Spec.NodeName)
+	}
+	isNodes, verifies := a.isOf(s.node), device.Spec.VerifiesIdentity()
+	switch {
 	case a.fault != fault{}:
 		return a.fault
-	case a.Power == bmc.Unknown && a.UUID == "":
+	case a.Power == bmc.Unknown && a.UUID == "" && a.InstanceID == "":
 		return faultOf(string(bmc.DeviceError), "The device cannot tell how the machine is.")
-	case device.Spec.VerifiesIdentity() && !bmc.SameMachine(a.UUID, s.node.SystemUUID):
+	case verifies && !isNodes && a.InstanceID != "":
+		return faultOf(IdentityMismatch, "The Node's providerID is %q, which is not instance %s. Check that the address is this node's.",
+			s.node.ProviderID, a.InstanceID)
+	case verifies && !isNodes:
 		return faultOf(IdentityMismatch, "The device's UUID is %q, and the Node's systemUUID is %q. Check that the address is this node's.",
 			a.UUID, s.node.SystemUUID)
 	case len(s.duplicates) > 0:
 		return faultOf(Duplicate, "FenceDevice %s is for the same node or machine.", s.duplicates[0].Name)
 	}
 	// Machines that were cloned can share a UUID, and one that is not checked may be known to be another node's.
-	if slices.ContainsFunc(s.sameUUID, func(n *cluster.Node) bool { return n.Name != s.node.Name }) &&
-		(device.Spec.VerifiesIdentity() || !bmc.SameMachine(a.UUID, s.node.SystemUUID)) {
-		return faultOf(IdentityMismatch, "The device's UUID %s is also the systemUUID of another Node.", a.UUID)
+	claimedByAnother := slices.ContainsFunc(s.claimants, func(n *cluster.Node) bool { return n.Name != s.node.Name })
+	if claimedByAnother && (verifies || !isNodes) {
+		return faultOf(IdentityMismatch, "The device's machine, %s, is also that of another Node.", cmp.Or(a.InstanceID, a.UUID))
 	}
 	return fault{}
+}
+
+func (a answer) isOf(node *cluster.Node) bool {
+	return a.Identity().IsOf(node.SystemUUID, node.ProviderID)
 }

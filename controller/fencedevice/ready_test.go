@@ -36,6 +36,8 @@ func reading(uuid string, power bmc.Power) answer {
 func TestWhenADeviceIsReady(t *testing.T) {
 	on, off, silent := reading(machine, bmc.On), reading(machine, bmc.Off), answer{fault: fault{"Unreachable", "It does not answer."}}
 	denied := func(a answer) answer { a.denial = fault{"CannotPowerOff", "It is read-only."}; return a }
+	onAWS := func(c *check) { c.node.ProviderID = "aws:///eu-west-1a/i-0a" }
+	instance := func(id string) answer { return answer{Reading: bmc.Reading{InstanceID: id, Power: bmc.On}} }
 	unverified := func(c *check) { c.device.Spec.VerifyIdentity = new(false) }
 	for name, c := range map[string]struct {
 		// then comes between the earlier answers and the last.
@@ -58,16 +60,18 @@ func TestWhenADeviceIsReady(t *testing.T) {
 		"off, after it could not tell":   {earlier: []answer{on, reading("", bmc.Unknown)}, last: off, want: Verified},
 		"it would refuse the command":    {last: denied(on), want: "CannotPowerOff"},
 		"off, though it would refuse":    {earlier: []answer{denied(on)}, last: denied(off), want: Verified},
+		"it is the Node's instance":      {then: onAWS, last: instance("i-0a"), want: Verified},
+		"it is another instance":         {then: onAWS, last: instance("i-0b"), want: IdentityMismatch},
 		"there is no Node":               {then: func(c *check) { c.node = nil }, last: on, want: NodeNotFound},
 		"it has a duplicate":             {then: func(c *check) { c.duplicates = []*v1alpha1.FenceDevice{{}} }, last: on, want: Duplicate},
 		"a clone has its UUID": {then: func(c *check) {
-			c.sameUUID = append(c.sameUUID, &cluster.Node{Meta: cluster.Meta{Name: "clone"}, SystemUUID: machine})
+			c.claimants = append(c.claimants, &cluster.Node{Meta: cluster.Meta{Name: "clone"}, SystemUUID: machine})
 		}, last: on, want: IdentityMismatch},
 		"unverified":                       {then: unverified, last: reading("", bmc.On), want: Verified},
 		"unverified, and the node is down": {then: func(c *check) { unverified(c); c.heartbeating = false }, last: on, want: NotSeenOn},
 		"unverified, and another Node's": {then: func(c *check) {
 			unverified(c)
-			c.sameUUID = append(c.sameUUID, &cluster.Node{Meta: cluster.Meta{Name: "worker-2"}, SystemUUID: another})
+			c.claimants = append(c.claimants, &cluster.Node{Meta: cluster.Meta{Name: "worker-2"}, SystemUUID: another})
 		}, last: reading(another, bmc.On), want: IdentityMismatch},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +101,8 @@ func TestReadySaysWhenAnyoneCouldPoseAsTheDevice(t *testing.T) {
 		{"proxmox://pve/101", true, "can fake a proof."},
 		{"redfish+http://bmc", false, "read the password and fake a proof."},
 	} {
-		if got := readyMessage(&v1alpha1.FenceDeviceSpec{InsecureSkipVerify: c.skipVerify}, c.address); !strings.HasSuffix(got, c.want) {
+		options := v1alpha1.DeviceOptions{InsecureSkipVerify: c.skipVerify}
+		if got := readyMessage(&v1alpha1.FenceDeviceSpec{DeviceOptions: options}, c.address); !strings.HasSuffix(got, c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

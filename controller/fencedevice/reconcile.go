@@ -23,8 +23,6 @@ const (
 	checkInterval = 3 * time.Minute
 	// recheckInterval is for a device that is not Ready, or reports a running node off.
 	recheckInterval = 30 * time.Second
-	// refusedInterval keeps a wrong password from locking the account, even in an outage. A new Secret is tried at once.
-	refusedInterval = 3 * time.Minute
 	// auditInterval is long because an audit can take a request for each of the device's accounts.
 	auditInterval = time.Hour
 	// idleTime is how long a session is kept for the next question of an outage.
@@ -37,8 +35,8 @@ const (
 type history struct {
 	version cluster.DeviceVersion
 	last    answer
-	// sameUUID holds the Nodes that had its UUID then.
-	sameUUID []*cluster.Node
+	// claimants holds the Nodes that named its machine as theirs then.
+	claimants []*cluster.Node
 	// asked and answered are the last question's times, and nextCheck is when the next routine one is due.
 	asked, answered, nextCheck time.Time
 	// offSince is when the device began to say Off, by the API server's clock, or zero.
@@ -67,6 +65,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		}
 	}
 
+	began := time.Now()
 	due, urgent := d.nextQuestion(mail)
 	asking := time.Until(due) <= 0
 	if asking && !urgent {
@@ -74,6 +73,12 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 			return wait.Jitter(time.Second, 2), nil
 		}
 		defer c.checks.Release(1)
+		address, _ := bmc.ParseAddress(object.Spec.Address) // The question reports a bad one.
+		loginEnded, allowed := c.pool.TryLogin(address, object.Spec.CredentialsSecretName)
+		if !allowed {
+			return wait.Jitter(time.Second, 2), nil
+		}
+		defer func() { loginEnded(d.outcomeSince(began)) }()
 		defer d.close()
 	}
 	if asking {
@@ -111,9 +116,20 @@ func (d *device) nextQuestion(m mailbox) (due time.Time, urgent bool) {
 	}
 }
 
+// outcomeSince returns the cause of the last question's failure, or "" for a success. If that question is older, the device was not reached.
+func (h *history) outcomeSince(t time.Time) bmc.Cause {
+	if h.asked.Before(t) {
+		return bmc.Unreachable
+	}
+	return bmc.Cause(h.last.fault.reason)
+}
+
 // isAuditDue reports whether to ask the device if it would accept a power-off. An audit is slow, so during an
 // outage it is made only for a device whose last audit failed.
 func (h *history) isAuditDue(object *v1alpha1.FenceDevice, urgent bool) bool {
+	if !object.Spec.MaySwitch() {
+		return false
+	}
 	if h.last.denial != (fault{}) || object.Readiness().Reason == string(bmc.CannotPowerOff) {
 		return time.Since(h.audited) >= recheckInterval
 	}
@@ -125,9 +141,10 @@ func (h *history) isAuditDue(object *v1alpha1.FenceDevice, urgent bool) bool {
 // ask fails only if the API server does.
 func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceDevice, urgent bool) error {
 	// The Lease is read first: a renewal after the question would not contradict its answer.
-	node, lease := c.store.CachedNode(object.Spec.NodeName), c.store.CachedLease(object.Spec.NodeName)
+	node, lease := c.nodeOf(object), c.store.CachedLease(object.Spec.NodeName)
+	allIsWell := !urgent && c.store.CachedNode(object.Spec.NodeName).IsReady() && c.store.CachedOpenRecord(object.Spec.NodeName) == nil
 	asked := time.Now()
-	a, err := d.read(ctx, object, node, c.store.LiveCredentials)
+	a, err := c.read(ctx, &d.connection, question{object: object, node: node, listWillDo: allIsWell})
 	if err != nil {
 		c.withMailbox(object.Name, func(m *mailbox) { m.askBy = asked })
 		return err
@@ -144,27 +161,29 @@ func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceD
 		d.boot.observe(a.BootStage, lease.LastHeard(), c.store.Now().Server)
 	}
 	// Some devices offer ForceOff only while the machine is on.
-	if a.denial = d.last.denial; a.Power == bmc.On && d.isAuditDue(object, urgent) {
+	if a.denial = d.last.denial; a.Power == bmc.On && d.isAuditDue(object, urgent) && d.mayAudit() {
 		a.denial, d.audited = d.audit(ctx), time.Now()
 	}
 	interval := checkInterval
 	if a.fault.reason == string(bmc.Unauthorized) {
-		interval = refusedInterval
+		// This holds even in an outage. A new Secret is tried at once.
+		interval = bmc.RefusalPause
 	} else if unfit := a.Power != bmc.On || a.denial != (fault{}); unfit && node.IsReady() {
 		interval = recheckInterval
 	}
-	d.sameUUID = slices.DeleteFunc(c.store.CachedNodes(), func(n *cluster.Node) bool { return !bmc.SameMachine(a.UUID, n.SystemUUID) })
+	machine := a.Identity()
+	d.claimants = slices.DeleteFunc(c.store.CachedNodes(), func(n *cluster.Node) bool { return !machine.IsOf(n.SystemUUID, n.ProviderID) })
 	d.last, d.asked, d.answered, d.nextCheck = a, asked, time.Now(), time.Now().Add(wait.Jitter(interval, 0.2))
 	return nil
 }
 
 // judge returns the device with the status that it should have, and tells the failover loop what it may go by.
 func (c *Controller) judge(d *device, object *v1alpha1.FenceDevice) *v1alpha1.FenceDevice {
-	node, lease := c.store.CachedNode(object.Spec.NodeName), c.store.CachedLease(object.Spec.NodeName)
+	node, lease := c.nodeOf(object), c.store.CachedLease(object.Spec.NodeName)
 	now := c.store.Now().Server
 	updated := object.DeepCopy()
 	updated.Status = statusOf(object, d.last, surroundings{
-		node: node, sameUUID: d.sameUUID, duplicates: c.store.CachedDuplicateDevices(object),
+		node: node, claimants: d.claimants, duplicates: c.store.CachedDuplicateDevices(object),
 		// The Lease's time is cut to the second.
 		heartbeating: node.IsReady() && now.Sub(lease.LastHeard()) < nodehealth.HeartbeatTimeout(lease, settings.Settings{})+time.Second,
 	}, now)

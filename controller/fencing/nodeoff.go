@@ -33,8 +33,7 @@ func awaitingOff(o *Outage, volume *v1alpha1.VolumeRecord, choice method.Choice)
 		why = " has no attachment to detach. It"
 	}
 	return o.Unproven(reason.NodeNotKnownOff,
-		"Volume %s (%s)%s moves only once the node is known to be off. Give the node a FenceDevice or a watchdog, or",
-		volume.Label(), volume.Driver, why)
+		"Volume %s (%s)%s moves only once the node is known to be off. %s, or", volume.Label(), volume.Driver, why, FenceAdvice(o.Node))
 }
 
 // DriversWithoutEntry lists the drivers of those writable volumes to which nothing gives a method.

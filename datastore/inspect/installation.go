@@ -39,6 +39,9 @@ func LiveInstallation(ctx context.Context, c *datastore.Client) cluster.Installa
 		_, err = admission.ValidatingAdmissionPolicyBindings().Get(ctx, settingsAdmission, metav1.GetOptions{})
 		found.Admission = read(err, "the admission policy's binding")
 	}
+	if sets, err := c.LiveDeviceSets(ctx); read(err, "the FenceDeviceSets") {
+		found.DeviceSets = sets
+	}
 	deployment, err := c.Kube().AppsV1().Deployments(c.Namespace()).Get(ctx, types.ManagerDeployment, metav1.GetOptions{})
 	if read(err, "the managers' Deployment") {
 		found.Managers = &cluster.Managers{Wanted: ptr.Deref(deployment.Spec.Replicas, 1), Ready: deployment.Status.ReadyReplicas}

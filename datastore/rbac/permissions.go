@@ -53,7 +53,16 @@ var ownGroup, addonsGroup = v1alpha1.GroupVersion.Group, cluster.CSIAddonsVersio
 
 // Manager lists all that the manager needs. The check at start-up, the
 // installed roles and their reference all come from it.
-var Manager = slices.Concat(loops, preflightReads)
+var Manager = slices.Concat(loops, deviceSets, preflightReads)
+
+// deviceSets stands apart from loops because the commands can do without the sets.
+var deviceSets = []Permission{
+	{OwnNamespace, ownGroup, v1alpha1.DeviceSetsResource, "", []string{list, observe}, "Learn where to look for the nodes' machines."},
+	{OwnNamespace, ownGroup, v1alpha1.DeviceSetsResource + "/status", "", []string{update}, "Say which addresses and nodes are unmatched."},
+	{OwnNamespace, ownGroup, v1alpha1.DevicesResource, "", []string{create, remove}, "Keep a device for each node that a set finds."},
+	{OwnNamespace, "", "configmaps", types.DeviceSetsConfigMap, []string{list, observe}, "Read the sets in the chart's values."},
+	{OwnNamespace, ownGroup, v1alpha1.DeviceSetsResource, "", []string{create, update, remove}, "Keep the sets that the chart declares."},
+}
 
 var loops = []Permission{
 	{
@@ -129,7 +138,7 @@ var loops = []Permission{
 	},
 	{
 		OwnNamespace, "", "secrets", "", []string{get, list, observe},
-		"Read the devices' credentials, and notice when they change. Only the Secrets that a FenceDevice names are read in full.",
+		"Read the devices' credentials, and notice when they change. Only the Secrets that a device or a set names are read in full.",
 	},
 	{OwnNamespace, "", "configmaps", types.DefaultSettingConfigMap, []string{get, list, observe}, "Read the default-setting ConfigMap."},
 	{

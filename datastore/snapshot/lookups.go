@@ -91,6 +91,11 @@ func (b *Builder) CachedNodeInUse(node string) bool {
 	return b.CachedHasLivePods(node) || b.CachedOpenRecord(node) != nil
 }
 
+// CachedAnythingLeftOn is CachedNodeInUse, but also true of a node that still has an attachment.
+func (b *Builder) CachedAnythingLeftOn(node string) bool {
+	return b.CachedNodeInUse(node) || len(b.Attachments.By(AttachmentsByNode, node)) > 0
+}
+
 // CachedOpenRecords returns the NodeFailovers that are being worked on, oldest first.
 func (b *Builder) CachedOpenRecords() []*v1alpha1.NodeFailover {
 	return OldestFirst(slices.DeleteFunc(b.Records.All(), func(r *v1alpha1.NodeFailover) bool { return !r.Open() }))

@@ -18,6 +18,17 @@ settings: {}
 # A pod is held if one of its owners cannot be read. docs/permissions.md lists those that need no entry.
 ownerKinds: []
 
+# FenceDeviceSets by name, each with the fields of its spec. See docs/fence-device-sets.md. For example:
+#   cloud:
+#     addresses: [aws://eu-west-1]
+fenceDeviceSets: {}
+
+serviceAccount:
+  # For the managers' service account, such as eks.amazonaws.com/role-arn.
+  annotations: {}
+# More environment variables for the managers, such as AWS_ENDPOINT_URL_EC2, each with a name and a value or valueFrom.
+env: []
+
 # text or json
 logFormat: text
 

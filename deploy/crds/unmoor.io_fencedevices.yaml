@@ -40,8 +40,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: FenceDevice is an administrator's consent to power one node off,
-          and says how.
+        description: FenceDevice says how to read one node's power. Unless it only
+          reads, it is an administrator's consent to power that node off.
         properties:
           apiVersion:
             description: |-
@@ -64,7 +64,8 @@ spec:
             description: Spec names the node and its management controller.
             properties:
               address:
-                description: Address is redfish://HOST/PATH, ipmi://HOST:PORT or proxmox://HOST:PORT/VMID.
+                description: Address is redfish://HOST/PATH, ipmi://HOST:PORT, proxmox://HOST:PORT/VMID,
+                  vsphere://VCENTER/VM-ID or aws://REGION/INSTANCE-ID.
                 maxLength: 1024
                 minLength: 1
                 type: string
@@ -87,11 +88,20 @@ spec:
                 type: string
               credentialsSecretName:
                 description: |-
-                  CredentialsSecretName names a Secret in the same namespace, with the keys username and password.
-                  For Proxmox, those are an API token's ID and secret.
+                  CredentialsSecretName names a Secret in the same namespace, with the keys username and password. For Proxmox, those
+                  are an API token's ID and secret, and for AWS an access key's. Without it, aws:// uses the manager's own identity.
                 maxLength: 253
                 minLength: 1
                 type: string
+              fallbackAddresses:
+                description: FallbackAddresses are other endpoints of the same platform,
+                  such as proxmox://pve2. They are tried in turn if the first fails.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 63
+                type: array
+                x-kubernetes-list-type: atomic
               insecureSkipVerify:
                 description: InsecureSkipVerify accepts any certificate.
                 type: boolean
@@ -100,14 +110,19 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              powerOff:
+                description: |-
+                  PowerOff allows unmoor to switch the machine. If it is false, unmoor only reads whether the machine is off.
+                  The default is false for aws://, and otherwise true.
+                type: boolean
               verifyIdentity:
                 default: true
-                description: VerifyIdentity demands that the device's UUID is the
-                  Node's systemUUID, in either byte order.
+                description: |-
+                  VerifyIdentity demands that the device's UUID is the Node's systemUUID, in either byte order. On AWS, the instance
+                  must be that of the Node's providerID.
                 type: boolean
             required:
             - address
-            - credentialsSecretName
             - nodeName
             type: object
           status:

@@ -25,6 +25,9 @@ var spellings = map[string][]string{
 	"ipmi://[fd00::623]":            {"fd00::623", "[fd00::623]", "[fd00::623]:623"},
 	"proxmox://pve.example/101":     {"Proxmox://PVE.example:8006/101/"},
 	"proxmox://pve.example:443/101": nil,
+	"vsphere://vcenter/vm-42":       {"vSphere://vCenter:443/VM-42/"},
+	"aws://eu-west-1/i-0abc":        {"AWS://EU-West-1/i-0ABC"},
+	"aws://us-gov-east-1/i-0abc":    nil,
 }
 
 func TestSpellingsOfOneAddressAreEqual(t *testing.T) {
@@ -56,6 +59,11 @@ func TestBadAddressesAreRefusedWithoutAnEcho(t *testing.T) {
 		"bmc/redfish/v1/Systems/1":          "no path",
 		"proxmox://pve/marker":              "VM's ID",
 		"proxmox://pve":                     "VM's ID",
+		"vsphere://vcenter/marker":          "VM's ID",
+		"vsphere://vcenter/sdk":             "VM's ID",
+		"aws://eu-west-1":                   "instance's ID",
+		"aws://eu-west-1a/i-0abc":           "region",
+		"aws://eu-west-1:443/i-0abc":        "region",
 		"proxmox://pve/99":                  "VM's ID",
 	} {
 		t.Run(text, func(t *testing.T) {
@@ -66,6 +74,19 @@ func TestBadAddressesAreRefusedWithoutAnEcho(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnEndpointNamesNoMachine(t *testing.T) {
+	for text, want := range map[string]string{
+		"proxmox://pve:8006/api2/json/": "proxmox://pve", "vsphere://vcenter/sdk": "vsphere://vcenter", " aws://eu-west-1/ ": "aws://eu-west-1",
+		"redfish://bmc/redfish/v1/Systems/1": "redfish://bmc/redfish/v1/Systems/1",
+	} {
+		if got, err := bmc.ParseEndpoint(text); err != nil || got.String() != want {
+			t.Errorf("%q reads as %q, with the error %v", text, got, err)
+		}
+	}
+	_, err := bmc.ParseEndpoint("proxmox://pve/101")
+	wantFailure(t, err, bmc.InvalidAddress, "no path")
 }
 
 func TestTheZeroAddressCannotBeOpened(t *testing.T) {

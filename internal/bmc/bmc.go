@@ -1,4 +1,5 @@
-// Package bmc reads and switches the power of one machine, through Redfish, IPMI or Proxmox VE.
+// Package bmc reads and switches the power of a machine, through its BMC or the platform that it runs on. It speaks Redfish, IPMI
+// and Proxmox VE's API. The platforms that need a library have packages below it, and package pool opens any of them.
 // It decides nothing: whether a machine may be switched, and what counts as proof, is up to the caller.
 package bmc
 
@@ -7,7 +8,7 @@ import "context"
 // Config says which device to reach, and how.
 type Config struct {
 	Address Address
-	// For Proxmox, Username and Password are a token's ID and secret.
+	// For Proxmox, Username and Password are a token's ID and secret. For AWS they are an access key's, or empty.
 	Username, Password string
 	// Logins is kept by a caller that opens one session after another, and may be nil.
 	Logins *Logins
@@ -15,9 +16,9 @@ type Config struct {
 	CABundle            []byte
 	InsecureSkipVerify  bool
 	AllowRSAKeyExchange bool
-	// UUID is the machine's, if known. It picks one of several systems when the address has no path,
-	// and the byte order of an IPMI device's GUID. Checking a Reading against it is up to the caller.
-	UUID string
+	// UUIDs are those that the machine is expected to have one of. They pick one of several systems when the address has no
+	// path, and the byte order of an IPMI device's GUID. Checking a Reading against them is up to the caller.
+	UUIDs []string
 }
 
 // Power is a machine's state, as its device reports it.
@@ -35,8 +36,10 @@ const (
 // Reading is what a device says of its machine.
 type Reading struct {
 	// UUID is empty if the device gives none or a malformed one.
-	UUID  string
-	Power Power
+	UUID string
+	// InstanceID stands in for it on AWS.
+	InstanceID string
+	Power      Power
 	// BootStage is the stage of the firmware that the device says the machine is in, or empty. A device may go on saying so for good.
 	BootStage string
 }
@@ -57,7 +60,7 @@ type Session interface {
 	Close()
 }
 
-// Open connects to a device. The context bounds only this call. Wrong credentials or a missing
+// Open connects to a BMC. The context bounds only this call. Wrong credentials or a missing
 // machine may not show until the first Read.
 func Open(ctx context.Context, c Config) (Session, error) {
 	switch c.Address.protocol {
@@ -65,9 +68,7 @@ func Open(ctx context.Context, c Config) (Session, error) {
 		return openRedfish(ctx, c)
 	case ipmiLAN:
 		return openIPMI(ctx, c)
-	case proxmoxAPI:
-		return openProxmox(c)
 	default:
-		return nil, fail(InvalidAddress, "The address is empty.")
+		return nil, Fail(InvalidAddress, "The address is empty, or is not a BMC's.")
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 )
 
-func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
+// DialTCP makes a connection that drops what it has yet to send when it is closed.
+func DialTCP(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		// Otherwise the kernel goes on sending a command after its connection is closed, and a
@@ -22,6 +24,16 @@ func dialTCP(ctx context.Context, network, address string) (net.Conn, error) {
 		}
 	}
 	return conn, err
+}
+
+// NewTransport returns one that trusts what the Config does. Unlike the default transport, it takes no proxy from the environment.
+// It keeps no connection, because net/http logs whatever a device sends on an idle one.
+func NewTransport(c Config) (*http.Transport, error) {
+	dialer, err := newTLSDialer(c)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Transport{DialContext: DialTCP, DialTLSContext: dialer.dial, DisableKeepAlives: true}, nil
 }
 
 // tlsDialer shakes hands itself, so that a failure to do so can be told from a later one.
@@ -46,7 +58,7 @@ func newTLSDialer(c Config) (tlsDialer, error) {
 	}
 	bundle := parseBundle(c.CABundle)
 	if len(bundle) == 0 {
-		return tlsDialer{}, fail(InvalidCABundle, "The CA bundle holds no certificate in PEM form.")
+		return tlsDialer{}, Fail(InvalidCABundle, "The CA bundle holds no certificate in PEM form.")
 	}
 	if !c.InsecureSkipVerify {
 		// This replaces Go's own verification, which cannot be told to trust one certificate as it is.
@@ -87,7 +99,7 @@ func parseBundle(text []byte) (bundle []*x509.Certificate) {
 }
 
 func (d tlsDialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := dialTCP(ctx, network, address)
+	conn, err := DialTCP(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +117,11 @@ func handshakeFailure(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fail(CertificateUntrusted, "The device's certificate is not trusted: %.160q.", strings.TrimPrefix(untrusted.Err.Error(), "x509: "))
+		return Fail(CertificateUntrusted, "The device's certificate is not trusted: %.160q.", strings.TrimPrefix(untrusted.Err.Error(), "x509: "))
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return fail(HandshakeFailed, "The device does not speak TLS on this port.")
+		return Fail(HandshakeFailed, "The device does not speak TLS on this port.")
 	}
-	return fail(HandshakeFailed, "The TLS handshake failed: %.120q. The device must offer TLS 1.2 or later. "+
+	return Fail(HandshakeFailed, "The TLS handshake failed: %.120q. The device must offer TLS 1.2 or later. "+
 		"If it has no ECDHE key exchange, set allowRSAKeyExchange.", err)
 }

@@ -16,11 +16,14 @@ type Cause string
 const (
 	InvalidAddress       Cause = "InvalidAddress"
 	InvalidCABundle      Cause = "InvalidCABundle"
+	InvalidSecret        Cause = "InvalidSecret"
 	Unreachable          Cause = "Unreachable"
 	CertificateUntrusted Cause = "CertificateUntrusted"
 	HandshakeFailed      Cause = "HandshakeFailed"
 	Unauthorized         Cause = "Unauthorized"
 	MachineNotFound      Cause = "MachineNotFound"
+	// IdentityMismatch is for the caller to find, who knows which machine it should be.
+	IdentityMismatch     Cause = "IdentityMismatch"
 	SeveralSystems       Cause = "SeveralSystems"
 	CannotPowerOff       Cause = "CannotPowerOff"
 	VirtualMachineBridge Cause = "VirtualMachineBridge"
@@ -54,21 +57,35 @@ type failure struct {
 	status  int
 	// contextErr is set if the call's context had ended.
 	contextErr error
+	// hostLost is true if a platform has answered that it cannot reach the machine's host.
+	hostLost bool
 }
 
 func (f *failure) Error() string { return f.message }
 func (f *failure) Unwrap() error { return f.contextErr }
 
-func fail(cause Cause, format string, args ...any) error {
+// Fail returns a failure with a message of our own words.
+func Fail(cause Cause, format string, args ...any) error {
 	return &failure{cause: cause, message: fmt.Sprintf(format, args...)}
+}
+
+// HostLost returns the failure of a platform that cannot reach the host of a virtual machine.
+func HostLost(format string, args ...any) error {
+	return &failure{cause: Unreachable, message: fmt.Sprintf(format, args...), hostLost: true}
+}
+
+// IsEndpointFault reports whether another endpoint of the same platform might do better.
+func IsEndpointFault(err error) bool {
+	f, failed := errors.AsType[*failure](err)
+	return failed && !f.hostLost && f.cause != Unauthorized && f.cause != MachineNotFound
 }
 
 func noAnswer(ctx context.Context) error {
 	return &failure{cause: Unreachable, message: "The device did not answer in time.", contextErr: ctx.Err()}
 }
 
-// explain turns a library's error into a failure.
-func explain(ctx context.Context, err error) error {
+// Explain turns a library's error into a failure.
+func Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -81,13 +98,13 @@ func explain(ctx context.Context, err error) error {
 		return noAnswer(ctx)
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return fail(Unreachable, "The device's host name cannot be resolved.")
+		return Fail(Unreachable, "The device's host name cannot be resolved.")
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return fail(Unreachable, "The device cannot be reached: %v.", errno)
+		return Fail(Unreachable, "The device cannot be reached: %v.", errno)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fail(Unreachable, "The device's answer was cut short.")
+		return Fail(Unreachable, "The device's answer was cut short.")
 	}
-	return fail(DeviceError, "The device's answer cannot be understood.")
+	return Fail(DeviceError, "The device's answer cannot be understood.")
 }

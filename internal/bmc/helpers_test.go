@@ -42,12 +42,24 @@ func configFor(t *testing.T, device *bmctest.Redfish) bmc.Config {
 	return bmc.Config{Address: address(t, device.Address), Username: device.Username, Password: device.Password, CABundle: device.CABundle}
 }
 
+// dial is bmc.Open, for Proxmox too.
+func dial(ctx context.Context, c bmc.Config) (bmc.Session, error) {
+	if !c.Address.OnPlatform() {
+		return bmc.Open(ctx, c)
+	}
+	platform, err := bmc.OpenProxmox(c)
+	if err != nil {
+		return nil, err
+	}
+	return platform.Session(c.Address.Machine()), nil
+}
+
 func open(t *testing.T, c bmc.Config) bmc.Session {
 	t.Helper()
 	// Every test so checks that a session outlives the context that opened it.
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s, err := bmc.Open(ctx, c)
+	s, err := dial(ctx, c)
 	must(t, err)
 	t.Cleanup(s.Close)
 	return s
@@ -55,7 +67,7 @@ func open(t *testing.T, c bmc.Config) bmc.Session {
 
 // readWithin opens a session, reads, and closes it.
 func readWithin(ctx context.Context, c bmc.Config) (bmc.Reading, error) {
-	s, err := bmc.Open(ctx, c)
+	s, err := dial(ctx, c)
 	if err != nil {
 		return bmc.Reading{}, err
 	}

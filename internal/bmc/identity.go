@@ -1,6 +1,8 @@
 package bmc
 
 import (
+	"bytes"
+	"path"
 	"slices"
 	"strings"
 
@@ -18,17 +20,53 @@ var placeholders = []uuid.UUID{
 	uuid.MustParse("4c4c4544-0000-2010-8020-80c04f202020"),
 }
 
-// Identifies reports whether a UUID can name a machine. One that is malformed, or that many machines share, cannot.
-func Identifies(text string) bool {
-	id, err := uuid.Parse(strings.TrimSpace(text))
-	return err == nil && !slices.Contains(placeholders, id) && !slices.Contains(placeholders, swapFields(id))
+// Identity is equal for all the ways to name one machine. It is zero if nothing names one.
+type Identity struct {
+	uuid       uuid.UUID
+	instanceID string
 }
 
-// SameMachine reports whether two UUIDs name one machine.
-func SameMachine(deviceUUID, nodeUUID string) bool {
-	device, deviceErr := uuid.Parse(strings.TrimSpace(deviceUUID))
-	node, nodeErr := uuid.Parse(strings.TrimSpace(nodeUUID))
-	return deviceErr == nil && nodeErr == nil && (node == device || node == swapFields(device)) && Identifies(deviceUUID)
+// UUIDIdentity is zero for a UUID that is malformed, or that many machines share.
+func UUIDIdentity(text string) Identity {
+	id, err := uuid.Parse(strings.TrimSpace(text))
+	swapped := swapFields(id)
+	switch {
+	case err != nil || slices.Contains(placeholders, id) || slices.Contains(placeholders, swapped):
+		return Identity{}
+	case bytes.Compare(swapped[:], id[:]) < 0:
+		return Identity{uuid: swapped}
+	default:
+		return Identity{uuid: id}
+	}
+}
+
+// ProviderIdentity reads a Node's providerID, and is zero unless that is an EC2 instance's.
+func ProviderIdentity(providerID string) Identity {
+	if !strings.HasPrefix(providerID, "aws://") {
+		return Identity{}
+	}
+	return Identity{instanceID: path.Base(providerID)}
+}
+
+// Identity returns that of the machine.
+func (r Reading) Identity() Identity {
+	if r.InstanceID != "" {
+		return Identity{instanceID: r.InstanceID}
+	}
+	return UUIDIdentity(r.UUID)
+}
+
+// IsZero reports whether it names no machine.
+func (i Identity) IsZero() bool { return i == Identity{} }
+
+// IsOf reports whether it is that of a Node with these fields.
+func (i Identity) IsOf(systemUUID, providerID string) bool {
+	return !i.IsZero() && (i == UUIDIdentity(systemUUID) || i == ProviderIdentity(providerID))
+}
+
+func isAmong(text string, expected []string) bool {
+	id := UUIDIdentity(text)
+	return slices.ContainsFunc(expected, func(other string) bool { return id.IsOf(other, "") })
 }
 
 // swapFields changes the byte order of the first three fields, which SMBIOS left open until version 2.6.
@@ -40,22 +78,22 @@ func swapFields(id uuid.UUID) uuid.UUID {
 }
 
 // decodeGUID reads an IPMI GUID. The specification reverses all its bytes, but most devices send
-// SMBIOS's order and some RFC 4122's. SameMachine takes either of those two for the other.
-func decodeGUID(guid [16]byte, expected string) string {
+// SMBIOS's order and some RFC 4122's. Those two have the same Identity.
+func decodeGUID(guid [16]byte, expected []string) string {
 	smbios, reversed := swapFields(guid), uuid.UUID(guid)
 	slices.Reverse(reversed[:])
 	switch {
-	case SameMachine(smbios.String(), expected):
+	case isAmong(smbios.String(), expected):
 		return smbios.String()
-	case SameMachine(reversed.String(), expected), reversed.Variant() == uuid.RFC4122 && smbios.Variant() != uuid.RFC4122:
+	case isAmong(reversed.String(), expected), reversed.Variant() == uuid.RFC4122 && smbios.Variant() != uuid.RFC4122:
 		return reversed.String()
 	default:
 		return smbios.String()
 	}
 }
 
-// cleanUUID keeps any other text that a device puts in a UUID's place out of statuses and logs.
-func cleanUUID(text string) string {
+// CleanUUID keeps any other text that a device puts in a UUID's place out of statuses and logs.
+func CleanUUID(text string) string {
 	id, err := uuid.Parse(strings.TrimSpace(text))
 	if err != nil {
 		return ""

@@ -15,17 +15,17 @@ import (
 const ipmiCloseTimeout = 1500 * time.Millisecond
 
 type ipmiSession struct {
-	client       *client.Client
-	link         *ipmiLink
-	expectedUUID string
-	closed       bool
+	client   *client.Client
+	link     *ipmiLink
+	expected []string
+	closed   bool
 }
 
 func (s *ipmiSession) Read(ctx context.Context) (Reading, error) {
 	var uuid string
 	guid, err := s.client.GetSystemGUID(ctx)
 	if err == nil {
-		uuid = decodeGUID(guid.GUID, s.expectedUUID)
+		uuid = decodeGUID(guid.GUID, s.expected)
 	} else if !isUnsupported(err) {
 		return Reading{Power: Unknown}, explainIPMI(ctx, err)
 	}
@@ -73,21 +73,21 @@ func isUnsupported(err error) bool {
 	return ok && (refusal.CompletionCode() == types.CodeInvalidCommand || refusal.CompletionCode() == types.CodeRequestedDataNotPresent)
 }
 
-var errNotOperator = fail(Unauthorized, "The account lacks the Operator privilege on the device's LAN channel.")
+var errNotOperator = Fail(Unauthorized, "The account lacks the Operator privilege on the device's LAN channel.")
 
 func explainIPMI(ctx context.Context, err error) error {
 	if refusal, ok := types.IsResponseError(err); ok {
 		switch code := refusal.CompletionCode(); code {
 		case types.CodeOK:
-			return fail(DeviceError, "The device's answer cannot be understood.")
+			return Fail(DeviceError, "The device's answer cannot be understood.")
 		case types.CodeInsufficientPrivilege:
 			return errNotOperator
 		default:
-			return fail(DeviceError, "The device refused the request (IPMI completion code %#02x).", uint8(code))
+			return Fail(DeviceError, "The device refused the request (IPMI completion code %#02x).", uint8(code))
 		}
 	}
 	if _, ok := errors.AsType[net.Error](err); ok || err == nil {
-		return explain(ctx, err)
+		return Explain(ctx, err)
 	}
 	// The library's error for a device that stays silent is private.
 	return noAnswer(ctx)

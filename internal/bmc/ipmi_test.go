@@ -126,8 +126,8 @@ func TestIPMIReadsEachByteOrderOfTheGUID(t *testing.T) {
 		"another machine":   {"44454c4c420010358058b4c04f4d3232", otherMachine, machine},
 	} {
 		c := newIPMI(t, quirks{guid: test.wire}).config
-		c.UUID = test.hint
-		if got, err := readWithin(t.Context(), c); err != nil || !bmc.SameMachine(got.UUID, test.want) {
+		c.UUIDs = []string{test.hint}
+		if got, err := readWithin(t.Context(), c); err != nil || !sameMachine(got.UUID, test.want) {
 			t.Errorf("%s: got %q and %v, want %s", name, got.UUID, err, test.want)
 		}
 	}

@@ -23,7 +23,7 @@ const (
 // devices ignore that question or offer suites that do not work.
 func openIPMI(ctx context.Context, c Config) (Session, error) {
 	if len(c.Username) > rmcpplus.MaxUserNameLength || len(c.Password) > maxIPMIPasswordBytes {
-		return nil, fail(Unauthorized, "IPMI allows at most %d bytes in a user name and %d in a password.",
+		return nil, Fail(Unauthorized, "IPMI allows at most %d bytes in a user name and %d in a password.",
 			rmcpplus.MaxUserNameLength, maxIPMIPasswordBytes)
 	}
 	limit := maxSuite17Time
@@ -48,15 +48,15 @@ func openIPMI(ctx context.Context, c Config) (Session, error) {
 func openIPMIWith(ctx context.Context, c Config, suite types.CipherSuiteID) (Session, error) {
 	api, err := client.NewClient(c.Address.host, int(c.Address.port), c.Username, c.Password)
 	if err != nil {
-		return nil, explain(ctx, err)
+		return nil, Explain(ctx, err)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "udp", net.JoinHostPort(c.Address.host, strconv.Itoa(int(c.Address.port))))
 	if err != nil {
-		return nil, explain(ctx, err)
+		return nil, Explain(ctx, err)
 	}
 	link := &ipmiLink{Conn: conn}
 	api.WithUDPProxy(link).WithCipherSuiteID(suite).WithMaxPrivilegeLevel(types.PrivilegeLevelOperator)
-	s := &ipmiSession{client: api, link: link, expectedUUID: c.UUID}
+	s := &ipmiSession{client: api, link: link, expected: c.UUIDs}
 	if err := s.login(ctx); err != nil {
 		conn.Close()
 		return nil, err
@@ -93,7 +93,7 @@ func (s *ipmiSession) authenticate(ctx context.Context, offer *rmcpplus.OpenSess
 	challenge, err := s.client.RAKPMessage1(ctx)
 	// pyghmi's BMC answers any proposal with suite 3.
 	if !isSuite(offer, types.CipherSuiteID17) && !isSuite(offer, types.CipherSuiteID3) {
-		return fail(HandshakeFailed, "The device chose other algorithms than those of IPMI cipher suite 17 or 3.")
+		return Fail(HandshakeFailed, "The device chose other algorithms than those of IPMI cipher suite 17 or 3.")
 	}
 	if err == nil {
 		err = s.link.deriveKey(types.AuthAlg(offer.AuthAlg), types.IntegrityAlg(offer.IntegrityAlg), challenge, s.client.Password)
@@ -117,7 +117,7 @@ func (s *ipmiSession) post(ctx context.Context, request types.Request) {
 }
 
 func explainLogin(ctx context.Context, err error) error {
-	refused := fail(Unauthorized, "The device refused the credentials.")
+	refused := Fail(Unauthorized, "The device refused the credentials.")
 	if errors.Is(err, client.ErrRAKPAuthentication) {
 		return refused
 	}
@@ -128,14 +128,14 @@ func explainLogin(ctx context.Context, err error) error {
 		case types.RmcpStatusCodeInvalidRole, types.RmcpStatusCodeUnauthorizedRoleOfPriLevel:
 			return errNotOperator
 		case types.RmcpStatusCodeNoResToCreateSess, types.RmcpStatusCodeNoResToCreateSessAtRole:
-			return fail(DeviceError, "The device has no free session slot.")
+			return Fail(DeviceError, "The device has no free session slot.")
 		default:
-			return fail(HandshakeFailed, "The device accepts neither IPMI cipher suite 17 nor 3 (RMCP+ status %#02x).", uint8(code))
+			return Fail(HandshakeFailed, "The device accepts neither IPMI cipher suite 17 nor 3 (RMCP+ status %#02x).", uint8(code))
 		}
 	}
 	// Some devices refuse in fewer bytes than the library will read.
 	if errors.Is(err, types.ErrUnpackedDataTooShort) {
-		return fail(HandshakeFailed, "The device refused a session with IPMI cipher suites 17 and 3.")
+		return Fail(HandshakeFailed, "The device refused a session with IPMI cipher suites 17 and 3.")
 	}
 	if refusal, ok := types.IsResponseError(err); ok {
 		code := refusal.CompletionCode()

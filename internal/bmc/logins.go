@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// RefusalPause is the wait after refused logins that keeps a wrong password from locking the account.
+const RefusalPause = 3 * time.Minute
+
 // strayPause is the wait before a retry, since a busy device sometimes refuses a good password.
 const strayPause = time.Second
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,17 +19,14 @@ const (
 	taskPoll     = 250 * time.Millisecond
 )
 
-var (
-	proxmoxToken = regexp.MustCompile(`^[[:graph:]]+@[[:graph:]]+![[:graph:]]+=[[:graph:]]+$`)
-	// Under these locks a stopped VM's memory is on a disk or on another host, and can run again.
-	memoryLocks = []string{"suspended", "suspending", "migrate", "rollback"}
-)
+// Under these locks a stopped VM's memory is on a disk or on another host, and can run again.
+var memoryLocks = []string{"suspended", "suspending", "migrate", "rollback"}
 
 type proxmoxSession struct {
 	*web
 	logins        *Logins
 	authorization http.Header
-	vmID          int
+	vmID          string
 	// last is the VM as Read has just found it, or zero.
 	last proxmoxVM
 }
@@ -43,27 +39,17 @@ func (b *proxmoxBool) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// proxmoxVM is an entry of the cluster's resource list. Its host is current. Its status is cached, and so is not read.
+// proxmoxVM is an entry of the cluster's resource list. Its host is current. The rest is cached, and so is never proof.
 type proxmoxVM struct {
-	VMID       int
-	Type, Node string
+	VMID               json.Number
+	Type, Node, Status string
+	Template           proxmoxBool
+	// Uptime is in seconds.
+	Uptime int64
 }
 
 func (vm proxmoxVM) path(below string) string {
-	return fmt.Sprintf("/nodes/%s/qemu/%d/%s", url.PathEscape(vm.Node), vm.VMID, below)
-}
-
-func openProxmox(c Config) (Session, error) {
-	if !proxmoxToken.MatchString(c.Username + "=" + c.Password) {
-		return nil, fail(Unauthorized, "Proxmox needs an API token. "+
-			"The user name is its ID, as in user@pve!name, and the password is its secret, with no space or line break.")
-	}
-	w, err := newWeb(c)
-	if err != nil {
-		return nil, err
-	}
-	authorization := http.Header{"Authorization": {"PVEAPIToken=" + c.Username + "=" + c.Password}}
-	return &proxmoxSession{web: w, logins: loginsOf(c), authorization: authorization, vmID: c.Address.vmID}, nil
+	return fmt.Sprintf("/nodes/%s/qemu/%s/%s", url.PathEscape(vm.Node), vm.VMID, below)
 }
 
 func (s *proxmoxSession) request(ctx context.Context, method, path string, into any) error {
@@ -71,7 +57,7 @@ func (s *proxmoxSession) request(ctx context.Context, method, path string, into 
 	if err != nil {
 		return err
 	}
-	return explain(ctx, json.Unmarshal(r.body, &struct{ Data any }{into}))
+	return Explain(ctx, json.Unmarshal(r.body, &struct{ Data any }{into}))
 }
 
 func (s *proxmoxSession) get(ctx context.Context, path string, into any) error {
@@ -88,7 +74,7 @@ func (s *proxmoxSession) getFromHost(ctx context.Context, vm proxmoxVM, below st
 }
 
 func (s *proxmoxSession) hostLost(vm proxmoxVM) error {
-	return fail(Unreachable, "Proxmox cannot reach host %s, where VM %d may still be running. Bring the host back, or let Proxmox HA "+
+	return HostLost("Proxmox cannot reach host %s, where VM %s may still be running. Bring the host back, or let Proxmox HA "+
 		"recover the VM. If you know that the host is off, use unmoor confirm-off.", s.quote(vm.Node), vm.VMID)
 }
 
@@ -120,17 +106,22 @@ func (s *proxmoxSession) Read(ctx context.Context) (Reading, error) {
 	return reading, nil
 }
 
+func (s *proxmoxSession) listVMs(ctx context.Context) (vms []proxmoxVM, _ error) {
+	err := s.get(ctx, "/cluster/resources?type=vm", &vms)
+	return slices.DeleteFunc(vms, func(vm proxmoxVM) bool { return vm.Type != "qemu" || bool(vm.Template) }), err
+}
+
 func (s *proxmoxSession) find(ctx context.Context) (proxmoxVM, error) {
-	var vms []proxmoxVM
-	if err := s.get(ctx, "/cluster/resources?type=vm", &vms); err != nil {
+	vms, err := s.listVMs(ctx)
+	if err != nil {
 		return proxmoxVM{}, err
 	}
 	for _, vm := range vms {
-		if vm.VMID == s.vmID && vm.Type == "qemu" {
+		if vm.VMID.String() == s.vmID {
 			return vm, nil
 		}
 	}
-	return proxmoxVM{}, fail(MachineNotFound, "Proxmox has no VM %d, or the token lacks VM.Audit on it.", s.vmID)
+	return proxmoxVM{}, Fail(MachineNotFound, "Proxmox has no VM %s, or the token lacks VM.Audit on it.", s.vmID)
 }
 
 // checkQuorum fails unless the word of the VM's host counts. One that has been cut off still lists a VM as its
@@ -142,7 +133,7 @@ func (s *proxmoxSession) checkQuorum(ctx context.Context, vm proxmoxVM) error {
 	}
 	switch err := s.get(ctx, "/cluster/status", &entries); {
 	case httpStatus(err) == http.StatusForbidden:
-		return fail(Unauthorized, "The token lacks Sys.Audit on /, which it needs to see whether the cluster has quorum.")
+		return Fail(Unauthorized, "The token lacks Sys.Audit on /, which it needs to see whether the cluster has quorum.")
 	case err != nil:
 		return err
 	}
@@ -150,7 +141,7 @@ func (s *proxmoxSession) checkQuorum(ctx context.Context, vm proxmoxVM) error {
 	for _, entry := range entries {
 		// A host that is in no cluster has no such entry.
 		if entry.Type == "cluster" && !entry.Quorate {
-			return fail(DeviceError, "The Proxmox host in the address has no quorum, so VM %d may be running elsewhere. "+
+			return Fail(DeviceError, "The Proxmox host in the address has no quorum, so VM %s may be running elsewhere. "+
 				"Restore the quorum, or put a host that has it in the address.", vm.VMID)
 		}
 		if entry.Type == "node" && entry.Name == vm.Node {
@@ -164,12 +155,12 @@ func (s *proxmoxSession) checkQuorum(ctx context.Context, vm proxmoxVM) error {
 }
 
 func (s *proxmoxSession) Check(ctx context.Context) error {
-	path := fmt.Sprintf("/vms/%d", s.vmID)
+	path := "/vms/" + s.vmID
 	var privileges map[string]map[string]any
 	answered := s.request(ctx, http.MethodGet, "/access/permissions?path="+path, &privileges) == nil && len(privileges[path]) > 0
 	// A privilege's value says only whether it propagates.
 	if _, granted := privileges[path]["VM.PowerMgmt"]; answered && !granted {
-		return fail(CannotPowerOff, "The token lacks VM.PowerMgmt on %s. Grant it to both the token and its user.", path)
+		return Fail(CannotPowerOff, "The token lacks VM.PowerMgmt on %s. Grant it to both the token and its user.", path)
 	}
 	return nil
 }
@@ -177,11 +168,14 @@ func (s *proxmoxSession) Check(ctx context.Context) error {
 func smbiosUUID(smbios1 string) string {
 	for field := range strings.SplitSeq(smbios1, ",") {
 		if uuid, ok := strings.CutPrefix(field, "uuid="); ok {
-			return cleanUUID(uuid)
+			return CleanUUID(uuid)
 		}
 	}
 	return ""
 }
+
+// Close leaves the transport to the platform.
+func (s *proxmoxSession) Close() {}
 
 func (s *proxmoxSession) PowerOff(ctx context.Context) error { return s.command(ctx, "status/stop") }
 func (s *proxmoxSession) PowerOn(ctx context.Context) error  { return s.command(ctx, "status/start") }
@@ -214,7 +208,7 @@ func (s *proxmoxSession) follow(ctx context.Context, host, task string) error {
 		}
 	}
 	if exit := state.ExitStatus; exit != "" && exit != "OK" && !strings.HasPrefix(exit, "WARNINGS") {
-		return fail(DeviceError, "Proxmox took the command, but its task failed: %s.", s.quote(exit))
+		return Fail(DeviceError, "Proxmox took the command, but its task failed: %s.", s.quote(exit))
 	}
 	return nil
 }

@@ -25,8 +25,8 @@ var (
 
 	// bridgeMakers are what sushy-tools, KubeVirtBMC and proxmox-redfish give as a system's manufacturer.
 	bridgeMakers = []string{"Sushy Emulator", "KubeVirt", "Proxmox"}
-	errBridge    = fail(VirtualMachineBridge, "The device is a bridge to virtual machines. Its Off is no proof, since a VM that "+
-		"is saved or paused can resume. Use proxmox:// for a Proxmox VM, and otherwise a watchdog.")
+	errBridge    = Fail(VirtualMachineBridge, "The device is a bridge to virtual machines. Its Off is no proof, since a VM that "+
+		"is saved or paused can resume. Use proxmox:// or vsphere:// where you can, and otherwise a watchdog.")
 )
 
 // sushyServiceID gives sushy-tools away when it is set to name no manufacturer.
@@ -70,7 +70,7 @@ func openRedfish(ctx context.Context, c Config) (Session, error) {
 	client := &redfishClient{web: w, logins: loginsOf(c), username: c.Username, password: c.Password}
 	s := &redfishSession{redfishClient: client, path: c.Address.system}
 	if err = s.readRoot(ctx); err == nil && s.path == "" {
-		s.path, err = s.choose(ctx, c.UUID)
+		s.path, err = s.choose(ctx, c.UUIDs)
 	}
 	if err != nil {
 		s.Close()
@@ -84,7 +84,7 @@ func (s *redfishSession) readRoot(ctx context.Context) error {
 	r, err := s.send(ctx, http.MethodGet, redfishRoot, nil, nil)
 	switch {
 	case err == nil:
-		err = explain(ctx, decodeRedfish(r.body, &s.root))
+		err = Explain(ctx, decodeRedfish(r.body, &s.root))
 	case CauseOf(err) == Unauthorized:
 		err = s.get(ctx, redfishRoot, &s.root)
 	default:
@@ -94,14 +94,14 @@ func (s *redfishSession) readRoot(ctx context.Context) error {
 	return err
 }
 
-// choose returns the path of the device's only system, or of the only one with the UUID.
-func (s *redfishSession) choose(ctx context.Context, uuid string) (string, error) {
+// choose returns the path of the device's only system, or of the only one with such a UUID.
+func (s *redfishSession) choose(ctx context.Context, uuids []string) (string, error) {
 	paths, err := members(ctx, s.get, redfishSystems)
 	switch {
 	case err != nil:
 		return "", err
 	case len(paths) == 0:
-		return "", fail(MachineNotFound, "The device lists no system.")
+		return "", Fail(MachineNotFound, "The device lists no system.")
 	case len(paths) == 1:
 		return paths[0], nil
 	}
@@ -118,12 +118,12 @@ func (s *redfishSession) choose(ctx context.Context, uuid string) (string, error
 		if err != nil {
 			return "", err
 		}
-		if SameMachine(system.UUID, uuid) {
+		if isAmong(system.UUID, uuids) {
 			matches = append(matches, path)
 		}
 	}
 	if len(matches) != 1 {
-		return "", fail(SeveralSystems, "The device lists %d systems, and the node's UUID does not single out one that the account "+
+		return "", Fail(SeveralSystems, "The device lists %d systems, and the node's UUID does not single out one that the account "+
 			"may read. Add the system's path to the address.", len(paths))
 	}
 	return matches[0], nil
@@ -146,7 +146,7 @@ func members(ctx context.Context, get func(context.Context, string, any) error, 
 			return paths, nil
 		}
 	}
-	return nil, fail(DeviceError, "The device's list does not end.")
+	return nil, Fail(DeviceError, "The device's list does not end.")
 }
 
 func (s *redfishSession) system(ctx context.Context) (*computerSystem, error) {
@@ -156,7 +156,7 @@ func (s *redfishSession) system(ctx context.Context) (*computerSystem, error) {
 		return nil, err
 	// A chassis or a manager has a UUID and a power state too, but they are not the machine's.
 	case !strings.HasPrefix(system.Type, "#ComputerSystem."):
-		return nil, fail(MachineNotFound, "The address's path is not that of a system. Those are below %s.", redfishSystems)
+		return nil, Fail(MachineNotFound, "The address's path is not that of a system. Those are below %s.", redfishSystems)
 	case system.SystemType == "Virtual", slices.Contains(bridgeMakers, system.Manufacturer), s.root.ID == sushyServiceID:
 		return nil, errBridge
 	default:
@@ -169,7 +169,7 @@ func (s *redfishSession) Read(ctx context.Context) (Reading, error) {
 	if s.last = system; err != nil {
 		return Reading{Power: Unknown}, err
 	}
-	reading := Reading{UUID: cleanUUID(system.UUID), Power: Unknown}
+	reading := Reading{UUID: CleanUUID(system.UUID), Power: Unknown}
 	if power, known := redfishPower[system.PowerState]; known {
 		reading.Power = power
 	}
@@ -237,7 +237,7 @@ func (a resetAction) allows(resetType string) bool {
 func (s *redfishSession) reset(ctx context.Context, action resetAction, choices ...string) error {
 	i := slices.IndexFunc(choices, action.allows)
 	if i < 0 {
-		return fail(DeviceError, "The device does not allow the reset type %s.", choices[0])
+		return Fail(DeviceError, "The device does not allow the reset type %s.", choices[0])
 	}
 	_, err := s.request(ctx, http.MethodPost, action.Target, map[string]string{"ResetType": choices[i]})
 	return s.logins.note(err)

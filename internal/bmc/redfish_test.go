@@ -127,7 +127,7 @@ func TestRedfishChoosesASystemByIdentityOrNotAtAll(t *testing.T) {
 				systems: test.list, "/more": `{"Members": [{"@odata.id": "/b"}]}`,
 				"/a": system(otherMachine, "", ""), "/b": system(machine, "", ""), "/twin": system(machine, "", ""),
 			}, http.NotFound)
-			c.UUID = test.uuid
+			c.UUIDs = []string{test.uuid}
 			if test.want == "" {
 				wantReading(t, open(t, c), machine, bmc.On)
 			} else {

@@ -23,10 +23,10 @@ type redfishAccount struct {
 
 func (s *redfishSession) Check(ctx context.Context) error {
 	if s.last != nil && !s.withInfo(ctx, s.last.Actions.Reset).allows("ForceOff") {
-		return fail(CannotPowerOff, "The system does not offer the reset type ForceOff. Update the device's firmware, or use ipmi://.")
+		return Fail(CannotPowerOff, "The system does not offer the reset type ForceOff. Update the device's firmware, or use ipmi://.")
 	}
 	if account, found := s.ownAccount(ctx); found && s.isReadOnly(ctx, account) {
-		return fail(CannotPowerOff, "The account may not switch the power. Give it the role Operator, or the right to reset the system.")
+		return Fail(CannotPowerOff, "The account may not switch the power. Give it the role Operator, or the right to reset the system.")
 	}
 	return nil
 }

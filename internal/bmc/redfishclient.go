@@ -47,7 +47,7 @@ func (c *redfishClient) getOnce(ctx context.Context, link string, into any) erro
 	if err != nil {
 		return err
 	}
-	return explain(ctx, decodeRedfish(r.body, into))
+	return Explain(ctx, decodeRedfish(r.body, into))
 }
 
 func (c *redfishClient) request(ctx context.Context, method, link string, payload any) (reply, error) {
@@ -84,13 +84,13 @@ func (c *redfishClient) login(ctx context.Context) error {
 		return nil
 	case status != 0 && !busy:
 		// Devices do not agree on the status for a wrong password, and any other cause would be tried again without a pause.
-		return c.withMessageID(fail(Unauthorized, "The device refused the credentials (HTTP %d).", status), r)
+		return c.withMessageID(Fail(Unauthorized, "The device refused the credentials (HTTP %d).", status), r)
 	case err != nil:
 		// Go back to basic authentication, unless these credentials have worked before.
 		c.logins.bySession = c.logins.worked
 		return c.withMessageID(err, r)
 	case token == "":
-		return fail(Unauthorized, "The device gave no session for the credentials.")
+		return Fail(Unauthorized, "The device gave no session for the credentials.")
 	}
 	var created redfishLink
 	// The body is only the second place to look.

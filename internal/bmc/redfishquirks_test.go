@@ -51,9 +51,9 @@ func TestRedfishPassesOverSystemsThatTheAccountMayNotRead(t *testing.T) {
 	c := redfishWith(t, "", map[string]string{
 		systems: `{"Members": [{"@odata.id": "/a"}, {"@odata.id": "/b"}, {"@odata.id": "/c"}]}`, "/b": system(machine, "", ""),
 	}, forbid)
-	c.UUID = machine
+	c.UUIDs = []string{machine}
 	wantReading(t, open(t, c), machine, bmc.On)
-	c.UUID = otherMachine
+	c.UUIDs = []string{otherMachine}
 	wantNoReading(t, c, bmc.SeveralSystems, "3 systems")
 }
 

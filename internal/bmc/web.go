@@ -21,7 +21,7 @@ const (
 	maxRedirects   = 3
 )
 
-var errElsewhere = fail(DeviceError, "The device pointed to another host, port or scheme, which is not followed.")
+var errElsewhere = Fail(DeviceError, "The device pointed to another host, port or scheme, which is not followed.")
 
 // web carries HTTP requests to one device, and to nowhere else.
 type web struct {
@@ -38,7 +38,7 @@ type reply struct {
 }
 
 func newWeb(c Config) (*web, error) {
-	dialer, err := newTLSDialer(c)
+	transport, err := NewTransport(c)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +46,6 @@ func newWeb(c Config) (*web, error) {
 	if c.Address.protocol == redfishPlain {
 		origin = url.URL{Scheme: "http", Host: c.Address.hostWithout(80)}
 	}
-	// Unlike the default transport, this one takes no proxy from the environment. It keeps no
-	// connection, because net/http logs whatever a device sends on an idle one.
-	transport := &http.Transport{DialContext: dialTCP, DialTLSContext: dialer.dial, DisableKeepAlives: true}
 	encode := func(text string) string { return base64.RawStdEncoding.EncodeToString([]byte(text)) }
 	secrets := []string{c.Password, url.QueryEscape(c.Password), encode(c.Password), encode(c.Username + ":" + c.Password)}
 	return &web{origin: origin, transport: transport, secrets: secrets}, nil
@@ -59,19 +56,19 @@ func newWeb(c Config) (*web, error) {
 func (w *web) send(ctx context.Context, method, link string, header http.Header, payload any) (reply, error) {
 	request, err := w.newRequest(ctx, method, link, payload)
 	if err != nil {
-		return reply{}, explain(ctx, err)
+		return reply{}, Explain(ctx, err)
 	}
 	maps.Copy(request.Header, header)
 	response, err := (&http.Client{Transport: w.transport, CheckRedirect: w.checkRedirect}).Do(request)
 	if err != nil {
-		return reply{}, explain(ctx, err)
+		return reply{}, Explain(ctx, err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return reply{response.Header, body}, statusFailure(method, response.StatusCode)
 	}
-	return reply{response.Header, body}, explain(ctx, err)
+	return reply{response.Header, body}, Explain(ctx, err)
 }
 
 func (w *web) newRequest(ctx context.Context, method, link string, payload any) (*http.Request, error) {
@@ -101,13 +98,16 @@ func (w *web) checkRedirect(next *http.Request, earlier []*http.Request) error {
 	case !w.isOwn(next.URL):
 		return errElsewhere
 	case next.Method != earlier[0].Method:
-		return fail(DeviceError, "The device redirected the command instead of taking it.")
+		return Fail(DeviceError, "The device redirected the command instead of taking it.")
 	case len(earlier) > maxRedirects:
-		return fail(DeviceError, "The device redirected the request too many times.")
+		return Fail(DeviceError, "The device redirected the request too many times.")
 	default:
 		return nil
 	}
 }
+
+// NoRedirect is for an http.Client whose requests hold a password, and must not be sent on.
+func NoRedirect(*http.Request, []*http.Request) error { return errElsewhere }
 
 func (w *web) isOwn(u *url.URL) bool { return originOf(u) == originOf(&w.origin) }
 

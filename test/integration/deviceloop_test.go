@@ -15,6 +15,7 @@ import (
 	"github.com/unmoor-io/unmoor/controller/fencedevice"
 	"github.com/unmoor-io/unmoor/datastore"
 	"github.com/unmoor-io/unmoor/internal/bmc"
+	"github.com/unmoor-io/unmoor/internal/bmc/pool"
 	"github.com/unmoor-io/unmoor/test/cluster/await"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
@@ -31,7 +32,7 @@ type deviceLoop struct {
 func startDeviceLoop(t *testing.T) *deviceLoop {
 	f, store, log := withoutManager(t, 1, nil), datastore.NewStore(admin), logrus.New()
 	log.SetOutput(io.Discard)
-	loop := fencedevice.New(t.Context(), store, func(datastore.Event) {}, log)
+	loop := fencedevice.New(t.Context(), store, &pool.Pool{}, func(datastore.Event) {}, log)
 	loop.OnReading(func(string) {})
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)

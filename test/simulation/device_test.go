@@ -52,9 +52,10 @@ func (w *world) tellDevice(m *machine, to condition) {
 	}
 }
 
+// readDevice goes on answering once the Node is deleted, as it does for a manager that has seen that happen.
 func (w *world) readDevice(d *device) (power v1alpha1.PowerState, failure string) {
 	switch {
-	case d.dead || d.machine.retired || w.nodes.get(d.machine.name) == nil:
+	case d.dead || d.machine.retired:
 		return v1alpha1.PowerStateUnknown, "It does not answer, or is not the Node's."
 	case d.machine.condition == off && !d.booting:
 		return v1alpha1.PowerStateOff, ""

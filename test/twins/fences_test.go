@@ -79,7 +79,8 @@ func (b *batch) addDevice(ctx context.Context, t *testing.T, m *machine) error {
 		&v1alpha1.FenceDevice{
 			TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "FenceDevice"}, ObjectMeta: meta,
 			Spec: v1alpha1.FenceDeviceSpec{
-				NodeName: m.Name, Address: device.Address, CredentialsSecretName: m.Name, CABundle: string(device.CABundle),
+				NodeName: m.Name, Address: device.Address,
+				DeviceOptions: v1alpha1.DeviceOptions{CredentialsSecretName: m.Name, CABundle: string(device.CABundle)},
 			},
 		})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/unmoor-io/unmoor/types"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // The types in this file are read by the commands alone.
@@ -56,6 +57,7 @@ type Installation struct {
 	Admission bool
 	// OldCSIAddons is true if csi-addons is installed, in a release before OldestCSIAddons.
 	OldCSIAddons bool
+	DeviceSets   []*v1alpha1.FenceDeviceSet
 	// Unread says what could not be looked at.
 	Unread []string
 }

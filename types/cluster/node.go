@@ -17,6 +17,8 @@ type Node struct {
 	BootID string
 	// SystemUUID is the machine's, as its firmware gives it.
 	SystemUUID string
+	// ProviderID is its name on its platform, if it has one.
+	ProviderID string
 	// Ready is empty until the kubelet first reports.
 	Ready corev1.ConditionStatus
 	// ReadyChanged and StatusHeartbeat may come from the node's clock: compare them only for equality.
@@ -84,16 +86,16 @@ func (n *Node) Taint(key string) *corev1.Taint {
 func (n *Node) HasTaint(key string) bool { return n.Taint(key) != nil }
 
 // TaintsWithout returns a copy of the taints that have another key.
-func (n *Node) TaintsWithout(key string) []corev1.Taint {
-	return slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return t.Key == key })
+func (n *Node) TaintsWithout(keys ...string) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(n.Taints), func(t corev1.Taint) bool { return slices.Contains(keys, t.Key) })
 }
 
 // CordonedByOthers reports whether someone other than unmoor has cordoned the node.
 func (n *Node) CordonedByOthers() bool { return n != nil && n.Unschedulable && !n.CordonedByUs }
 
-// Marked reports whether the node has our taint or our cordon. It is false for a nil Node.
+// Marked reports whether the node has one of our taints, or our cordon. It is false for a nil Node.
 func (n *Node) Marked() bool {
-	return n != nil && (n.CordonedByUs || n.HasTaint(types.FailedOverTaint))
+	return n != nil && (n.CordonedByUs || n.HasTaint(types.FailedOverTaint) || n.HasTaint(types.AutoscalerTaint))
 }
 
 // TakesPods reports whether a pod with no tolerations could be scheduled on the node.
@@ -119,6 +121,11 @@ func (n *Node) KubeletAddresses() []netip.AddrPort {
 		}
 	}
 	return all
+}
+
+// SameMachine reports whether two versions of a Node name their machine alike. It is false if either is nil.
+func (n *Node) SameMachine(other *Node) bool {
+	return n != nil && other != nil && n.SystemUUID == other.SystemUUID && n.ProviderID == other.ProviderID
 }
 
 // SameAddresses reports whether two versions of a Node show the same addresses, in the same way.

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,9 @@ import (
 
 // DeviceReady is True while a FenceDevice answers, accepts the credentials, is its node's machine, and has reported it on.
 const DeviceReady = "Ready"
+
+// NotChecked is the reason of what no manager has looked at yet.
+const NotChecked = "NotChecked"
 
 // PowerOnFinalizer keeps a FenceDevice for as long as unmoor may have to power its machine on again.
 const PowerOnFinalizer = "unmoor.io/power-on"
@@ -23,7 +27,7 @@ const (
 	StayOff AfterFailover = "StayOff"
 )
 
-// FenceDevice is an administrator's consent to power one node off, and says how.
+// FenceDevice says how to read one node's power. Unless it only reads, it is an administrator's consent to power that node off.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=unmoor
@@ -52,15 +56,35 @@ type FenceDeviceSpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	NodeName string `json:"nodeName"`
-	// Address is redfish://HOST/PATH, ipmi://HOST:PORT or proxmox://HOST:PORT/VMID.
+	// Address is redfish://HOST/PATH, ipmi://HOST:PORT, proxmox://HOST:PORT/VMID, vsphere://VCENTER/VM-ID or aws://REGION/INSTANCE-ID.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=1024
 	Address string `json:"address"`
-	// CredentialsSecretName names a Secret in the same namespace, with the keys username and password.
-	// For Proxmox, those are an API token's ID and secret.
+	// FallbackAddresses are other endpoints of the same platform, such as proxmox://pve2. They are tried in turn if the first fails.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=63
+	// +kubebuilder:validation:items:MaxLength=1024
+	FallbackAddresses []string `json:"fallbackAddresses,omitempty"`
+	// VerifyIdentity demands that the device's UUID is the Node's systemUUID, in either byte order. On AWS, the instance
+	// must be that of the Node's providerID.
+	// +optional
+	// +kubebuilder:default=true
+	VerifyIdentity *bool `json:"verifyIdentity,omitempty"`
+	DeviceOptions  `json:",inline"`
+}
+
+// MaxFallbackAddresses is the limit that the schema sets.
+const MaxFallbackAddresses = 63
+
+// DeviceOptions are the fields that a FenceDeviceSet hands on to its FenceDevices.
+type DeviceOptions struct {
+	// CredentialsSecretName names a Secret in the same namespace, with the keys username and password. For Proxmox, those
+	// are an API token's ID and secret, and for AWS an access key's. Without it, aws:// uses the manager's own identity.
+	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	CredentialsSecretName string `json:"credentialsSecretName"`
+	CredentialsSecretName string `json:"credentialsSecretName,omitempty"`
 	// CABundle holds the certificates to trust, as PEM: a CA's, or the device's own, whose names and dates are
 	// then not checked. If it is empty, the system's roots are trusted.
 	// +optional
@@ -72,10 +96,10 @@ type FenceDeviceSpec struct {
 	// AllowRSAKeyExchange also offers TLS cipher suites without forward secrecy, for a device that has no others.
 	// +optional
 	AllowRSAKeyExchange bool `json:"allowRSAKeyExchange,omitempty"`
-	// VerifyIdentity demands that the device's UUID is the Node's systemUUID, in either byte order.
+	// PowerOff allows unmoor to switch the machine. If it is false, unmoor only reads whether the machine is off.
+	// The default is false for aws://, and otherwise true.
 	// +optional
-	// +kubebuilder:default=true
-	VerifyIdentity *bool `json:"verifyIdentity,omitempty"`
+	PowerOff *bool `json:"powerOff,omitempty"`
 	// AfterFailover is PowerOn or StayOff.
 	// +optional
 	// +kubebuilder:default=PowerOn
@@ -137,17 +161,24 @@ func (s *FenceDeviceSpec) VerifiesIdentity() bool {
 	return s.VerifyIdentity == nil || *s.VerifyIdentity
 }
 
+// MaySwitch is false for a device that only reads.
+func (s *FenceDeviceSpec) MaySwitch() bool {
+	if s.PowerOff != nil {
+		return *s.PowerOff
+	}
+	return !strings.HasPrefix(strings.ToLower(strings.TrimSpace(s.Address)), "aws://")
+}
+
 // Readiness returns the condition Ready, which is Unknown until the present spec has been checked.
 func (d *FenceDevice) Readiness() metav1.Condition {
-	if c := meta.FindStatusCondition(d.Status.Conditions, DeviceReady); c != nil && c.ObservedGeneration == d.Generation {
+	return readiness(d.Status.Conditions, d.Generation)
+}
+
+func readiness(conditions []metav1.Condition, generation int64) metav1.Condition {
+	if c := meta.FindStatusCondition(conditions, DeviceReady); c != nil && c.ObservedGeneration == generation {
 		return *c
 	}
-	return metav1.Condition{
-		Type:    DeviceReady,
-		Status:  metav1.ConditionUnknown,
-		Reason:  "NotChecked",
-		Message: "No manager has checked it yet.",
-	}
+	return metav1.Condition{Type: DeviceReady, Status: metav1.ConditionUnknown, Reason: NotChecked, Message: "No manager has checked it yet."}
 }
 
 // Ready reports whether the device may be used.

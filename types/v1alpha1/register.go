@@ -20,6 +20,7 @@ const (
 	SettingsResource      = "settings"
 	NodeFailoversResource = "nodefailovers"
 	DevicesResource       = "fencedevices"
+	DeviceSetsResource    = "fencedevicesets"
 	WatchdogsResource     = "nodewatchdogs"
 	RequestsResource      = "containerrecreaterequests"
 )
@@ -27,7 +28,8 @@ const (
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &Setting{}, &SettingList{}, &NodeFailover{}, &NodeFailoverList{},
-		&ContainerRecreateRequest{}, &ContainerRecreateRequestList{}, &FenceDevice{}, &FenceDeviceList{}, &NodeWatchdog{}, &NodeWatchdogList{})
+		&ContainerRecreateRequest{}, &ContainerRecreateRequestList{}, &FenceDevice{}, &FenceDeviceList{},
+		&FenceDeviceSet{}, &FenceDeviceSetList{}, &NodeWatchdog{}, &NodeWatchdogList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

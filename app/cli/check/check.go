@@ -34,7 +34,7 @@ func Run(c report.Cluster, facts Facts) report.Check {
 	add(report.SettingsArea, checkSettings(c.Settings, result.Mode, facts))
 	add(report.DriversArea, checkDrivers(c, facts.Installation))
 	watchdogs := c.Watchdogs()
-	add(report.DevicesArea, checkDevices(c, watchdogs))
+	add(report.DevicesArea, checkDevices(c.CachedDevices()), checkDeviceSets(facts.Installation.DeviceSets), checkCoverage(c, watchdogs))
 	add(report.WatchdogsArea, checkWatchdogs(watchdogs), checkWatchdogTests(watchdogs), checkVoters(c))
 	add(report.WorkloadsArea, checkWorkloads(c), missingPreflights(c), unreadOwners(result.Mode))
 	add(report.WorkloadsArea, hiddenAnnotations(facts.HiddenAnnotations), strayKeys(facts.StrayKeys))

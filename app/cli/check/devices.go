@@ -3,53 +3,63 @@ package check
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/unmoor-io/unmoor/app/cli/report"
-	"github.com/unmoor-io/unmoor/controller/fencing"
-	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
-// checkDevices reports the devices, and the nodes that would need one.
-func checkDevices(c report.Cluster, watchdogs []report.Watchdog) (findings []finding) {
-	var ready []string
-	covered := map[string]bool{}
-	for _, w := range watchdogs {
-		covered[w.Node] = w.State != report.Unable
-	}
-	for _, device := range c.CachedDevices() {
-		if device.Ready() {
-			ready, covered[device.Spec.NodeName] = append(ready, device.Name), true
-			continue
-		}
-		why := device.Readiness()
-		findings = append(findings, found(report.Failed, report.FenceDeviceTopic, "A FenceDevice is not Ready (%s)", why.Reason).
-			about(device.Name).because(why.Message))
-	}
-	if len(ready) > 0 {
-		f := found(report.OK, report.FenceDeviceTopic, "%s can be powered off", report.Count(len(ready), "node"))
-		findings = slices.Insert(findings, 0, f.about(ready...))
-	}
-	notReady := func(device *v1alpha1.FenceDevice) bool { return !device.Ready() }
-	findings = append(findings, checkDeviceTests(slices.DeleteFunc(c.CachedDevices(), notReady))...)
-	waitsForOff := func(pod cluster.Workload) bool { return fencing.WaitsForOff(pod, c.Settings) }
-	var exposed []string
-	for _, summary := range c.CachedNodeSummaries() {
-		if summary.Node != nil && !covered[summary.Name] && slices.ContainsFunc(c.CachedPodsOn(summary.Name), waitsForOff) {
-			exposed = append(exposed, summary.Name)
+func checkDevices(devices []*v1alpha1.FenceDevice) []finding {
+	var switching []*v1alpha1.FenceDevice
+	var switches, reads []string
+	var working, failing []finding
+	for _, device := range devices {
+		switch why := device.Readiness(); {
+		case !device.Ready():
+			failing = append(failing, found(report.Failed, report.FenceDeviceTopic, "A FenceDevice is not Ready (%s)", why.Reason).
+				about(device.Name).because(why.Message))
+		case device.Spec.MaySwitch():
+			switching, switches = append(switching, device), append(switches, device.Name)
+		default:
+			reads = append(reads, device.Name)
 		}
 	}
-	if len(exposed) > 0 {
-		nodes := report.Count(len(exposed), "node")
-		f := found(report.Warning, report.NoFenceDeviceTopic, "No Ready FenceDevice for %s with node-off volumes", nodes).
-			about(exposed...).
-			because("Their pods wait for confirm-off, or for the out-of-service taint. " +
-				"To have unmoor power such a node off, see docs/power-fences.md. Without a BMC, see docs/watchdogs.md.")
-		findings = append(findings, f)
+	if len(switches) > 0 {
+		f := found(report.OK, report.FenceDeviceTopic, "%s can be powered off", report.Count(len(switches), "node"))
+		working = append(working, f.about(switches...))
+	}
+	if len(reads) > 0 {
+		f := found(report.OK, report.FenceDeviceTopic, "%s can be seen to be off, though not powered off", report.Count(len(reads), "node"))
+		working = append(working, f.about(reads...))
+	}
+	return slices.Concat(working, failing, checkDeviceTests(switching))
+}
+
+// checkDeviceSets only warns, since a spare BMC or a node that runs no selected pod does no harm. checkCoverage says what does.
+func checkDeviceSets(sets []*v1alpha1.FenceDeviceSet) (findings []finding) {
+	for _, set := range sets {
+		show := types.NewCommand("kubectl", "-n", set.Namespace, "describe", "fencedeviceset", set.Name)
+		add := func(unmatched []v1alpha1.Unmatched, what string) {
+			for _, alike := range report.Grouped(unmatched, func(u v1alpha1.Unmatched) string { return u.Reason }) {
+				f := found(report.Warning, report.FenceDeviceSetTopic, "FenceDeviceSet %s has %s (%s)", set.Name, what, alike[0].Reason)
+				for _, each := range alike {
+					f.Subjects = append(f.Subjects, each.Name)
+				}
+				findings = append(findings, f.because(alike[0].Message, show))
+			}
+		}
+		if why := set.Readiness(); why.Status != metav1.ConditionTrue && len(set.Status.UnmatchedNodes) == 0 {
+			f := found(report.Warning, report.FenceDeviceSetTopic, "A FenceDeviceSet is not Ready (%s)", why.Reason)
+			findings = append(findings, f.about(set.Name).because(why.Message))
+		}
+		add(set.Status.UnmatchedAddresses, "addresses with no node")
+		add(set.Status.UnmatchedNodes, "nodes with no machine")
 	}
 	return findings
 }
 
-// checkDeviceTests takes the devices that are Ready. A test counts for as long as the node and the address stay the same.
+// checkDeviceTests takes the devices that are Ready, and may switch. A test counts for as long as the node and the address stay the same.
 func checkDeviceTests(devices []*v1alpha1.FenceDevice) (findings []finding) {
 	var tested, untested []string
 	for _, device := range devices {

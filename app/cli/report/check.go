@@ -50,6 +50,8 @@ const (
 	DurationTopic        Topic = "Duration"
 	FencingTopic         Topic = "Fencing"
 	FenceDeviceTopic     Topic = "FenceDevice"
+	FenceDeviceSetTopic  Topic = "FenceDeviceSet"
+	CoverageTopic        Topic = "Coverage"
 	FenceTestTopic       Topic = "FenceTest"
 	NoFenceDeviceTopic   Topic = "NoFenceDevice"
 	VotersTopic          Topic = "Voters"

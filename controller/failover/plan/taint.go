@@ -30,8 +30,8 @@ func (m marks) tendTaint(clean bool, since time.Time) {
 	case taint == nil:
 		// A pod that landed on a fenced node could not reach its storage.
 		actions.Taint = actions.Taint || fence.Fenced
-		// Whoever removed the taint by hand did not mean the cordon to stay.
-		actions.Untaint = m.Node.CordonedByUs && !actions.Taint
+		// Whoever removed the taint by hand did not mean our other marks to stay.
+		actions.Untaint = m.Node.Marked() && !actions.Taint
 	case fence.Unknown:
 		m.Clock.RecheckIn(watchRecheck)
 	case clean && !fence.Fenced && !m.remounting():

@@ -134,6 +134,9 @@ func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
 			"FenceDevice %s reports the machine off, but something answers at the node's address. "+
 				"Find out what, since the device may be another machine's.", device.Name)}
 	}
+	if !device.Spec.MaySwitch() {
+		return f.awaitReport(device)
+	}
 	if v := f.withheld(); v.Blocks() {
 		return fencing.Assessment{Verdict: v}
 	}
@@ -143,6 +146,17 @@ func (f *fence) Assess(*v1alpha1.VolumeRecord) fencing.Assessment {
 			device.Name, stuckAfter, r.Power)
 	}
 	return fencing.Assessment{Request: f.request, Verdict: v}
+}
+
+// awaitReport is the assessment under a device that only reads.
+func (f *fence) awaitReport(device *v1alpha1.FenceDevice) fencing.Assessment {
+	if f.Watchdog != nil {
+		// What stands in that fence's way is more worth knowing.
+		return fencing.Assessment{}
+	}
+	return fencing.Assessment{Verdict: f.Unproven(reason.NodeNotKnownOff,
+		"The pod moves once FenceDevice %s reports the machine off. It only reads, so stop the machine yourself, set its powerOff to true, or",
+		device.Name)}
 }
 
 func (f *fence) unready(device *v1alpha1.FenceDevice, r cluster.DeviceReading) types.Verdict {

@@ -28,11 +28,15 @@ const (
 
 // PollInterval is how often the node's device is to be asked, or 0 if its routine check will do.
 func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
-	if len(s.Devices) == 0 || s.Node == nil {
+	if len(s.Devices) == 0 {
 		return 0
 	}
 	record := s.OpenRecord()
 	switch {
+	case record == nil && s.Node == nil && len(s.Pods)+len(s.Attachments) > 0:
+		return slowPoll
+	case record == nil && s.Node == nil:
+		return 0
 	case record == nil && !seemsDown(s):
 		return 0
 	case record == nil && s.Node.IsReady():
@@ -63,12 +67,19 @@ func offOnRequest(s *cluster.Snapshot) bool {
 	return record != nil && record.Spec.Request != nil && record.Status.PoweredOff()
 }
 
-// deviceOf returns nil unless the node exists and has exactly one device.
+// deviceOf returns nil unless the node has exactly one device.
 func deviceOf(s *cluster.Snapshot) *v1alpha1.FenceDevice {
-	if s.Node == nil || len(s.Devices) != 1 {
+	if len(s.Devices) != 1 || mayBeAboutAnotherNode(s) {
 		return nil
 	}
 	return s.Devices[0]
+}
+
+// mayBeAboutAnotherNode is true if the Node is deleted, and has been back since its record began. A device speaks of the
+// last Node that had the name, and nothing is left to show that this was the record's.
+func mayBeAboutAnotherNode(s *cluster.Snapshot) bool {
+	record := s.OpenRecord()
+	return s.Node == nil && record != nil && (record.Status.ReturnedAt != nil || len(record.Status.EarlierOutages) > 0)
 }
 
 // freshReading returns the device's last answer, if that is about its present spec and is not too old to act on.

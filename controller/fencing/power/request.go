@@ -22,6 +22,8 @@ func (f *fence) Obstacle(request *v1alpha1.FenceRequest) string {
 	switch v := f.unready(f.Devices[0], f.Seen.Device); {
 	case v.Blocks():
 		return v.Text()
+	case !f.Devices[0].Spec.MaySwitch():
+		return "The node's FenceDevice only reads."
 	case f.Devices[0].SwitchesAnother() && !request.Test:
 		return switchesAnother
 	case f.Seen.RunsManager:
@@ -95,7 +97,7 @@ func (w NoteTest) Apply(ctx context.Context, c fencing.Client) error {
 
 func (f *fence) testWrites() []fencing.Write {
 	result, device := f.TestResult(v1alpha1.ByDevice), deviceOf(&f.Snapshot)
-	if result == nil || device == nil {
+	if result == nil || device == nil || f.Node == nil {
 		return nil
 	}
 	// The address may have been corrected while the test went on.

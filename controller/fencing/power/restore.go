@@ -76,7 +76,7 @@ func (f *fence) causeToLeaveOff(last *v1alpha1.PowerFence) v1alpha1.LeftOff {
 	case confirmed || f.Node.Maintenance != "":
 		// Someone may be working on the hardware.
 		return v1alpha1.LeftOffForWork
-	case device != nil && device.Spec.AfterFailover == v1alpha1.StayOff && !tested:
+	case device != nil && !device.Spec.MaySwitch(), device != nil && device.Spec.AfterFailover == v1alpha1.StayOff && !tested:
 		return v1alpha1.LeftOffByChoice
 	case f.fencesUpTo(last) >= mostRepeats && !tested:
 		return v1alpha1.LeftOffRepeated
@@ -123,7 +123,7 @@ func (f *fence) powerOn(last *v1alpha1.PowerFence) []fencing.Write {
 const powerOnYourself = " Power it on yourself when it is fit to return."
 
 var leftOffTexts = map[v1alpha1.LeftOff]string{
-	v1alpha1.LeftOffByChoice:  "leaves it off because its FenceDevice says StayOff." + powerOnYourself,
+	v1alpha1.LeftOffByChoice:  "leaves it off because its FenceDevice says StayOff, or only reads." + powerOnYourself,
 	v1alpha1.LeftOffRepeated:  "leaves it off because it has been powered off three times within an hour." + powerOnYourself,
 	v1alpha1.LeftOffForWork:   "leaves it off because someone has confirmed it off, or marked it for maintenance." + powerOnYourself,
 	v1alpha1.LeftOffByFailure: "has failed to power it on. It keeps trying, so mark the node for maintenance before you work on it.",

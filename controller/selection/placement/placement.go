@@ -61,6 +61,13 @@ type Filter struct {
 
 // NewFilter prepares to judge nodes for the replacement of a pod that needs these volumes.
 func NewFilter(pod *cluster.Pod, volumes []cluster.Volume, around Cluster) *Filter {
+	f := NewNodeFilter(pod, volumes)
+	f.rules = f.interPodRules(pod, around)
+	return f
+}
+
+// NewNodeFilter is like NewFilter, but leaves out all that depends on where other pods are.
+func NewNodeFilter(pod *cluster.Pod, volumes []cluster.Volume) *Filter {
 	f := &Filter{demands: pod.Demands()}
 	f.affinity = nodeaffinity.NewRequiredNodeAffinity(f.demands.NodeSelector,
 		&corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: f.demands.NodeAffinity}})
@@ -69,7 +76,6 @@ func NewFilter(pod *cluster.Pod, volumes []cluster.Volume, around Cluster) *Filt
 			f.volumes = append(f.volumes, nodeaffinity.NewLazyErrorNodeSelector(volume.Affinity))
 		}
 	}
-	f.rules = f.interPodRules(pod, around)
 	return f
 }
 

@@ -939,6 +939,43 @@ manager:
     verbs:
     - get
     - update
+  - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevicesets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevicesets/status
+    verbs:
+    - update
+  - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevices
+    verbs:
+    - create
+    - delete
+  - apiGroups:
+    - ""
+    resourceNames:
+    - unmoor-fence-device-sets
+    resources:
+    - configmaps
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - unmoor.io
+    resources:
+    - fencedevicesets
+    verbs:
+    - create
+    - update
+    - delete
 reviewer:
   cluster:
   - apiGroups:

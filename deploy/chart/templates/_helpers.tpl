@@ -111,6 +111,10 @@ metadata:
   namespace: {{ quote $namespace }}
   labels:
     {{- include "unmoor.labels" $component | nindent 4 }}
+  {{- with and (eq $component "manager") ($root.Values.serviceAccount).annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- range $role := list
   (dict "kind" "ClusterRole" "rules" $rules.cluster)
   (dict "kind" "Role" "namespace" $root.Release.Namespace "rules" $rules.own)

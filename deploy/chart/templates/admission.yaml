@@ -31,10 +31,10 @@ spec:
       - apiGroups: [unmoor.io]
         apiVersions: ["*"]
         operations: [CREATE]
-        resources: [settings, fencedevices]
+        resources: [settings, fencedevices, fencedevicesets]
   validations:
     - expression: request.namespace == "{{ .Release.Namespace }}"
-      message: unmoor reads Settings and FenceDevices only in the namespace {{ .Release.Namespace }}; create it there
+      message: unmoor reads Settings, FenceDevices and FenceDeviceSets only in the namespace {{ .Release.Namespace }}; create it there
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -64,6 +64,10 @@ spec:
             - --metrics-cert-file=/metrics-tls/tls.crt
             - --metrics-key-file=/metrics-tls/tls.key
             {{- end }}
+          {{- with .Values.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - name: metrics
               containerPort: 8080

@@ -1,0 +1,48 @@
+package fencedeviceset
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unmoor-io/unmoor/internal/bmc"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// addresses are those of a set.
+type addresses struct {
+	// valid holds each once, in the set's order.
+	valid   []bmc.Address
+	isValid map[bmc.Address]bool
+	invalid []v1alpha1.Unmatched
+}
+
+func parseAddresses(texts []string) addresses {
+	all := addresses{isValid: map[bmc.Address]bool{}}
+	for i, text := range texts {
+		address, err := bmc.ParseEndpoint(text)
+		if err != nil {
+			all.invalid = append(all.invalid, unmatched(fmt.Sprintf("addresses[%d]", i), err))
+			continue
+		}
+		// A device gets the canonical form, which must compare equal.
+		if address, _ = bmc.ParseEndpoint(address.String()); !all.isValid[address] {
+			all.valid, all.isValid[address] = append(all.valid, address), true
+		}
+	}
+	return all
+}
+
+func unmatched(name string, err error) v1alpha1.Unmatched {
+	return v1alpha1.Unmatched{Name: name, Reason: string(bmc.CauseOf(err)), Message: err.Error()}
+}
+
+// endpointsOf returns the set's addresses that lead to a machine, in the order to try them. There are none if it is not the set's.
+func (all addresses) endpointsOf(machine bmc.Address) []bmc.Address {
+	if !machine.HasFallback(machine) {
+		if own := machine.WithMachine(""); all.isValid[own] {
+			return []bmc.Address{own}
+		}
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(all.valid), func(other bmc.Address) bool { return !machine.HasFallback(other) })
+}

@@ -1,0 +1,103 @@
+package bmc
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	configReadsAtOnce = 8
+	// uptimeLag is more than the age of the statistics in Proxmox's list.
+	uptimeLag = time.Minute
+)
+
+var proxmoxToken = regexp.MustCompile(`^[[:graph:]]+@[[:graph:]]+![[:graph:]]+=[[:graph:]]+$`)
+
+// proxmox is one host of a Proxmox VE cluster.
+type proxmox struct {
+	*web
+	authorization http.Header
+
+	// The list has no UUIDs, so each takes a request. Those are remembered, since a guest gets another only by a restart.
+	mu    sync.Mutex
+	known map[string]knownVM
+}
+
+type knownVM struct {
+	uuid string
+	// started is zero if the VM was not running.
+	started time.Time
+}
+
+// OpenProxmox sends no request.
+func OpenProxmox(c Config) (Platform, error) {
+	if !proxmoxToken.MatchString(c.Username + "=" + c.Password) {
+		return nil, Fail(Unauthorized, "Proxmox needs an API token. "+
+			"The user name is its ID, as in user@pve!name, and the password is its secret, with no space or line break.")
+	}
+	w, err := newWeb(c)
+	if err != nil {
+		return nil, err
+	}
+	authorization := http.Header{"Authorization": {"PVEAPIToken=" + c.Username + "=" + c.Password}}
+	return &proxmox{web: w, authorization: authorization, known: map[string]knownVM{}}, nil
+}
+
+func (p *proxmox) Session(id string) Session { return p.session(id) }
+
+func (p *proxmox) session(id string) *proxmoxSession {
+	return &proxmoxSession{web: p.web, logins: &Logins{}, authorization: p.authorization, vmID: id}
+}
+
+func (p *proxmox) List(ctx context.Context) (map[string]Reading, error) {
+	vms, err := p.session("").listVMs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	uuids, listed := make([]string, len(vms)), time.Now()
+	var reads errgroup.Group
+	reads.SetLimit(configReadsAtOnce)
+	for i, vm := range vms {
+		reads.Go(func() (err error) {
+			uuids[i], err = p.uuidOf(ctx, vm, listed)
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	machines := make(map[string]Reading, len(vms))
+	for i, vm := range vms {
+		machines[vm.VMID.String()] = Reading{UUID: uuids[i], Power: OnIf(vm.Status == "running")}
+	}
+	return machines, nil
+}
+
+// uuidOf fails only if the context has ended. One VM that cannot be read must not hide the others.
+func (p *proxmox) uuidOf(ctx context.Context, vm proxmoxVM, listed time.Time) (string, error) {
+	id, started := vm.VMID.String(), time.Time{}
+	if vm.Status == "running" {
+		started = listed.Add(-time.Duration(vm.Uptime) * time.Second)
+	}
+	p.mu.Lock()
+	known, found := p.known[id]
+	p.mu.Unlock()
+	// Proxmox gives this status if it cannot reach the VM's host, and a request for that host would hang.
+	hostLost := vm.Status == "unknown"
+	if sameBoot := found && started.Sub(known.started).Abs() < uptimeLag; sameBoot || hostLost {
+		return known.uuid, nil
+	}
+	var config struct{ SMBIOS1 string }
+	if p.session(id).request(ctx, http.MethodGet, vm.path("config?current=1"), &config) != nil {
+		return known.uuid, Explain(ctx, ctx.Err())
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.known[id] = knownVM{smbiosUUID(config.SMBIOS1), started}
+	return p.known[id].uuid, nil
+}
