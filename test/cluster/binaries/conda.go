@@ -23,21 +23,30 @@ func fromConda(ctx context.Context, progress io.Writer) (Paths, error) {
 }
 
 func condaVersions() (kubernetes, etcd string, err error) {
+	versions, err := pinnedVersions()
+	return versions["CONDA_KUBERNETES_VERSION"], versions["CONDA_ETCD_VERSION"], err
+}
+
+func pinnedVersions() (map[string]string, error) {
 	file, err := repo.Path(repo.VersionsFile)
 	if err != nil {
-		return "", "", err
+		return nil, err
 	}
 	versions, err := godotenv.Read(file)
 	if err != nil {
-		return "", "", fmt.Errorf("reading %s: %w", file, err)
+		return nil, fmt.Errorf("reading %s: %w", file, err)
 	}
-	return versions["CONDA_KUBERNETES_VERSION"], versions["CONDA_ETCD_VERSION"], nil
+	return versions, nil
 }
 
 func condaInstall(ctx context.Context, prefix string, progress io.Writer, packages ...string) error {
 	// The programs use no library of conda's, so they need no dependencies and can be moved.
-	cmd := exec.CommandContext(ctx, "micromamba", append([]string{"create", "--yes", "--quiet", "--no-deps",
-		"--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)...)
+	return condaCreate(ctx, prefix, progress, append([]string{"--no-deps"}, packages...)...)
+}
+
+func condaCreate(ctx context.Context, prefix string, progress io.Writer, args ...string) error {
+	cmd := exec.CommandContext(ctx, "micromamba", append([]string{"create", "--yes", "--quiet",
+		"--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, args...)...)
 	cmd.Stdout, cmd.Stderr = progress, progress
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("installing from conda-forge: %w", err)
