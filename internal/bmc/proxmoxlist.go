@@ -59,12 +59,12 @@ func (p *proxmox) List(ctx context.Context) (map[string]Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	uuids, listed := make([]string, len(vms)), time.Now()
+	readings, listed := make([]Reading, len(vms)), time.Now()
 	var reads errgroup.Group
 	reads.SetLimit(configReadsAtOnce)
 	for i, vm := range vms {
 		reads.Go(func() (err error) {
-			uuids[i], err = p.uuidOf(ctx, vm, listed)
+			readings[i], err = p.readingOf(ctx, vm, listed)
 			return err
 		})
 	}
@@ -73,15 +73,15 @@ func (p *proxmox) List(ctx context.Context) (map[string]Reading, error) {
 	}
 	machines := make(map[string]Reading, len(vms))
 	for i, vm := range vms {
-		machines[vm.VMID.String()] = Reading{UUID: uuids[i], Power: OnIf(vm.Status == "running")}
+		machines[vm.VMID.String()] = readings[i]
 	}
 	return machines, nil
 }
 
-// uuidOf fails only if the context has ended. One VM that cannot be read must not hide the others.
-func (p *proxmox) uuidOf(ctx context.Context, vm proxmoxVM, listed time.Time) (string, error) {
-	id, started := vm.VMID.String(), time.Time{}
-	if vm.Status == "running" {
+// readingOf fails only if the context has ended. One VM that cannot be read must not hide the others.
+func (p *proxmox) readingOf(ctx context.Context, vm proxmoxVM, listed time.Time) (Reading, error) {
+	id, power, started := vm.VMID.String(), OnIf(vm.Status == "running"), time.Time{}
+	if power == On {
 		started = listed.Add(-time.Duration(vm.Uptime) * time.Second)
 	}
 	p.mu.Lock()
@@ -90,14 +90,15 @@ func (p *proxmox) uuidOf(ctx context.Context, vm proxmoxVM, listed time.Time) (s
 	// Proxmox gives this status if it cannot reach the VM's host, and a request for that host would hang.
 	hostLost := vm.Status == "unknown"
 	if sameBoot := found && started.Sub(known.started).Abs() < uptimeLag; sameBoot || hostLost {
-		return known.uuid, nil
+		return Reading{UUID: known.uuid, Power: power}, nil
 	}
 	var config struct{ SMBIOS1 string }
 	if p.session(id).request(ctx, http.MethodGet, vm.path("config?current=1"), &config) != nil {
-		return known.uuid, Explain(ctx, ctx.Err())
+		// The UUID is of an earlier boot. It keeps the node's device, but must not stand in for a read.
+		return Reading{UUID: known.uuid, Power: Unknown}, Explain(ctx, ctx.Err())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.known[id] = knownVM{smbiosUUID(config.SMBIOS1), started}
-	return p.known[id].uuid, nil
+	return Reading{UUID: p.known[id].uuid, Power: power}, nil
 }

@@ -78,8 +78,10 @@ func StartEC2(ctx context.Context, listen string, progress io.Writer) (_ *EC2, e
 	}
 	go func() { _ = e.proxy.Serve(listener) }()
 	// Moto loads its EC2 on the first request, which takes longer than a client would wait.
-	_, err = e.client.DescribeInstances(ctx, &ec2.DescribeInstancesInput{})
-	return e, err
+	if _, err := e.client.DescribeInstances(ctx, &ec2.DescribeInstancesInput{}); err != nil {
+		return nil, fmt.Errorf("%w; moto's log ends:\n%s", err, e.moto.LogTail())
+	}
+	return e, nil
 }
 
 func (e *EC2) startMoto(ctx context.Context, program, dir string) (err error) {
@@ -87,7 +89,10 @@ func (e *EC2) startMoto(ctx context.Context, program, dir string) (err error) {
 	// It inherits nothing that could lead it to a real account.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "PYTHONWARNINGS=ignore"}
 	for name, value := range e.Environment() {
-		cmd.Env = append(cmd.Env, name+"="+value)
+		// Python's SDK would look for a profile with an empty name.
+		if value != "" {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
 	}
 	if e.moto, err = process.Start(cmd, filepath.Join(dir, "moto.log")); err != nil {
 		return err
@@ -167,6 +172,14 @@ func (e *EC2) Switch(ctx context.Context, id string, to State) (err error) {
 	}
 	if err == nil {
 		e.changed(id, to)
+	}
+	return err
+}
+
+// RedirectProcess sets Environment in this process for good, since an aws:// address may outlast the test that made it.
+func (e *EC2) RedirectProcess() (err error) {
+	for name, value := range e.Environment() {
+		err = errors.Join(err, os.Setenv(name, value))
 	}
 	return err
 }

@@ -3,11 +3,11 @@ package vsphere
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"reflect"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/session"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/methods"
@@ -53,7 +53,7 @@ func (c *client) try(ctx context.Context, request func(*login) error) (expired b
 		return false, err
 	}
 	err = request(l)
-	if expired = fault.Is(err, &types.NotAuthenticated{}); expired && c.turn.Acquire(ctx, 1) == nil {
+	if expired = isExpiry(err); expired && c.turn.Acquire(ctx, 1) == nil {
 		if c.current == l {
 			c.current = nil
 		}
@@ -117,14 +117,25 @@ func (c *client) Close() {
 	}
 }
 
+// faultError is what the library makes of a fault, in an answer or in a task.
+type faultError interface {
+	error
+	Fault() types.BaseMethodFault
+}
+
+// faultOf returns the name of vCenter's fault, or "". The library's fault.In would panic on nil, and on an error that wraps nil.
+func faultOf(err error) string {
+	if answer, ok := errors.AsType[faultError](err); ok && answer.Fault() != nil {
+		return reflect.Indirect(reflect.ValueOf(answer.Fault())).Type().Name()
+	}
+	return ""
+}
+
+func isExpiry(err error) bool { return faultOf(err) == "NotAuthenticated" }
+
 // explain gives only a fault's name, since its text could repeat the password.
 func explain(ctx context.Context, err error) error {
-	var name string
-	fault.In(err, func(f types.BaseMethodFault, _ string, _ []types.LocalizableMessage) (stop bool) {
-		name = reflect.TypeOf(f).Elem().Name()
-		return true
-	})
-	switch name {
+	switch name := faultOf(err); name {
 	case "":
 		return bmc.Explain(ctx, err)
 	case "InvalidLogin":

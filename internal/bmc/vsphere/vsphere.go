@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/property"
 	"github.com/vmware/govmomi/task"
@@ -96,7 +95,7 @@ func (l *login) retrieve(ctx context.Context, objects []types.ObjectSpec, proper
 	vms := map[string]mo.VirtualMachine{}
 	for _, content := range answer.Returnval {
 		loaded, err := mo.ObjectContentToType(content)
-		if fault.Is(err, &types.NotAuthenticated{}) {
+		if isExpiry(err) {
 			return nil, err
 		}
 		if vm, isVM := loaded.(mo.VirtualMachine); isVM && err == nil && len(content.PropSet) > 0 {

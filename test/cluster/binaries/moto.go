@@ -13,14 +13,11 @@ import (
 
 const moto Program = "moto_server"
 
-// ErrNoMoto means that moto is not installed, and that there is nothing to fetch it with.
-var ErrNoMoto = errors.New("there is no simulator of EC2: put moto_server on PATH, or micromamba, which fetches it")
+// ErrNoMoto means that moto is not in the cache, and that there is nothing to fetch it with.
+var ErrNoMoto = errors.New("there is no simulator of EC2: put micromamba on PATH, which fetches moto")
 
-// FindMoto returns the path of an installed moto_server, or else of conda-forge's.
+// FindMoto returns the path of conda-forge's moto_server. One on PATH is not used, since releases differ in what they simulate.
 func FindMoto(ctx context.Context, progress io.Writer) (string, error) {
-	if path, err := lookUp(moto); err == nil {
-		return filepath.Abs(path)
-	}
 	versions, err := pinnedVersions()
 	if err != nil {
 		return "", err
