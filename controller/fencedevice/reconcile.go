@@ -1,6 +1,7 @@
 package fencedevice
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -39,6 +40,8 @@ type history struct {
 	claimants []*cluster.Node
 	// asked and answered are the last question's times, and nextCheck is when the next routine one is due.
 	asked, answered, nextCheck time.Time
+	// waitsSince is when a routine check was first held back for the sake of the account, or zero.
+	waitsSince time.Time
 	// offSince is when the device began to say Off, by the API server's clock, or zero.
 	offSince time.Time
 	// audited is when the device was last asked whether it would take a command, or zero.
@@ -76,7 +79,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		address, _ := bmc.ParseAddress(object.Spec.Address) // The question reports a bad one.
 		loginEnded, allowed := c.pool.TryLogin(address, object.Spec.CredentialsSecretName)
 		if !allowed {
-			return wait.Jitter(time.Second, 2), nil
+			return wait.Jitter(time.Second, 2), c.awaitTurn(ctx, d, object, address)
 		}
 		defer func() { loginEnded(d.outcomeSince(began)) }()
 		defer d.close()
@@ -88,7 +91,8 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		}
 	}
 	updated := c.judge(d, object)
-	if asking {
+	// A routine question may have been answered from a list, and a command that is due makes the next one urgent.
+	if asking && urgent {
 		c.sendCommand(ctx, d, updated)
 	}
 
@@ -100,6 +104,16 @@ func (c *Controller) reconcile(ctx context.Context, name string) (time.Duration,
 		d.close()
 	}
 	return max(next, time.Millisecond), c.saveStatus(ctx, object, updated)
+}
+
+// awaitTurn keeps a device from staying Ready for long with no check. An outage has it asked all the same.
+func (c *Controller) awaitTurn(ctx context.Context, d *device, object *v1alpha1.FenceDevice, address bmc.Address) error {
+	if d.waitsSince = cmp.Or(d.waitsSince, time.Now()); time.Since(d.waitsSince) < 2*bmc.RefusalPause || d.last.fault != (fault{}) {
+		return nil
+	}
+	d.last = answer{address: address.String(), fault: faultOf(v1alpha1.NotChecked,
+		"Other BMCs refuse the password in Secret %s, so only one is tried every 3 minutes.", object.Spec.CredentialsSecretName)}
+	return c.saveStatus(ctx, object, c.judge(d, object))
 }
 
 // nextQuestion says when the device is to be asked, and whether an outage waits for that.
@@ -173,6 +187,7 @@ func (c *Controller) ask(ctx context.Context, d *device, object *v1alpha1.FenceD
 	}
 	machine := a.Identity()
 	d.claimants = slices.DeleteFunc(c.store.CachedNodes(), func(n *cluster.Node) bool { return !machine.IsOf(n.SystemUUID, n.ProviderID) })
+	d.waitsSince = time.Time{}
 	d.last, d.asked, d.answered, d.nextCheck = a, asked, time.Now(), time.Now().Add(wait.Jitter(interval, 0.2))
 	return nil
 }

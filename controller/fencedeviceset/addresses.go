@@ -2,7 +2,6 @@ package fencedeviceset
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/unmoor-io/unmoor/internal/bmc"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
@@ -34,15 +33,4 @@ func parseAddresses(texts []string) addresses {
 
 func unmatched(name string, err error) v1alpha1.Unmatched {
 	return v1alpha1.Unmatched{Name: name, Reason: string(bmc.CauseOf(err)), Message: err.Error()}
-}
-
-// endpointsOf returns the set's addresses that lead to a machine, in the order to try them. There are none if it is not the set's.
-func (all addresses) endpointsOf(machine bmc.Address) []bmc.Address {
-	if !machine.HasFallback(machine) {
-		if own := machine.WithMachine(""); all.isValid[own] {
-			return []bmc.Address{own}
-		}
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(all.valid), func(other bmc.Address) bool { return !machine.HasFallback(other) })
 }

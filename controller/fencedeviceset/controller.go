@@ -75,21 +75,22 @@ func New(
 	store.Nodes.OnChange(func(change cache.Change[cluster.Node]) {
 		before, after := change.Old, change.New
 		if !before.SameMachine(after) || before.Ready != after.Ready || !maps.Equal(before.Labels, after.Labels) {
-			c.wakeAll(func(s *scans) { s.nodesChanged = time.Now() })
+			c.wakeAll()
 		}
 	})
 	store.Devices.OnChange(func(change cache.Change[v1alpha1.FenceDevice]) {
 		before, after := change.Old, change.New
 		if before == nil || after == nil || before.Generation != after.Generation || leadsElsewhere(after) {
-			c.wakeAll(func(*scans) {})
+			c.wakeAll()
 		}
 	})
 	store.OnSecretChange(func(secret string) {
-		c.wakeAll(func(s *scans) {
-			if s.options.CredentialsSecretName == secret {
-				s.askAgainAtOnce()
+		for _, set := range c.objects.All() {
+			if set.Spec.CredentialsSecretName == secret {
+				c.withScans(set.Name, (*scans).askAgainAtOnce)
+				c.sets.Wake(set.Name)
 			}
-		})
+		}
 	})
 	return c
 }
@@ -98,13 +99,9 @@ func (c *Controller) wakeChart() {
 	c.chart.Wake(types.Key(c.store.Namespace(), types.DeviceSetsConfigMap))
 }
 
-// wakeAll first shows fn what is kept of each set.
-func (c *Controller) wakeAll(fn func(*scans)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, s := range c.scans {
-		fn(s)
-		c.sets.Wake(name)
+func (c *Controller) wakeAll() {
+	for _, set := range c.objects.All() {
+		c.sets.Wake(set.Name)
 	}
 }
 
@@ -119,9 +116,7 @@ func (c *Controller) withScans(set string, fn func(*scans)) {
 
 // Run works until the term ends, and then forgets what it has found.
 func (c *Controller) Run(term context.Context) {
-	for _, set := range c.objects.All() {
-		c.sets.Wake(set.Name)
-	}
+	c.wakeAll()
 	c.wakeChart()
 	var running sync.WaitGroup
 	running.Go(func() { c.chart.Run(term) })
@@ -140,7 +135,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (next time.Dura
 	if gone {
 		delete(c.scans, name)
 	} else if c.scans[name] == nil {
-		c.scans[name] = &scans{byAddress: map[bmc.Address]*scan{}, nodesChanged: time.Now()}
+		c.scans[name] = &scans{byAddress: map[bmc.Address]*scan{}}
 	}
 	c.mu.Unlock()
 	if gone {

@@ -47,7 +47,7 @@ func (w *world) join(name string) *cluster.Node {
 }
 
 // has says that the machine of a node is at the address.
-func (w *world) has(text, node string) { w.reads(text, bmc.Reading{UUID: uuidOf(node)}) }
+func (w *world) has(text, node string) { w.reads(text, bmc.Reading{UUID: uuidOf(node), Power: bmc.On}) }
 
 func (w *world) reads(text string, reading bmc.Reading) {
 	machine, _ := bmc.ParseAddress(text)
@@ -157,6 +157,10 @@ func TestWhatBecomesOfADevice(t *testing.T) {
 		"its Node is deleted in an outage": {func(w *world) {
 			w.nodes, w.inOutage = w.nodes[1:], func(string) bool { return true }
 		}, []string{spare}},
+		"its machine joins again under another name": {func(w *world) {
+			w.join("c").SystemUUID = uuidOf("a")
+			w.nodes, w.inOutage = w.nodes[1:], func(string) bool { return true }
+		}, []string{"delete a ipmi://one", "create c ipmi://one", spare}},
 		"its Node is deleted, and nothing is left": {
 			func(w *world) { w.nodes = w.nodes[1:] }, []string{"delete a ipmi://one", "ipmi://one NoNode", spare},
 		},
@@ -176,17 +180,33 @@ func TestADeviceGetsEveryEndpointOfItsPlatform(t *testing.T) {
 		w.has(host+"/900", "x")
 	}
 	w.expect("create a proxmox://pve1/101 proxmox://pve2", "b NoMachine")
+	w.reads("proxmox://pve1/101", bmc.Reading{UUID: uuidOf("a"), Power: bmc.Unknown})
+	w.expect("b NoMachine")
 	w.fails("proxmox://pve1")
 	w.has("proxmox://pve2/102", "b")
-	w.expect("create b proxmox://pve1/102 proxmox://pve2", "proxmox://pve1 Unreachable")
-	w.addresses, w.findings = parseAddresses([]string{"proxmox://pve2"}), nil
-	w.expect("update a proxmox://pve2/101", "update b proxmox://pve2/102", "proxmox://pve2 NotChecked")
+	w.expect("create b proxmox://pve2/102", "proxmox://pve1 Unreachable")
+
+	// A new address would cost the device its proof.
+	w.nodes[0].Ready = corev1.ConditionUnknown
+	w.addresses = parseAddresses([]string{"proxmox://pve2"})
+	w.expect()
+	w.nodes[0].Ready = corev1.ConditionTrue
+	w.expect("update a proxmox://pve2/101")
+}
+
+func TestAnEndpointThatHoldsAStoppedCopyIsNoFallback(t *testing.T) {
+	w := newWorld(t, "proxmox://standby", "proxmox://main")
+	w.has("proxmox://main/101", "a")
+	w.reads("proxmox://standby/101", bmc.Reading{UUID: uuidOf("a"), Power: bmc.Unknown})
+	w.expect("create a proxmox://main/101", "b NoMachine")
+	w.fails("proxmox://main")
+	w.expect("proxmox://main Unreachable", "b NoMachine")
 }
 
 func TestAnInstanceIsMatchedByProviderIDAndOnlyRead(t *testing.T) {
 	w := newWorld(t, "aws://eu-west-1", "aws://us-east-1")
 	w.nodes[0].ProviderID, w.nodes[1].ProviderID = "aws:///us-east-1a/i-0a", "aws:///eu-west-1a/i-0b"
-	w.reads("aws://us-east-1/i-0a", bmc.Reading{InstanceID: "i-0a"})
+	w.reads("aws://us-east-1/i-0a", bmc.Reading{InstanceID: "i-0a", Power: bmc.On})
 	w.reads("aws://eu-west-1/i-0c", bmc.Reading{InstanceID: "i-0c"})
 	w.expect("create a aws://us-east-1/i-0a", "b NoMachine", "aws://eu-west-1 NoNode")
 	if w.devices[0].Spec.MaySwitch() {
@@ -197,10 +217,10 @@ func TestAnInstanceIsMatchedByProviderIDAndOnlyRead(t *testing.T) {
 func TestThePausesBetweenScans(t *testing.T) {
 	began := time.Now()
 	for name, test := range map[string]struct {
-		err          error
-		nodeMissing  bool
-		changedSince time.Duration
-		want         time.Duration
+		err         error
+		nodeMissing bool
+		missedAfter time.Duration
+		want        time.Duration
 	}{
 		"all is well":            {nil, false, time.Second, 3 * time.Minute},
 		"a node has just joined": {nil, true, time.Second, 10 * time.Second},
@@ -209,7 +229,7 @@ func TestThePausesBetweenScans(t *testing.T) {
 		"the password is wrong":  {bmc.Fail(bmc.Unauthorized, "No."), true, time.Second, bmc.RefusalPause},
 	} {
 		s := scan{finding: &finding{err: test.err}, began: began}
-		if got := s.due(test.nodeMissing, began.Add(test.changedSince)).Sub(began); got != test.want {
+		if got := s.due(test.nodeMissing, began.Add(test.missedAfter)).Sub(began); got != test.want {
 			t.Errorf("%s: the pause is %s, want %s", name, got, test.want)
 		}
 	}

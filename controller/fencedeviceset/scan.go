@@ -3,10 +3,11 @@ package fencedeviceset
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/unmoor-io/unmoor/internal/bmc"
@@ -35,8 +36,9 @@ type scans struct {
 	// options are those that the addresses were asked with.
 	options   v1alpha1.DeviceOptions
 	byAddress map[bmc.Address]*scan
-	// nodesChanged is when a node last appeared that may have to be looked for.
-	nodesChanged time.Time
+	// missing holds the nodes whose machines are being looked for, and missedAt is when the latest of them was first missed.
+	missing  sets.Set[string]
+	missedAt time.Time
 }
 
 type scan struct {
@@ -49,13 +51,13 @@ type scan struct {
 	logins bmc.Logins
 }
 
-// due says when to ask again. While a node is missing, the pauses start short after each change of the nodes, and double.
-func (s *scan) due(nodeMissing bool, nodesChanged time.Time) time.Time {
+// due says when to ask again. While a node is missing, the pauses start short, and double.
+func (s *scan) due(nodeMissing bool, missedAt time.Time) time.Time {
 	switch {
 	case s.finding != nil && bmc.CauseOf(s.finding.err) == bmc.Unauthorized:
 		return s.began.Add(bmc.RefusalPause)
 	case nodeMissing:
-		return s.began.Add(min(max(s.began.Sub(nodesChanged), shortestPause), pool.ListInterval))
+		return s.began.Add(min(max(s.began.Sub(missedAt), shortestPause), pool.ListInterval))
 	default:
 		return s.began.Add(pool.ListInterval)
 	}
@@ -94,14 +96,18 @@ func (s *scans) sync(v view) map[bmc.Address]finding {
 // queue starts the scans that are due, and returns the time until the next.
 func (s *scans) queue(e *enrolment, start func(target)) time.Duration {
 	next, devices := pool.ListInterval, e.devicesAtBMCs()
-	nodeMissing := len(e.unmatchedNodes) > 0 || slices.ContainsFunc(e.devices, leadsElsewhere)
+	missing := e.missingNodes()
+	if !s.missing.IsSuperset(missing) {
+		s.missedAt = time.Now()
+	}
+	s.missing = missing
 	for _, address := range e.valid {
 		each, device := s.byAddress[address], devices[address]
 		// A BMC that has a device is checked through that.
 		if checked := device != nil && !leadsElsewhere(device); checked || each.queued {
 			continue
 		}
-		if left := time.Until(each.due(nodeMissing, s.nodesChanged)); left > 0 {
+		if left := time.Until(each.due(len(missing) > 0, s.missedAt)); left > 0 {
 			next = min(next, left)
 			continue
 		}
@@ -109,6 +115,22 @@ func (s *scans) queue(e *enrolment, start func(target)) time.Duration {
 		start(target{e.set.Name, address})
 	}
 	return next
+}
+
+// missingNodes names those for which another scan might find a machine.
+func (e *enrolment) missingNodes() sets.Set[string] {
+	missing := sets.New[string]()
+	for _, node := range e.unmatchedNodes {
+		if node.Reason != NodeNotReady {
+			missing.Insert(node.Name)
+		}
+	}
+	for _, device := range e.devices {
+		if metav1.IsControlledBy(device, e.set) && leadsElsewhere(device) {
+			missing.Insert(device.Spec.NodeName)
+		}
+	}
+	return missing
 }
 
 // leadsElsewhere reports a device whose address is not, or is no longer, its node's machine.

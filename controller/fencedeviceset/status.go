@@ -36,7 +36,7 @@ func (e *enrolment) status() v1alpha1.FenceDeviceSetStatus {
 		message += fmt.Sprintf(" Addresses with no node: %d. The first is %s (%s). %s", len(addresses), first.Name, first.Reason, first.Message)
 	}
 	status := withReady(e.set, why, message)
-	status.Devices = e.kept
+	status.Devices = len(e.kept)
 	status.UnmatchedAddresses, status.UnmatchedNodes = addresses[:min(len(addresses), mostUnmatched)], nodes[:min(len(nodes), mostUnmatched)]
 	return status
 }
@@ -63,7 +63,7 @@ func (e *enrolment) unmatchedAddresses() []v1alpha1.Unmatched {
 		case !scanned:
 			waiting = append(waiting, v1alpha1.Unmatched{
 				Name: address.String(), Reason: v1alpha1.NotChecked,
-				Message: "It waits for its turn. While other BMCs refuse the password, one is tried every 3 minutes.",
+				Message: "It has yet to answer, or waits for its turn. While other BMCs refuse the password, one is tried every 3 minutes.",
 			})
 		case found.err != nil:
 			all = append(all, unmatched(address.String(), found.err))
@@ -98,7 +98,7 @@ func (e *enrolment) hasSelectedNode(found finding) bool {
 func (v view) devicesAtBMCs() map[bmc.Address]*v1alpha1.FenceDevice {
 	devices := map[bmc.Address]*v1alpha1.FenceDevice{}
 	for _, device := range v.devices {
-		if address := addressOf(device); !address.OnPlatform() {
+		if address, err := bmc.ParseAddress(device.Spec.Address); err == nil && !address.OnPlatform() {
 			devices[address] = device
 		}
 	}

@@ -73,3 +73,12 @@ func TestTheChartsNotesFitTheInstall(t *testing.T) {
 		must(t, contains(string(notes), want))
 	}
 }
+
+func TestTheChartGivesTheManagerACloudIdentity(t *testing.T) {
+	t.Parallel()
+	const set = `serviceAccount.annotations.eks\.amazonaws\.com/role-arn=arn:aws:iam::1:role/unmoor,env[0].name=HTTPS_PROXY,env[0].value=proxy`
+	must(t, contains(string(rendered(t, "manager.yaml", set)), "eks.amazonaws.com/role-arn: arn:aws:iam::1:role/unmoor", "name: HTTPS_PROXY"))
+	if cleanup := string(rendered(t, "cleanup.yaml", set)); strings.Contains(cleanup, "role-arn") {
+		t.Errorf("the cleanup Job gets the role too:\n%s", cleanup)
+	}
+}

@@ -32,7 +32,7 @@ func TestAPodAndItsVolumeMoveAndTheNodeEndsClean(t *testing.T) {
 	f.Eventually("the recovery",
 		f.Running("db", f.spare), because(pod, reason.Recovered, f.spare.Name), f.tainted(f.dying, types.FailedOverTaint, true),
 		oneEvent(f.Namespace, pod.Name, reason.Releasing), oneEvent(f.Namespace, pod.Name, reason.Recovered),
-		oneEvent("", f.dying.Name, reason.NodeDown))
+		oneEvent("", f.dying.Name, reason.NodeDown), f.tainted(f.dying, types.AutoscalerTaint, true))
 
 	attachment := volume.AttachmentName(f.dying.Name)
 	short := strings.NewReplacer("/api/v1/nodes/"+f.dying.Name, "node", "/apis/storage.k8s.io/v1/volumeattachments/"+attachment, "attachment",
@@ -56,7 +56,7 @@ func TestAPodAndItsVolumeMoveAndTheNodeEndsClean(t *testing.T) {
 	}
 
 	f.dying.Heal()
-	f.Eventually("our taint to go", f.tainted(f.dying, types.FailedOverTaint, false))
+	f.Eventually("our taints to go", f.tainted(f.dying, types.FailedOverTaint, false), f.tainted(f.dying, types.AutoscalerTaint, false))
 	if mounted := f.dying.Mounted(); len(mounted) > 0 {
 		t.Errorf("the taint went while the node still had %v", mounted)
 	}

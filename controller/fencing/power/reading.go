@@ -1,6 +1,7 @@
 package power
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,8 @@ const (
 	slowPoll  = 3 * time.Second
 	// quickFor is how long after a node went down its device is asked quickly, even if no pod is moving.
 	quickFor = 2 * time.Minute
+	// deletedFor is how long the device of a deleted Node with no record is asked. Kubernetes has freed its volumes by then.
+	deletedFor = 10 * time.Minute
 )
 
 // PollInterval is how often the node's device is to be asked, or 0 if its routine check will do.
@@ -33,7 +36,7 @@ func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
 	}
 	record := s.OpenRecord()
 	switch {
-	case record == nil && s.Node == nil && len(s.Pods)+len(s.Attachments) > 0:
+	case record == nil && s.Node == nil && holdsVolumes(s) && now.Local.Sub(s.Seen.NotReadySince) < deletedFor:
 		return slowPoll
 	case record == nil && s.Node == nil:
 		return 0
@@ -52,6 +55,11 @@ func PollInterval(s *cluster.Snapshot, now types.Now) time.Duration {
 		return quickPoll
 	}
 	return slowPoll
+}
+
+// holdsVolumes is false of a node that was drained before it was deleted, as an autoscaler does.
+func holdsVolumes(s *cluster.Snapshot) bool {
+	return len(s.Attachments) > 0 || slices.ContainsFunc(s.Pods, func(pod cluster.Workload) bool { return len(pod.Mounts) > 0 })
 }
 
 // seemsDown reports whether anything other than its device suggests that the node is not running.
