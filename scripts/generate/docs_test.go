@@ -8,9 +8,9 @@ import (
 	"github.com/unmoor-io/unmoor/types"
 )
 
-func TestTheManualHasTheAutoscalersFlagForOurTaint(t *testing.T) {
+func TestTheManualNamesTheAutoscalersTaint(t *testing.T) {
 	page, err := os.ReadFile("../../docs/installing.md")
-	if want := "--status-taint=" + types.FailedOverTaint + "\n"; err != nil || !strings.Contains(string(page), want) {
+	if want := types.AutoscalerTaint; err != nil || !strings.Contains(string(page), want) {
 		t.Errorf("it lacks %q (%v)", want, err)
 	}
 }
