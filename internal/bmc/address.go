@@ -43,7 +43,9 @@ var platformPaths = map[Protocol]struct {
 	machine *regexp.Regexp
 	advice  string
 }{
-	Proxmox: {"/api2/json", regexp.MustCompile(`^[1-9][0-9]{2,8}$`), "A Proxmox address must end in the VM's ID, such as /101, and not in its name."},
+	Proxmox: {
+		"/api2/json", regexp.MustCompile(`^[1-9][0-9]{2,8}$`), "A Proxmox address must end in the VM's ID, such as /101, and not in its name.",
+	},
 	VSphere: {"/sdk", regexp.MustCompile(`^vm-[0-9]+$`), "A vSphere address must end in the VM's ID, such as /vm-42, and not in its name."},
 	AWS:     {"/", regexp.MustCompile(`^i-[0-9a-f]+$`), "An AWS address must end in the instance's ID, such as /i-0123456789abcdef0."},
 }

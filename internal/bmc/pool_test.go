@@ -1,9 +1,11 @@
 package bmc_test
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/unmoor-io/unmoor/internal/bmc"
 	"github.com/unmoor-io/unmoor/internal/bmc/pool"
@@ -39,7 +41,9 @@ func TestTheNextEndpointStandsInForOneThatFails(t *testing.T) {
 			s := openSession()
 			wantReading(t, s, machine, bmc.On)
 			asked := len(first.received(""))
-			must(t, s.PowerOff(t.Context()))
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			defer cancel()
+			must(t, s.PowerOff(ctx))
 			wantReading(t, openSession(), machine, bmc.On)
 			if got := first.received(""); len(got) != asked {
 				t.Errorf("the failed endpoint was used again: %q", got[asked:])

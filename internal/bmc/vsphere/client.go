@@ -92,7 +92,8 @@ func (c *client) login(ctx context.Context) (*login, error) {
 		return nil, err
 	}
 	if !api.IsVC() {
-		return nil, bmc.Fail(bmc.InvalidAddress, "The address is an ESXi host's, which can report a VM off while another host runs it. Use vCenter's.")
+		return nil, bmc.Fail(bmc.InvalidAddress,
+			"The address is an ESXi host's, which can report a VM off while another host runs it. Use vCenter's.")
 	}
 	answer, err := methods.Login(ctx, api, &types.Login{
 		This: *api.ServiceContent.SessionManager, UserName: c.config.Username, Password: c.config.Password,

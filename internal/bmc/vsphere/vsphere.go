@@ -26,7 +26,8 @@ const (
 )
 
 var (
-	// A list leaves out most of runtime, which is large. A read takes all of it, since an older vCenter refuses the names of its newer fields.
+	// A list leaves out most of runtime, which is large. A read takes all of it, since an older vCenter refuses the names
+	// of its newer fields.
 	listedProperties = []string{"config.uuid", "config.template", "runtime.connectionState", "runtime.powerState"}
 	readProperties   = []string{"config.uuid", "runtime"}
 	powerPrivileges  = []string{"VirtualMachine.Interact.PowerOff", "VirtualMachine.Interact.PowerOn"}
