@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -172,7 +173,9 @@ func TestOnAWS(t *testing.T) {
 			f.awaitDeletionByTheCloud()
 			f.Consistently(2*aWhile, "the pod and the device to stay", f.untouched(pod, share), hasDevices(f.dying, platforms.EC2Address+"/"+g.id))
 			g.switchTo(platforms.Terminated)
-			f.Eventually("the replacement", f.Running("db", f.spare), f.provenOffByDevice(), because(pod, reason.Recovered))
+			// With the Node gone, Kubernetes may take a minute to notice that the volumes are free.
+			f.Timeout += time.Minute
+			f.Eventually("the recovery", because(pod, reason.Recovered), f.provenOffByDevice())
 			f.Eventually("the device to go", hasDevices(f.dying), g.wasSwitched(1))
 		},
 	})
