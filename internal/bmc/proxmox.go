@@ -1,6 +1,7 @@
 package bmc
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -84,8 +85,8 @@ func (s *proxmoxSession) Read(ctx context.Context) (Reading, error) {
 	if s.last = vm; err != nil {
 		return unknown, err
 	}
-	if err := s.checkQuorum(ctx, vm); err != nil {
-		return unknown, err
+	if online, err := s.onlineHosts(ctx); err != nil || !slices.Contains(online, vm.Node) {
+		return unknown, cmp.Or(err, s.hostLost(vm))
 	}
 	var config struct{ SMBIOS1, VMState string }
 	if err := s.getFromHost(ctx, vm, "config?current=1", &config); err != nil {
@@ -124,34 +125,30 @@ func (s *proxmoxSession) find(ctx context.Context) (proxmoxVM, error) {
 	return proxmoxVM{}, Fail(MachineNotFound, "Proxmox has no VM %s, or the token lacks VM.Audit on it.", s.vmID)
 }
 
-// checkQuorum fails unless the word of the VM's host counts. One that has been cut off still lists a VM as its
-// own, and as stopped, after the others have started that VM elsewhere.
-func (s *proxmoxSession) checkQuorum(ctx context.Context, vm proxmoxVM) error {
+// onlineHosts fails unless the endpoint has quorum. A host that has been cut off still lists a VM as its own, and as stopped,
+// after the others have started that VM elsewhere.
+func (s *proxmoxSession) onlineHosts(ctx context.Context) (online []string, _ error) {
 	var entries []struct {
 		Type, Name      string
 		Quorate, Online proxmoxBool
 	}
 	switch err := s.get(ctx, "/cluster/status", &entries); {
 	case httpStatus(err) == http.StatusForbidden:
-		return Fail(Unauthorized, "The token lacks Sys.Audit on /, which it needs to see whether the cluster has quorum.")
+		return nil, Fail(Unauthorized, "The token lacks Sys.Audit on /, which it needs to see whether the cluster has quorum.")
 	case err != nil:
-		return err
+		return nil, err
 	}
-	online := false
 	for _, entry := range entries {
 		// A host that is in no cluster has no such entry.
 		if entry.Type == "cluster" && !entry.Quorate {
-			return Fail(DeviceError, "The Proxmox host in the address has no quorum, so VM %s may be running elsewhere. "+
-				"Restore the quorum, or put a host that has it in the address.", vm.VMID)
+			return nil, Fail(DeviceError, "The Proxmox host in the address has no quorum, so a VM may be running elsewhere. "+
+				"Restore the quorum, or put a host that has it in the address.")
 		}
-		if entry.Type == "node" && entry.Name == vm.Node {
-			online = bool(entry.Online)
+		if entry.Type == "node" && entry.Online {
+			online = append(online, entry.Name)
 		}
 	}
-	if !online {
-		return s.hostLost(vm)
-	}
-	return nil
+	return online, nil
 }
 
 func (s *proxmoxSession) Check(ctx context.Context) error {

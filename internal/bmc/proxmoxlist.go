@@ -55,6 +55,10 @@ func (p *proxmox) session(id string) *proxmoxSession {
 }
 
 func (p *proxmox) List(ctx context.Context) (map[string]Reading, error) {
+	// A list stands in for routine reads, so it must fail where those would.
+	if _, err := p.session("").onlineHosts(ctx); err != nil {
+		return nil, err
+	}
 	vms, err := p.session("").listVMs(ctx)
 	if err != nil {
 		return nil, err

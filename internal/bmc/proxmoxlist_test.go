@@ -46,3 +46,12 @@ func TestProxmoxListAsksForAUUIDOncePerBoot(t *testing.T) {
 		}
 	}
 }
+
+func TestProxmoxListFailsForATokenThatCouldNotRead(t *testing.T) {
+	p := newProxmox(t)
+	p.set(pages{clusterPage: http.StatusForbidden})
+	platform, err := bmc.OpenProxmox(p.config)
+	must(t, err)
+	_, err = platform.List(t.Context())
+	wantFailure(t, err, bmc.Unauthorized, "Sys.Audit")
+}

@@ -48,7 +48,8 @@ func (f *fixture) createDeviceSet(spec v1alpha1.FenceDeviceSetSpec) {
 // deleteDeviceSet does not leave the devices to the garbage collector, which takes up to 30 s to learn of a new kind.
 func (f *fixture) deleteDeviceSet() {
 	ctx := context.Background()
-	_ = shared.Dynamic.Resource(ours(v1alpha1.DeviceSetsResource)).Namespace(types.DefaultNamespace).Delete(ctx, f.Namespace, metav1.DeleteOptions{})
+	sets := shared.Dynamic.Resource(ours(v1alpha1.DeviceSetsResource)).Namespace(types.DefaultNamespace)
+	_ = sets.Delete(ctx, f.Namespace, metav1.DeleteOptions{})
 	devices, err := admin.LiveDevices(ctx)
 	must(f.t, err)
 	for _, d := range devices {
@@ -157,7 +158,9 @@ func TestTheChartsValuesKeepFenceDeviceSets(t *testing.T) {
 		return fmt.Sprintf("fenceDeviceSets.%s.addresses={ipmi://127.0.0.1},fenceDeviceSets.%[1]s.%s", name, field)
 	}
 	f.Create(declare(value(f.Namespace, "powerOff=false")))
-	t.Cleanup(func() { must(t, configMaps.Delete(context.Background(), types.DeviceSetsConfigMap, metav1.DeleteOptions{})) })
+	t.Cleanup(func() {
+		must(t, configMaps.Delete(context.Background(), types.DeviceSetsConfigMap, metav1.DeleteOptions{}))
+	})
 	f.Eventually("the set", f.deviceSetSays("powerOff: false", "reason: InvalidSecret"))
 
 	changed := declare(value(f.Namespace, "afterFailover=StayOff"))
