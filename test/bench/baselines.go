@@ -18,7 +18,7 @@ import (
 // move makes the method's API calls, and returns once the pod writes on another node.
 func (w *writer) move(ctx context.Context) (err error) {
 	switch w.method {
-	case result.Unmoor:
+	case result.Unmoor, result.Kubernetes:
 	case result.OutOfService:
 		if err = eventually(ctx, "Ready=Unknown", w.nodeUnknown); err == nil {
 			err = w.SetOutOfService(ctx, w.node, true)

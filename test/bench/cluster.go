@@ -12,6 +12,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/test/cluster/await"
+	"github.com/unmoor-io/unmoor/test/e2e/hosting"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 	"github.com/unmoor-io/unmoor/test/e2e/provider"
 	"github.com/unmoor-io/unmoor/test/e2e/rig"
@@ -34,7 +35,9 @@ type cluster struct {
 	// period is that of the kubelets' Lease renewals and status updates.
 	period time.Duration
 	bmcs   []*namespaces.BMC
-	// pastCommands counts the commands that the BMCs had got by the end of the last run.
+	// platform is nil unless the nodes are its machines.
+	platform *hosting.Platform
+	// pastCommands counts the commands that the BMCs or the platform had got by the end of the last run.
 	pastCommands int
 	// pastResets is the same for the watchdogs.
 	pastResets int
@@ -51,7 +54,7 @@ func startCluster(ctx context.Context, s scenario, dice *rand.Rand) (_ *cluster,
 	c.Rig, err = rig.Start(ctx, func(ctx context.Context, options provider.Options) (_ provider.Provider, err error) {
 		c.nodes, err = namespaces.Start(ctx, options)
 		return c.nodes, err
-	}, s.options)
+	}, s.options, s.drivers...)
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +77,10 @@ func (c *cluster) prepare(ctx context.Context, s scenario, dice *rand.Rand) (err
 
 	c.values = rig.Settings{
 		settings.NamePolicy:        string(settings.DeleteBoth),
-		settings.NameTrigger:       string(settings.HeartbeatLost),
 		settings.NameDriverFencing: rig.Driver + "=detach, " + rig.SecondDriver + "=node-off",
+	}
+	if !s.defaultTrigger {
+		c.values[settings.NameTrigger] = string(settings.HeartbeatLost)
 	}
 	if s.maxDown != "" {
 		c.values[settings.NameMaxDownNodes] = s.maxDown
@@ -84,7 +89,12 @@ func (c *cluster) prepare(ctx context.Context, s scenario, dice *rand.Rand) (err
 		c.values[settings.NameSelfFenceTimeout] = s.timeout.String()
 	}
 	c.nodes.BootAfterReset(bootDelay)
-	if err := c.install(ctx); err != nil {
+	if s.platform != nil {
+		err = c.installOn(ctx, s.platform)
+	} else {
+		err = c.install(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if s.devices {
@@ -116,6 +126,9 @@ func (c *cluster) stop() (err error) {
 	}
 	for _, bmc := range c.bmcs {
 		err = errors.Join(err, bmc.Stop())
+	}
+	if c.platform != nil {
+		err = errors.Join(err, c.platform.Stop())
 	}
 	return errors.Join(err, c.Stop())
 }

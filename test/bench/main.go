@@ -14,12 +14,16 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/unmoor-io/unmoor/test/bench/result"
+	"github.com/unmoor-io/unmoor/test/cluster/binaries"
+	"github.com/unmoor-io/unmoor/test/e2e/hosting"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 	"github.com/unmoor-io/unmoor/test/e2e/provider"
+	"github.com/unmoor-io/unmoor/test/platforms"
 )
 
 type scenario struct {
@@ -30,9 +34,17 @@ type scenario struct {
 	maxDown string
 	// timeout turns the watchdogs on, with that self-fence-timeout.
 	timeout time.Duration
+	// platform makes every node one of its machines, and a FenceDeviceSet enrols them.
+	platform hosting.StartFunc
+	// defaultTrigger leaves failover-trigger unset, in place of heartbeat-lost.
+	defaultTrigger bool
+	// drivers are more names for the test driver.
+	drivers []string
 	// run starts on a healthy cluster with no writer, and must leave every node running.
 	run func(*trial, context.Context) error
 }
+
+var ec2 = hosting.EC2(platforms.Instance{})
 
 var scenarios = map[result.Scenario]scenario{
 	// Two nodes have the managers and two die, which is below the 55% at which Kubernetes slows eviction.
@@ -61,6 +73,16 @@ var scenarios = map[result.Scenario]scenario{
 		run: (*trial).watchdogNearMiss,
 	},
 	result.WatchdogAPIOutage: {count: 1, options: provider.Options{Workers: 3}, timeout: shortestTimeout, run: (*trial).watchdogAPIOutage},
+
+	result.Terminated: {
+		count: 1, options: provider.Options{Workers: 3}, defaultTrigger: true, drivers: []string{ebsDriver}, run: (*trial).terminate,
+	},
+	result.VSphere: {count: 3, options: provider.Options{Workers: 3}, platform: hosting.VCenter, run: (*trial).stopMachine},
+	result.EC2:     {count: 3, options: provider.Options{Workers: 3}, platform: ec2, run: (*trial).stopMachine},
+	result.VSphereDefault: {
+		count: 1, options: provider.Options{Workers: 3}, platform: hosting.VCenter, defaultTrigger: true, run: (*trial).stopMachine,
+	},
+	result.EC2Default: {count: 1, options: provider.Options{Workers: 3}, platform: ec2, defaultTrigger: true, run: (*trial).stopMachine},
 }
 
 var (
@@ -96,6 +118,12 @@ func run(ctx context.Context) error {
 	}
 	if err := os.MkdirAll(*out, 0o755); err != nil {
 		return err
+	}
+	// There is no network after Isolate.
+	if slices.Contains(names, result.EC2) || slices.Contains(names, result.EC2Default) {
+		if _, err := binaries.FindMoto(ctx, os.Stderr); err != nil {
+			return err
+		}
 	}
 	if err := namespaces.Isolate(); err != nil {
 		return err

@@ -64,10 +64,14 @@ func (t *trial) cutPower(ctx context.Context, cycle time.Duration, writers ...*w
 	if err := t.awaitPhase(ctx, cycle); err != nil {
 		return err
 	}
+	powerOff, powerOn := t.nodes.PowerOff, t.nodes.PowerOn
+	if t.platform != nil {
+		powerOff, powerOn = t.platform.PowerOff, t.platform.PowerOn
+	}
 	t.StruckAt = time.Now()
 	var cuts errgroup.Group
 	for _, node := range victims {
-		cuts.Go(func() error { return t.nodes.PowerOff(ctx, node) })
+		cuts.Go(func() error { return powerOff(ctx, node) })
 	}
 	if err := cuts.Wait(); err != nil {
 		return err
@@ -89,7 +93,7 @@ func (t *trial) cutPower(ctx context.Context, cycle time.Duration, writers ...*w
 		boots.Go(func() error {
 			time.Sleep(delay)
 			began := time.Now()
-			if err := t.nodes.PowerOn(ctx, node); err != nil {
+			if err := powerOn(ctx, node); err != nil {
 				return err
 			}
 			return eventually(ctx, node+" to run its pods again", t.podsStarted(node, began))

@@ -16,6 +16,12 @@ func (t *trial) losePower(ctx context.Context) error {
 	return t.cutPower(ctx, t.period, &writer{method: result.Unmoor, node: t.spares[0], nodeOff: true})
 }
 
+// stopMachine has the platform's administrator stop a machine and start it again. Those must be its only commands.
+func (t *trial) stopMachine(ctx context.Context) error {
+	t.wantCommands = []provider.PowerCommand{{Node: t.spares[0]}, {Node: t.spares[0], On: true}}
+	return t.losePower(ctx)
+}
+
 // powerFence partitions a node whose pod goes on writing until unmoor powers the machine off.
 func (t *trial) powerFence(ctx context.Context) error {
 	t.Fault = "partition"

@@ -49,7 +49,7 @@ func (t *trial) perform(ctx context.Context, s scenario) error {
 		t.leader, t.standby, err = t.ReadyManagers(ctx)
 		return err
 	})
-	if err == nil && s.devices {
+	if err == nil && (s.devices || s.platform != nil) {
 		err = eventually(ctx, "the devices", t.DevicesReady)
 	}
 	if err != nil {

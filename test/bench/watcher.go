@@ -28,8 +28,10 @@ type watcher struct {
 	// These hold, by an attachment's name, when it was first seen, and when it was first seen held or being deleted.
 	created, touched map[string]time.Time
 	// tainted is when a node was last seen with unmoor's taint.
-	tainted  time.Time
-	renewals map[string][]time.Time
+	tainted time.Time
+	// nodeDeleted is when a Node was last seen to go.
+	nodeDeleted time.Time
+	renewals    map[string][]time.Time
 }
 
 func watch(ctx context.Context, client kubernetes.Interface) (*watcher, error) {
@@ -46,7 +48,9 @@ func watch(ctx context.Context, client kubernetes.Interface) (*watcher, error) {
 		factory.Core().V1().Nodes().Informer(),
 		factory.Coordination().V1().Leases().Informer(),
 	} {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: w.see, UpdateFunc: func(_, object any) { w.see(object) }})
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc: w.see, UpdateFunc: func(_, object any) { w.see(object) }, DeleteFunc: w.seeDeleted,
+		})
 		errs = append(errs, err)
 	}
 	factory.Start(ctx.Done())
@@ -75,6 +79,20 @@ func (w *watcher) see(object any) {
 			w.renewals[o.Name] = append(w.renewals[o.Name], o.Spec.RenewTime.Time)
 		}
 	}
+}
+
+func (w *watcher) seeDeleted(object any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, isNode := object.(*corev1.Node); isNode {
+		w.nodeDeleted = time.Now()
+	}
+}
+
+func (w *watcher) lastNodeDeletion() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.nodeDeleted
 }
 
 // attachment returns when one was created, and when it was held or deleted. Either may be zero.

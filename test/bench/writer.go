@@ -28,6 +28,8 @@ type writer struct {
 	name string
 	// pinned gives the pod an affinity that no other node meets.
 	pinned bool
+	// driver is rig.Driver unless set.
+	driver string
 	// nodeOff gives the volume a detach that revokes nothing, and the method node-off.
 	nodeOff bool
 
@@ -44,7 +46,7 @@ func (t *trial) start(ctx context.Context, writers ...*writer) error {
 	for _, w := range writers {
 		w.cluster, victims = t.cluster, append(victims, w.node)
 		name := fmt.Sprintf("%s-%d", cmp.Or(w.name, string(w.method)), t.Number)
-		w.volume = objects.Volume{Namespace: namespace, Name: name, Driver: rig.Driver}
+		w.volume = objects.Volume{Namespace: namespace, Name: name, Driver: cmp.Or(w.driver, rig.Driver)}
 		if w.nodeOff {
 			w.volume.Driver = rig.SecondDriver
 			t.CSI.SetDetach(w.volume.VolumeHandle(), csidriver.DoesNotRevoke)

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unmoor-io/unmoor/test/cluster/binaries"
 	"github.com/unmoor-io/unmoor/test/e2e/kind"
 	"github.com/unmoor-io/unmoor/test/e2e/namespaces"
 	"github.com/unmoor-io/unmoor/test/e2e/provider"
@@ -37,6 +38,12 @@ func run(m *testing.M) (err error) {
 	name := cmp.Or(os.Getenv(providerVariable), "namespaces")
 	switch name {
 	case "namespaces":
+		// There is no network after Isolate. The tests that need moto skip themselves if it cannot be had.
+		if !testing.Short() {
+			if _, err := binaries.FindMoto(context.Background(), os.Stderr); err != nil && !errors.Is(err, binaries.ErrNoMoto) {
+				return err
+			}
+		}
 		if err := namespaces.Isolate(); err != nil {
 			return err
 		}

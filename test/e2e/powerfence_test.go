@@ -33,38 +33,55 @@ type powerScenario struct {
 	db *writer
 }
 
-func newPowerScenario(t *testing.T) *powerScenario {
+func nodesWithPower(t *testing.T) *namespaces.Cluster {
 	t.Helper()
 	nodes, ok := cluster.Provider.(*namespaces.Cluster)
 	if !ok {
-		t.Skip("only nodes in namespaces have a BMC")
+		t.Skip("only nodes in namespaces have a power device")
 	}
+	return nodes
+}
+
+func newPowerScenario(t *testing.T) *powerScenario {
+	t.Helper()
+	nodes := nodesWithPower(t)
 	return withDevices(t, newScenario(t), nodes)
 }
 
 func withDevices(t *testing.T, outage *scenario, nodes *namespaces.Cluster) *powerScenario {
 	t.Helper()
-	s := &powerScenario{scenario: outage, nodes: nodes, db: &writer{name: "db", driver: rig.SecondDriver, detach: csidriver.DoesNotRevoke}}
-	// With -count, the third power fence would leave the node off.
-	must(t, cluster.DeleteRecords(t.Context()))
-	override(t, settings.NameDriverFencing, rig.SecondDriver+"=node-off", values[settings.NameDriverFencing])
+	s := withoutDevices(t, outage, nodes)
 	override(t, settings.NameLogLevel, "trace", "info")
 	for _, node := range nodes.Workers() {
-		bmc, err := nodes.StartBMC(t.Context(), node)
-		must(t, err)
-		s.bmcs = append(s.bmcs, bmc)
-		t.Cleanup(func() {
-			must(t, bmc.Stop())
-			// A test that has failed must not leave the next ones a node short.
-			if commands := bmc.Commands(); len(commands) > 0 && !commands[len(commands)-1].On {
-				must(t, nodes.PowerOn(context.Background(), node))
-			}
-		})
-		must(t, cluster.CreateDevice(t.Context(), node, bmc.Login))
+		must(t, cluster.CreateDevice(t.Context(), node, s.startBMC(t, node, namespaces.NewPassword()).Login))
 		t.Cleanup(func() { must(t, cluster.DeleteDevice(context.Background(), node)) })
 	}
 	eventually(t, "the devices to be Ready", cluster.DevicesReady)
 	return s
+}
+
+func withoutDevices(t *testing.T, outage *scenario, nodes *namespaces.Cluster) *powerScenario {
+	t.Helper()
+	// With -count, the third power fence would leave the node off.
+	must(t, cluster.DeleteRecords(t.Context()))
+	override(t, settings.NameDriverFencing, rig.SecondDriver+"=node-off", values[settings.NameDriverFencing])
+	db := &writer{name: "db", driver: rig.SecondDriver, detach: csidriver.DoesNotRevoke}
+	return &powerScenario{scenario: outage, nodes: nodes, db: db}
+}
+
+func (s *powerScenario) startBMC(t *testing.T, node, password string) *namespaces.BMC {
+	t.Helper()
+	bmc, err := s.nodes.StartBMC(t.Context(), node, password)
+	must(t, err)
+	s.bmcs = append(s.bmcs, bmc)
+	t.Cleanup(func() {
+		must(t, bmc.Stop())
+		// A test that has failed must not leave the next ones a node short.
+		if commands := bmc.Commands(); len(commands) > 0 && !commands[len(commands)-1].On {
+			must(t, s.nodes.PowerOn(context.Background(), node))
+		}
+	})
+	return bmc
 }
 
 // cycledOnce holds while the victim has been switched off and then on, and nothing else has been switched.

@@ -33,6 +33,7 @@ func tables(all results) string {
 	m.steps(all, []result.Scenario{result.Stock, result.Tuned, result.Leader}, steps)
 	m.power(all)
 	m.watchdogs(all)
+	m.clouds(all)
 	m.nearMisses("near miss", slices.Concat(all[result.NearMiss], all[result.APIOutage]))
 	m.nearMisses("near miss, tuned kubelets", all[result.NearMissTuned])
 	m.overlaps(all[result.Overlap])

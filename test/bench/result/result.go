@@ -31,20 +31,28 @@ const (
 	WatchdogCuts      Scenario = "watchdog-cuts"
 	WatchdogNearMiss  Scenario = "watchdog-near-miss"
 	WatchdogAPIOutage Scenario = "watchdog-api-outage"
+
+	Terminated     Scenario = "terminated"
+	VSphere        Scenario = "vsphere"
+	EC2            Scenario = "ec2"
+	VSphereDefault Scenario = "vsphere-default"
+	EC2Default     Scenario = "ec2-default"
 )
 
 // Scenarios has them all, in the order in which they are run and reported.
 var Scenarios = []Scenario{
 	Stock, Tuned, Leader, PowerLoss, PowerFence, NearMiss, NearMissTuned, APIOutage, Overlap, Partitions,
 	Watchdog, WatchdogShort, WatchdogAuto, WatchdogCuts, WatchdogNearMiss, WatchdogAPIOutage,
+	Terminated, VSphere, EC2, VSphereDefault, EC2Default,
 }
 
 // Method is a way to get a pod off a dead node.
 type Method string
 
-// The methods. All but the first are replays of another tool's API calls.
+// The methods. All but the first two are replays of another tool's API calls.
 const (
 	Unmoor            Method = "unmoor"
+	Kubernetes        Method = "kubernetes"
 	OutOfService      Method = "out-of-service"
 	AttachmentThenPod Method = "attachment-then-pod"
 	Longhorn          Method = "longhorn"
@@ -63,6 +71,8 @@ type Run struct {
 
 	Fault    string    `json:"fault"`
 	StruckAt time.Time `json:"struckAt,omitzero"`
+	// NodeDeletedAt is when a watch brought the deletion of the Node.
+	NodeDeletedAt time.Time `json:"nodeDeletedAt,omitzero"`
 	// Healing says when the fault was meant to end, and HealedAt when it had.
 	Healing  string    `json:"healing,omitempty"`
 	HealedAt time.Time `json:"healedAt,omitzero"`

@@ -28,10 +28,12 @@ type BMC struct {
 	errs     []error
 }
 
-// StartBMC gives a node a BMC with a new password. The caller must stop it before the cluster.
-func (c *Cluster) StartBMC(ctx context.Context, name string) (*BMC, error) {
-	// ipmi_sim takes at most 16 bytes.
-	b := &BMC{Login: provider.Login{Username: "fencer", Password: rand.Text()[:16]}}
+// NewPassword returns one for a BMC. ipmi_sim takes at most 16 bytes.
+func NewPassword() string { return rand.Text()[:16] }
+
+// StartBMC gives a node a BMC. The caller must stop it before the cluster.
+func (c *Cluster) StartBMC(ctx context.Context, name, password string) (*BMC, error) {
+	b := &BMC{Login: provider.Login{Username: "fencer", Password: password}}
 	err := c.on(name, func(n *node) (err error) {
 		b.node = n
 		b.simulator, err = devices.StartIPMI(ctx, devices.IPMIOptions{

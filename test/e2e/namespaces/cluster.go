@@ -104,14 +104,18 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		if err := n.loadImage(ctx, sandboxImage); err != nil {
 			return err
 		}
-		if err := n.startKubelet(); err != nil {
-			return err
-		}
-		if err := n.await(ctx, "it to be Ready", n.ready); err != nil {
-			return err
-		}
-		return n.publishPodRange(ctx)
+		return n.register(ctx)
 	})
+}
+
+func (n *node) register(ctx context.Context) error {
+	if err := n.startKubelet(); err != nil {
+		return err
+	}
+	if err := n.await(ctx, "it to be Ready", n.ready); err != nil {
+		return err
+	}
+	return n.publishPodRange(ctx)
 }
 
 func (n *node) ready(ctx context.Context) error {

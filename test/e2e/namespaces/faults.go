@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // PowerOff kills everything on the node at once. Its disk stays.
@@ -16,6 +19,11 @@ func (c *Cluster) PowerOff(_ context.Context, name string) error {
 // PowerOn boots the node with a new boot ID. A partition lasts through that.
 func (c *Cluster) PowerOn(ctx context.Context, name string) error {
 	return c.on(name, func(n *node) error { return n.powerOn(ctx) })
+}
+
+// Powered reports whether any of the node's processes may be running.
+func (c *Cluster) Powered(name string) bool {
+	return slices.ContainsFunc(c.nodes, func(n *node) bool { return n.name == name && n.powered.Load() })
 }
 
 // Partition silently drops all traffic between the node and the rest of the cluster.
@@ -78,6 +86,16 @@ func (c *Cluster) StopKubelet(name string) error {
 
 // StartKubelet undoes StopKubelet.
 func (c *Cluster) StartKubelet(name string) error { return c.onRunning(name, (*node).startKubelet) }
+
+// Unregister stops the node's kubelet and deletes its Node, which leaves a machine that has not joined the cluster.
+func (c *Cluster) Unregister(ctx context.Context, name string) error {
+	return errors.Join(c.StopKubelet(name), c.plane.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
+}
+
+// Register undoes Unregister, and returns once the new Node is Ready.
+func (c *Cluster) Register(ctx context.Context, name string) error {
+	return c.onRunning(name, func(n *node) error { return n.register(ctx) })
+}
 
 // StopAPIServer kills the API server, and with it the controller manager and the scheduler.
 func (c *Cluster) StopAPIServer() error { return c.plane.StopAPIServer() }

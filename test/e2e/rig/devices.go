@@ -16,20 +16,23 @@ import (
 
 // CreateDevice creates a node's Secret and FenceDevice, with just the fields that docs/power-fences.md begins with.
 func (r *Rig) CreateDevice(ctx context.Context, node string, login provider.Login) error {
-	err := r.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: secretOf(node)},
-		StringData: map[string]string{"username": login.Username, "password": login.Password},
-	})
-	if err != nil {
+	if err := r.createSecret(ctx, secretOf(node), login.Username, login.Password); err != nil {
 		return err
 	}
-	_, err = r.devices().Create(ctx, &unstructured.Unstructured{Object: map[string]any{
+	_, err := r.devices().Create(ctx, &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": v1alpha1.GroupVersion.String(),
 		"kind":       "FenceDevice",
 		"metadata":   map[string]any{"name": node},
 		"spec":       map[string]any{"nodeName": node, "address": login.Address, "credentialsSecretName": secretOf(node)},
 	}}, metav1.CreateOptions{})
 	return err
+}
+
+func (r *Rig) createSecret(ctx context.Context, name, username, password string) error {
+	return r.Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: name},
+		StringData: map[string]string{"username": username, "password": password},
+	})
 }
 
 // DeleteDevice undoes CreateDevice.
@@ -40,19 +43,26 @@ func (r *Rig) DeleteDevice(ctx context.Context, node string) error {
 	)
 }
 
+// Devices returns all FenceDevices.
+func (r *Rig) Devices(ctx context.Context) ([]v1alpha1.FenceDevice, error) {
+	var all v1alpha1.FenceDeviceList
+	err := list(ctx, r.devices(), &all)
+	return all.Items, err
+}
+
 // DevicesReady holds while every worker has a FenceDevice that is Ready.
 func (r *Rig) DevicesReady(ctx context.Context) error {
-	var all v1alpha1.FenceDeviceList
-	if err := list(ctx, r.devices(), &all); err != nil {
+	all, err := r.Devices(ctx)
+	if err != nil {
 		return err
 	}
-	for _, device := range all.Items {
+	for _, device := range all {
 		if ready := device.Readiness(); !device.Ready() {
 			return fmt.Errorf("FenceDevice %s is %s: %s", device.Name, ready.Reason, ready.Message)
 		}
 	}
-	if workers := len(r.Provider.Workers()); len(all.Items) != workers {
-		return fmt.Errorf("there are %d FenceDevices for %d workers", len(all.Items), workers)
+	if workers := len(r.Provider.Workers()); len(all) != workers {
+		return fmt.Errorf("there are %d FenceDevices for %d workers", len(all), workers)
 	}
 	return nil
 }

@@ -41,20 +41,20 @@ type Rig struct {
 }
 
 // Start makes the storage directory, and so overrides options.Storage. ctx bounds
-// only the start.
-func Start(ctx context.Context, start StartFunc, options provider.Options) (*Rig, error) {
+// only the start. drivers are more names for the test driver.
+func Start(ctx context.Context, start StartFunc, options provider.Options, drivers ...string) (*Rig, error) {
 	dir, removeDir, err := process.TempDir("unmoor-rig-")
 	if err != nil {
 		return nil, err
 	}
 	r := &Rig{dir: dir, removeDir: removeDir}
-	if err := r.start(ctx, start, options); err != nil {
+	if err := r.start(ctx, start, options, drivers); err != nil {
 		return nil, errors.Join(err, r.Stop())
 	}
 	return r, nil
 }
 
-func (r *Rig) start(ctx context.Context, start StartFunc, options provider.Options) error {
+func (r *Rig) start(ctx context.Context, start StartFunc, options provider.Options, drivers []string) error {
 	productImage, err := repo.Path(imageArchive)
 	if err != nil {
 		return err
@@ -88,7 +88,8 @@ func (r *Rig) start(ctx context.Context, start StartFunc, options provider.Optio
 		return err
 	}
 	r.CSI, err = csidriver.Install(ctx, config, csidriver.Options{
-		Names: []string{Driver, SecondDriver}, Kubeconfig: r.Provider.Kubeconfig(), Storage: options.Storage, Nodes: r.Provider.Workers(),
+		Names:      append([]string{Driver, SecondDriver}, drivers...),
+		Kubeconfig: r.Provider.Kubeconfig(), Storage: options.Storage, Nodes: r.Provider.Workers(),
 	})
 	return err
 }
