@@ -2,9 +2,7 @@ package datastore
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	storagev1 "k8s.io/api/storage/v1"
@@ -38,7 +36,7 @@ func TrimAttachment(va *storagev1.VolumeAttachment) *cluster.Attachment {
 		Meta: cache.MetaOf(va), Node: cache.Intern(va.Spec.NodeName), PersistentVolume: ptr.Deref(va.Spec.Source.PersistentVolumeName, ""),
 		Created: va.CreationTimestamp.Time, Attached: va.Status.Attached, Deleting: va.DeletionTimestamp != nil,
 		Held:              slices.Contains(va.Finalizers, types.HoldFinalizer),
-		AttacherFinalizer: slices.Contains(va.Finalizers, attacherFinalizer(va.Spec.Attacher)),
+		AttacherFinalizer: slices.Contains(va.Finalizers, cluster.AttacherFinalizer(va.Spec.Attacher)),
 	}
 	// Text that is no time means that there has been no retry.
 	a.Retried, _ = time.Parse(time.RFC3339Nano, va.Annotations[types.RetriedAnnotation])
@@ -46,20 +44,6 @@ func TrimAttachment(va *storagev1.VolumeAttachment) *cluster.Attachment {
 		a.DetachError = Truncate(failure.Message, maxDriverError)
 	}
 	return a
-}
-
-var notInName = regexp.MustCompile(`[^a-zA-Z0-9-]`)
-
-// attacherFinalizer is the finalizer that the CSI external-attacher sets for a driver.
-func attacherFinalizer(driver string) string { return "external-attacher/" + sanitizeDriver(driver) }
-
-// sanitizeDriver spells a driver's name as the attacher does in its finalizer and in its leader Lease.
-func sanitizeDriver(driver string) string {
-	name := notInName.ReplaceAllString(driver, "-")
-	if strings.HasSuffix(name, "-") {
-		name += "X"
-	}
-	return name
 }
 
 // LiveAttachment returns nil only if the API server says that there is no such attachment.

@@ -107,13 +107,13 @@ func (s *Store) RefreshCustomOwners(ctx context.Context, everywhere bool) {
 		refresh(s.Pods.By(snapshot.PodsByNode, node), ownerReadIsLive)
 	}
 	if everywhere {
-		refresh(s.CachedPodsWhere((*cluster.Pod).Stateful), ownerRefresh)
+		refresh(s.CachedPodsWhere((*cluster.Pod).MayBeSelected), ownerRefresh)
 	}
 }
 
 // nextOwnerToRead returns the pod's nearest owner of an operator's kind that was not read so lately.
 func (s *Store) nextOwnerToRead(pod *cluster.Pod, lately time.Duration) (_ snapshot.OwnerKey, due bool) {
-	if !pod.Stateful() {
+	if !pod.MayBeSelected() {
 		return snapshot.OwnerKey{}, false
 	}
 	for range snapshot.LongestOwnerChain {

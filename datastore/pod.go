@@ -18,6 +18,7 @@ import (
 	"github.com/unmoor-io/unmoor/datastore/cache"
 	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/profile"
 )
 
 var podResource = cache.Resource[*corev1.Pod, cluster.Pod]{
@@ -49,7 +50,7 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 	p.Eviction, p.Placement, p.Labels = evictionOf(pod), placementOf(pod), cluster.Labels(cache.Intern(labels.Set(pod.Labels).String()))
 	p.Requests = resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 	p.Exited = len(pod.Status.ContainerStatuses) > 0 && !anyContainer(pod, mayStillRun)
-	p.Ready, p.Attacher = slices.ContainsFunc(pod.Status.Conditions, saysReady), slices.ContainsFunc(pod.Spec.Containers, isAttacher)
+	p.Ready, p.Role = slices.ContainsFunc(pod.Status.Conditions, saysReady), profile.RoleOf(pod)
 	if deadline := pod.DeletionTimestamp; deadline != nil {
 		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
 		p.Deletion = &cluster.Deletion{Requested: deadline.Add(-grace), Deadline: deadline.Time, Finalizers: pod.Finalizers}
@@ -84,9 +85,6 @@ func mayStillRun(c corev1.ContainerStatus) bool {
 func saysReady(c corev1.PodCondition) bool {
 	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
-
-// isAttacher goes by the name, which the drivers' manifests give as csi-attacher, external-attacher or attacher.
-func isAttacher(c corev1.Container) bool { return strings.HasSuffix(c.Name, "attacher") }
 
 func mounted(pod *corev1.Pod, volume string) bool {
 	uses := func(c corev1.Container) bool {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/datastore/snapshot"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 // preflightReader reads the preflights of some pods, and what several of them need only once.
@@ -134,12 +135,13 @@ func (r *preflightReader) readLimits(ctx context.Context, pod cluster.Workload, 
 }
 
 func (r *preflightReader) readAttacherLeaders(ctx context.Context, pod cluster.Workload, p *cluster.Preflight) error {
-	if !slices.ContainsFunc(r.store.Pods.By(snapshot.PodsByNode, pod.Node), func(other *cluster.Pod) bool { return other.Attacher }) {
+	isAttacher := func(other *cluster.Pod) bool { return other.Role == v1alpha1.RoleAttacher }
+	if !slices.ContainsFunc(r.store.Pods.By(snapshot.PodsByNode, pod.Node), isAttacher) {
 		return nil
 	}
 	p.AttacherLeaders = map[string]string{}
 	for _, mount := range pod.Mounts {
-		name := "external-attacher-leader-" + sanitizeDriver(mount.Driver)
+		name := cluster.AttacherLease(mount.Driver)
 		leases, err := once(r, "", name, func() (*coordinationv1.LeaseList, error) {
 			return r.kube.CoordinationV1().Leases(metav1.NamespaceAll).
 				List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})

@@ -106,3 +106,12 @@ func TestAnInlineVSphereVolumeMayNameAStoragePolicy(t *testing.T) {
 		t.Errorf("the volumes are %+v", pod.Inline)
 	}
 }
+
+func TestAMonitoringAgentsInlineVolumeNeedsNoProof(t *testing.T) {
+	for driver, mounts := range map[string]int{"k8s.csi.datadoghq.com": 0, "smb.csi.k8s.io": 1} {
+		volume := corev1.Volume{Name: "injected", VolumeSource: corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: driver}}}
+		if pod := TrimPod(&corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{volume}}}); len(pod.Inline) != mounts {
+			t.Errorf("%s gives the volumes %+v", driver, pod.Inline)
+		}
+	}
+}

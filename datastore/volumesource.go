@@ -104,7 +104,7 @@ func inlineMount(pod *corev1.Pod, volume *corev1.Volume) (cluster.Mount, bool) {
 		v = inTree("flexVolume", own, volume.FlexVolume.ReadOnly)
 	case volume.CSI != nil:
 		// Most are scratch space or secrets, but SMB and NFS drivers mount shares this way.
-		if ptr.Deref(volume.CSI.ReadOnly, false) {
+		if ptr.Deref(volume.CSI.ReadOnly, false) || slices.Contains(profile.NodeLocalDrivers, volume.CSI.Driver) {
 			return cluster.Mount{}, false
 		}
 		v = inTree("csi", own, false)

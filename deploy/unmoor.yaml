@@ -1305,6 +1305,11 @@ spec:
                               their replacement to land on the same node.
                             format: int32
                             type: integer
+                          role:
+                            description: 'Role is set for a pod that other pods''
+                              failovers may need: attacher, csi-addons, or the API
+                              group of an operator.'
+                            type: string
                           startedAt:
                             description: StartedAt is when the intent to move the
                               pod was written.
@@ -1527,6 +1532,10 @@ spec:
                         their replacement to land on the same node.
                       format: int32
                       type: integer
+                    role:
+                      description: 'Role is set for a pod that other pods'' failovers
+                        may need: attacher, csi-addons, or the API group of an operator.'
+                      type: string
                     startedAt:
                       description: StartedAt is when the intent to move the pod was
                         written.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/profile"
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
@@ -25,7 +26,9 @@ func (r *Review) CouldMove(g Group) (v types.Verdict) {
 	if v.Blocks() || g[0].WaitsElsewhere || slices.ContainsFunc(g, r.wantedElsewhere) {
 		return v
 	}
-	replaced := slices.DeleteFunc(slices.Clone(g), func(m Member) bool { return !m.NeedsOwnNode() || m.ControllerDeleted })
+	replaced := slices.DeleteFunc(slices.Clone(g), func(m Member) bool {
+		return !m.NeedsOwnNode() || m.ControllerDeleted || profile.IsWorkflow(m.Controller)
+	})
 	if len(replaced) == 0 {
 		return types.NewVerdict(reason.NoReplacement,
 			"No controller would replace the pod, and no pod on another node waits for its volumes.")

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,8 @@ func Members(node *cluster.Index, status *v1alpha1.NodeFailoverStatus, cfg setti
 			members = append(members, Member{Workload: pod})
 		}
 	}
+	// Those that others need come first, and so get the room that there is.
+	slices.SortStableFunc(members, func(a, b Member) int { return cmp.Compare(b.Role, a.Role) })
 	for _, m := range WaitingElsewhere(node, status, cfg) {
 		// Once the node is back, what has begun for such a pod ends with the kubelet's unmount.
 		// Leaving it to the kubelet would mean deleting a pod on another node.

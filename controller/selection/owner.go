@@ -12,10 +12,11 @@ import (
 
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/profile"
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
-// willOwnerReplace knows the rules of Kubernetes' own controllers. An operator is trusted to replace its pods.
+// willOwnerReplace knows the rules of Kubernetes' own controllers. An operator is trusted to replace its pods, but a workflow is not.
 func (r *Review) willOwnerReplace(m Member, _ Group) types.Verdict {
 	if m.Controller == nil {
 		return types.NewVerdict(reason.NoReplacement, "The pod has no controller, so nothing would create it again.")
@@ -24,6 +25,8 @@ func (r *Review) willOwnerReplace(m Member, _ Group) types.Verdict {
 	switch p := m.Preflight; {
 	case m.ControllerDeleted:
 		why = "has been deleted"
+	case profile.IsWorkflow(m.Controller):
+		why = "may fail for good if it loses a step's pod"
 	case !p.Answered():
 	case p.StatefulSet != nil:
 		why = r.whyStatefulSetWouldNot(p.StatefulSet, m.Pod)

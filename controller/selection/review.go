@@ -7,8 +7,10 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	k8stypes "k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 	"github.com/unmoor-io/unmoor/types/reason"
@@ -17,7 +19,10 @@ import (
 // Review says whether the pods of one node would be replaced if they were stopped now. A value serves one decision.
 type Review struct {
 	*cluster.Snapshot
+	cfg    settings.Settings
 	around cluster.Surroundings
+	// leaving holds the controllers that this decision moves.
+	leaving sets.Set[k8stypes.UID]
 	// unhealthy names the nodes that are down or failing, this one among them.
 	unhealthy func() sets.Set[string]
 	allNodes  func() []*cluster.Node
@@ -25,8 +30,11 @@ type Review struct {
 }
 
 // NewReview takes the pods whose replacements are on their way already.
-func NewReview(s *cluster.Snapshot, underWay []Group) *Review {
-	r := &Review{Snapshot: s, around: cmp.Or[cluster.Surroundings](s.Around, cluster.NoSurroundings{}), schedule: newSchedule(underWay)}
+func NewReview(s *cluster.Snapshot, cfg settings.Settings, underWay []Group) *Review {
+	r := &Review{
+		Snapshot: s, cfg: cfg, around: cmp.Or[cluster.Surroundings](s.Around, cluster.NoSurroundings{}),
+		leaving: sets.New[k8stypes.UID](), schedule: newSchedule(underWay),
+	}
 	r.unhealthy = sync.OnceValue(func() sets.Set[string] {
 		names := sets.New(s.Seen.Suspects...).Insert(s.NodeName)
 		for _, node := range s.OtherNodes {
@@ -53,7 +61,7 @@ var questions = []func(*Review, Member, Group) types.Verdict{
 	(*Review).willDependenciesExist,
 	(*Review).WillBeScheduled,
 	(*Review).willReplacementGetVolumes,
-	(*Review).canDriverAct,
+	(*Review).willControllersRun,
 }
 
 // WillBeReplaced returns the first answer that is no. Failing that, it blocks while one is unknown.
@@ -129,34 +137,6 @@ func (r *Review) willReplacementGetVolumes(m Member, g Group) types.Verdict {
 		}
 	}
 	return types.Verdict{}
-}
-
-// canDriverAct blocks if a volume's attacher has gone down with the node. Nothing in the API names an attacher's driver, so an
-// attacher is assumed to serve every driver whose leader Lease does not name another holder.
-func (r *Review) canDriverAct(m Member, _ Group) types.Verdict {
-	if !m.Preflight.Answered() {
-		return types.Verdict{}
-	}
-	for _, attacher := range r.Pods {
-		if !attacher.Attacher || !attacher.Live() || slices.ContainsFunc(r.around.Siblings(attacher.Pod), r.readyElsewhere) {
-			continue
-		}
-		for _, mount := range m.Mounts {
-			leader := m.Preflight.AttacherLeaders[mount.Driver]
-			if mount.Handle != "" && mount.Attachable() && (leader == "" || r.isHostOf(attacher, leader)) {
-				return types.NewVerdict(reason.NoAttacher, "Volume %s needs the attacher of %s, and %s has no replica on a healthy node.",
-					mount, mount.Driver, attacher.Key())
-			}
-		}
-	}
-	return types.Verdict{}
-}
-
-// isHostOf compares a leader's identity with the pod's host name, which on the host's network is the node's.
-// An identity has a dash for each dot.
-func (r *Review) isHostOf(pod cluster.Workload, identity string) bool {
-	node := strings.ReplaceAll(r.NodeName, ".", "-")
-	return identity == pod.Name || strings.HasPrefix(node+"-", identity+"-") || strings.HasPrefix(identity, node+"-")
 }
 
 func (r *Review) readyElsewhere(pod *cluster.Pod) bool {

@@ -5,7 +5,6 @@ package selection
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/unmoor-io/unmoor/settings"
 	"github.com/unmoor-io/unmoor/types"
@@ -48,6 +47,8 @@ func ineligible(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 		return types.NewVerdict(reason.NoPersistentVolume, "The pod uses no persistent volume.")
 	case cfg.GuardsUnknown():
 		return cfg.InvalidVerdict()
+	case IsOptedInController(pod):
+		return types.Verdict{}
 	case pod.ControllerPod == nil && len(pod.Claims) == 0 && !pod.Helped && !SelectedByOwnAnnotation(pod, cfg):
 		return types.NewVerdict(reason.NoPersistentVolume,
 			"The pod uses no persistent volume, and its annotation counts only under a policy such as %s.", cfg.Policy.WithAnnotated())
@@ -71,7 +72,7 @@ func ofControllerPod(helper cluster.Workload, v types.Verdict) types.Verdict {
 
 // InScope reports whether any settings could bring the pod into scope.
 func InScope(pod cluster.Workload) bool {
-	if pod.Stateful() || pod.Helped {
+	if pod.Stateful() || pod.Helped || IsOptedInController(pod) {
 		return true
 	}
 	return pod.ControllerPod != nil && InScope(*pod.ControllerPod)
@@ -81,7 +82,8 @@ func selected(pod cluster.Workload, cfg settings.Settings) bool {
 	optedIn := pod.OptedIn && cfg.Policy.TakesAnnotated()
 	// An annotation on a Namespace is not meant for a pod that nothing would create again.
 	selectedWithController := pod.Controller != nil && (cfg.DeleteControllerOwned || optedIn)
-	if SelectedByOwnAnnotation(pod, cfg) || selectedWithController {
+	movesForOthers := IsOptedInController(pod) && cfg.Selecting()
+	if SelectedByOwnAnnotation(pod, cfg) || selectedWithController || movesForOthers {
 		return true
 	}
 	both := cfg.Policy == settings.DeleteBoth || cfg.Policy == settings.DeleteBothAndAnnotated
@@ -129,13 +131,8 @@ func notSelected(pod cluster.Workload, cfg settings.Settings) types.Verdict {
 			"If the annotation is there, add %s to the chart's value ownerKinds.",
 			pod.UnreadOwner, pod.ForbiddenOwners)
 	case cfg.Policy == settings.DeleteAnnotated:
-		owner := cmp.Or(pod.Parent, pod.Controller)
-		resource := strings.ToLower(owner.Kind)
-		if owner.Group != "apps" && owner.Group != "" {
-			resource += "." + owner.Group
-		}
 		return types.NewVerdict(reason.NotSelected, "The policy %s covers only pods that are opted in.", cfg.Policy).
-			Suggest(types.Remedy{Text: "To opt these in:", Command: annotateCommand(pod.Namespace, resource, owner.Name)})
+			Suggest(types.Remedy{Text: "To opt these in:", Command: OptIn(pod)})
 	}
 	command := cfg.SetCommand(settings.NameControllerOwned, "true")
 	if kind == cluster.KindStatefulSet || kind == cluster.KindReplicaSet {

@@ -10,8 +10,12 @@ import (
 
 // TriggerOf returns the trigger that applies to a pod. A helper has that of its controller, unless its own is slower.
 func TriggerOf(pod cluster.Workload, cfg settings.Settings) settings.Trigger {
-	// Only a Namespace can choose a faster one than the setting's.
-	switch max(cmp.Or(pod.NamespaceTrigger, cluster.ParseTrigger(string(cfg.Trigger))), AnnotatedTrigger(pod)) {
+	// Only a Namespace can choose a faster one than the setting's. A controller that others need does not wait for its eviction.
+	setting := cluster.ParseTrigger(string(cfg.Trigger))
+	if IsOptedInController(pod) {
+		setting = min(setting, cluster.TriggerNodeNotReady)
+	}
+	switch max(cmp.Or(pod.NamespaceTrigger, setting), AnnotatedTrigger(pod)) {
 	case cluster.TriggerHeartbeatLost:
 		return settings.HeartbeatLost
 	case cluster.TriggerNodeNotReady:

@@ -3,7 +3,9 @@ package inspect
 
 import (
 	"context"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -19,8 +21,8 @@ import (
 // settingsAdmission names the ValidatingAdmissionPolicy for Settings, and its binding.
 const settingsAdmission = "unmoor-settings"
 
-// LiveInstallation looks at all that it can, and lists what it cannot.
-func LiveInstallation(ctx context.Context, c *datastore.Client) cluster.Installation {
+// LiveInstallation looks at all that it can, and lists what it cannot. It reads the leader Leases of the given namespaces.
+func LiveInstallation(ctx context.Context, c *datastore.Client, leaderNamespaces []string) cluster.Installation {
 	var found cluster.Installation
 	read := func(err error, what string) bool {
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -38,6 +40,14 @@ func LiveInstallation(ctx context.Context, c *datastore.Client) cluster.Installa
 	if _, err := admission.ValidatingAdmissionPolicies().Get(ctx, settingsAdmission, metav1.GetOptions{}); read(err, "the admission policy") {
 		_, err = admission.ValidatingAdmissionPolicyBindings().Get(ctx, settingsAdmission, metav1.GetOptions{})
 		found.Admission = read(err, "the admission policy's binding")
+	}
+	for _, namespace := range leaderNamespaces {
+		read(datastore.EachListed(ctx, c.Kube().CoordinationV1().Leases(namespace).List, func(lease *coordinationv1.Lease) {
+			found.LeaderLeases = append(found.LeaderLeases, cluster.LeaderLease{
+				Namespace: namespace, Name: lease.Name, Holder: ptr.Deref(lease.Spec.HolderIdentity, ""),
+				Duration: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+			})
+		}), "the leader Leases in "+namespace)
 	}
 	if sets, err := c.LiveDeviceSets(ctx); read(err, "the FenceDeviceSets") {
 		found.DeviceSets = sets

@@ -18,7 +18,7 @@ const everyNamespace = "*"
 func (b *Builder) cachedPeers(pods, elsewhere []cluster.Workload) []*cluster.Pod {
 	own, named := sets.New[string](), sets.New[string]()
 	for _, pod := range pods {
-		if !pod.Stateful() && !pod.Helped {
+		if !pod.MayBeSelected() && !pod.Helped {
 			continue
 		}
 		own.Insert(pod.Namespace, everyNamespace)

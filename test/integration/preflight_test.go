@@ -18,6 +18,7 @@ import (
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/datastore/rbac"
 	"github.com/unmoor-io/unmoor/test/cluster/objects"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
 )
 
@@ -139,13 +140,27 @@ namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, matchCon
 rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]}`)
 			f.leftRunning(pod, reason.ReplacementRefused, "Webhook inject.example.com")
 		},
+		"an attacher that check's command has opted in": func(f *fixture) {
+			pod := f.runTolerant(f.withData())
+			controller := f.Workload("controller").Deployment()
+			tolerant(&controller.Spec.Template.Spec)
+			controller.Spec.Template.Spec.Containers[0].Name = "csi-attacher"
+			attacher := f.run(controller)
+			command := fmt.Sprintf("kubectl -n %s annotate deployment controller %s=true", f.Namespace, types.AllowDeletionAnnotation)
+			f.Eventually("check to fail", f.prints(false, []string{"check"}, command))
+			patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "true"}}}`, types.AllowDeletionAnnotation)
+			_, err := shared.Client.AppsV1().Deployments(f.Namespace).
+				Patch(f.t.Context(), "controller", k8stypes.MergePatchType, patch, metav1.PatchOptions{})
+			must(f.t, err)
+			f.moves(pod, attacher)
+		},
 		"the driver's only attacher on the same node": func(f *fixture) {
 			pod := f.runTolerant(f.withData())
 			controller := f.Workload("controller").Deployment()
 			tolerant(&controller.Spec.Template.Spec)
 			controller.Spec.Template.Spec.Containers[0].Name = "csi-attacher"
 			f.run(controller)
-			f.leftRunning(pod, reason.NoAttacher, detachDriver)
+			f.leftRunning(pod, reason.NoAttacher, f.Namespace+"/controller-")
 			lease := f.object(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {holderIdentity: another-pod},
 metadata: {namespace: %s, name: external-attacher-leader-revoking-csi-test}}`)
 			f.Eventually("it to move once that is known to serve another driver", because(pod, reason.Recovered))

@@ -57,6 +57,8 @@ type Installation struct {
 	Admission bool
 	// OldCSIAddons is true if csi-addons is installed, in a release before OldestCSIAddons.
 	OldCSIAddons bool
+	// LeaderLeases holds those of the namespaces that have a pod with a Role.
+	LeaderLeases []LeaderLease
 	DeviceSets   []*v1alpha1.FenceDeviceSet
 	// Unread says what could not be looked at.
 	Unread []string

@@ -121,8 +121,8 @@ type Pod struct {
 	// Exited is true once the kubelet has reported that every container has ended.
 	Exited bool
 	Ready  bool
-	// Attacher is true if the pod runs a CSI driver's external-attacher.
-	Attacher bool
+	// Role is empty unless other pods' failovers may need this one.
+	Role v1alpha1.Role
 }
 
 // Lingering reports a pod that has finished, and whose deletion only its kubelet would complete.
@@ -147,6 +147,9 @@ const (
 
 // Stateful reports whether the pod has a claim, or asks by its own annotation to be failed over without one.
 func (p *Pod) Stateful() bool { return len(p.Claims) > 0 || p.AllowDeletion == AllowDeletionTrue }
+
+// MayBeSelected is Stateful, but also true of a pod with a Role, which an owner's annotation can opt in.
+func (p *Pod) MayBeSelected() bool { return p.Stateful() || p.Role != "" }
 
 // NamesNode reports whether the pod was created with its nodeName.
 func (p *Pod) NamesNode() bool { return p.Demands().NamesNode }

@@ -48,6 +48,7 @@ const (
 	DependencyMissing       Reason = "DependencyMissing"
 	NowhereToGo             Reason = "NowhereToGo"
 	NoAttacher              Reason = "NoAttacher"
+	ControllerDown          Reason = "ControllerDown"
 	ReplacedOnSameNode      Reason = "ReplacedOnSameNode"
 	ReplacementWouldOverlap Reason = "ReplacementWouldOverlap"
 	WatchBroken             Reason = "WatchBroken"
@@ -139,7 +140,7 @@ var ByOutcome = map[Outcome][]Reason{
 	Held: {
 		NodeStillRenewing, InvalidSetting, Paused, TooManyNodesDown, Maintenance, OwnerUnreadable, VolumeUnreadable, VolumePinned,
 		VolumeShared, ClaimWouldBeDeleted, PreflightFailed, DeletionRefused, NoReplacement, ReplacementRefused, DependencyMissing,
-		NowhereToGo, NoAttacher, ReplacedOnSameNode, ReplacementWouldOverlap, WatchBroken, NoFencing, NodeNotKnownOff,
+		NowhereToGo, NoAttacher, ControllerDown, ReplacedOnSameNode, ReplacementWouldOverlap, WatchBroken, NoFencing, NodeNotKnownOff,
 		NoAttachment, NoAttacherFinalizer, AttachIncomplete, AttachmentNotHeld, AttachmentVanished, DetachStuck, DetachUnconfirmed,
 		DetachNeedsNode, NoFenceAddress, FenceOverlap, FenceVetoed, FenceNotStarted, FenceStuck, FenceDeviceNotReady, PowerOffWithheld,
 		PowerOffStuck, WatchdogNotArmed, ResetWithheld, ResetUnconfirmed, BlockedByFinalizer, StillFenced, LeftOff,
@@ -156,7 +157,7 @@ var ByOutcome = map[Outcome][]Reason{
 	},
 	Remount: {
 		VolumeDetached, RemountRequested, RemountAccepted, NothingToRemount, RemountTimeUnreadable, RemountDisabled,
-		RemountRateLimited, RemountWouldOverlap, NoController,
+		RemountRateLimited, RemountWouldOverlap, ControllerDown,
 	},
 }
 

@@ -60,6 +60,9 @@ type PodRecord struct {
 	// Owner is the pod's controller.
 	// +optional
 	Owner *Owner `json:"owner,omitempty"`
+	// Role is set for a pod that other pods' failovers may need: attacher, csi-addons, or the API group of an operator.
+	// +optional
+	Role Role `json:"role,omitempty"`
 	// This is true for a pod elsewhere that waits for volumes left on the node by a pod
 	// that is already gone. Such a pod is never deleted.
 	// +optional

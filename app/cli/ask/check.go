@@ -7,6 +7,7 @@ import (
 	"github.com/unmoor-io/unmoor/app/cli/report"
 	"github.com/unmoor-io/unmoor/datastore/inspect"
 	"github.com/unmoor-io/unmoor/settings"
+	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
 )
 
@@ -17,7 +18,13 @@ func (r Reader) Check(ctx context.Context, strayKeys []cluster.StrayKey) (report
 		return report.Check{}, err
 	}
 	stored := r.CachedSettings()
-	facts := check.Facts{Installation: inspect.LiveInstallation(ctx, r.Client), Overridden: settings.Overridden(stored), StrayKeys: strayKeys}
+	var withControllers []string
+	for _, pod := range r.CachedPodsWhere(func(pod *cluster.Pod) bool { return pod.Role != "" }) {
+		withControllers = types.AppendNew(withControllers, pod.Namespace)
+	}
+	facts := check.Facts{
+		Installation: inspect.LiveInstallation(ctx, r.Client, withControllers), Overridden: settings.Overridden(stored), StrayKeys: strayKeys,
+	}
 	if blacklist := settings.Suppose(stored, r.Supposed).ControllerBlacklist; len(blacklist) > 0 {
 		kinds, err := r.LiveKinds(ctx)
 		if err != nil {

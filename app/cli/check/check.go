@@ -36,7 +36,7 @@ func Run(c report.Cluster, facts Facts) report.Check {
 	watchdogs := c.Watchdogs()
 	add(report.DevicesArea, checkDevices(c.CachedDevices()), checkDeviceSets(facts.Installation.DeviceSets), checkCoverage(c, watchdogs))
 	add(report.WatchdogsArea, checkWatchdogs(watchdogs), checkWatchdogTests(watchdogs), checkVoters(c))
-	add(report.WorkloadsArea, checkWorkloads(c), missingPreflights(c), unreadOwners(result.Mode))
+	add(report.WorkloadsArea, checkWorkloads(c, facts.Installation.LeaderLeases), missingPreflights(c), unreadOwners(result.Mode))
 	add(report.WorkloadsArea, hiddenAnnotations(facts.HiddenAnnotations), strayKeys(facts.StrayKeys))
 	return result
 }

@@ -23,7 +23,7 @@ type pace struct {
 }
 
 // durations says how long the pods that would move would wait, and what would shorten that.
-func durations(c report.Cluster, fates []fate) (findings []finding) {
+func durations(c report.Cluster, fates []fate, controllers []controller) (findings []finding) {
 	cfg, leases := c.Settings, map[string]*cluster.Lease{}
 	for _, summary := range c.CachedNodeSummaries() {
 		leases[summary.Name] = summary.Lease
@@ -44,7 +44,11 @@ func durations(c report.Cluster, fates []fate) (findings []finding) {
 		}
 		f := found(report.OK, report.DurationTopic, "%s would move about %s after a node fails (%s)",
 			report.Count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
-		f.Seconds = int(longest.Seconds())
+		slowest, worst := slowestController(controllers, alike, longest)
+		if f.Seconds = int(longest.Seconds()); slowest != "" {
+			f.Summary += fmt.Sprintf(", or %s if the leader of %s is on that node", settings.FormatDuration(worst), slowest)
+			f.WorstSeconds = int(worst.Seconds())
+		}
 		findings = append(findings, p.advise(f, cfg))
 	}
 	slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(a.Seconds, b.Seconds) })

@@ -23,7 +23,7 @@ type fate struct {
 }
 
 // checkWorkloads forecasts the loss of each node in turn.
-func checkWorkloads(c report.Cluster) []finding {
+func checkWorkloads(c report.Cluster, leases []cluster.LeaderLease) []finding {
 	cfg := c.Settings
 	// The pause has its own finding, and would hide every other reason.
 	cfg.Paused = false
@@ -33,7 +33,7 @@ func checkWorkloads(c report.Cluster) []finding {
 	for _, summary := range summaries {
 		for _, answer := range diagnosis.Forecast(c.CachedSnapshot(summary.Name), nodeCount, cfg, c.Now) {
 			f := fate{report.BriefPodPlan(answer), workloadName(answer.Workload), answer.Workload}
-			if _, exposed := selection.AtRiskOnEviction(f.pod, cfg); f.Stateless() && !exposed {
+			if _, exposed := selection.AtRiskOnEviction(f.pod, cfg); f.Stateless() && !exposed && f.pod.Role == "" {
 				continue
 			}
 			fates = append(fates, f)
@@ -42,7 +42,12 @@ func checkWorkloads(c report.Cluster) []finding {
 	slices.SortFunc(fates, func(a, b fate) int {
 		return cmp.Or(strings.Compare(a.workload, b.workload), strings.Compare(a.Name, b.Name))
 	})
-	return slices.Concat(fateFindings(fates), durations(c, fates), crowding(fates), exposure(fates, cfg), gates(c.CachedGatedPods()))
+	controllers := controllersAmong(fates, leases, cfg)
+	findings := fateFindings(fates)
+	for _, needed := range controllers {
+		findings = append(findings, needed.finding(cfg))
+	}
+	return slices.Concat(findings, durations(c, fates, controllers), crowding(fates), exposure(fates, cfg), gates(c.CachedGatedPods()))
 }
 
 func workloadName(pod cluster.Workload) string {

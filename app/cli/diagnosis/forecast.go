@@ -50,7 +50,7 @@ func Forecast(snapshot cluster.Snapshot, count nodehealth.NodeCount, cfg setting
 		fencesBefore = len(stored.Status.PowerFences)
 	}
 	d := decideInTurn(snapshot, readinessKnown, cfg, now)
-	review := selection.NewReview(&d.snapshot, nil)
+	review := selection.NewReview(&d.snapshot, cfg, nil)
 	for _, g := range d.Groups {
 		for _, m := range g {
 			if entry := d.Record.Status.FindPod(m.RecordKey()); entry != nil && m.Live() && !m.WaitsElsewhere {

@@ -80,8 +80,11 @@ func (d decided) commandsFor(pod cluster.Workload, why reason.Reason) []types.Co
 		return explainSharers(cluster.NewIndex(d.snapshot), pod)
 	case reason.OwnerUnreadable, reason.VolumeUnreadable, reason.BlockedByFinalizer, reason.NowhereToGo, reason.ReplacedOnSameNode,
 		reason.ReplacementWouldOverlap, reason.ClaimWouldBeDeleted, reason.PreflightFailed, reason.DeletionRefused, reason.NoReplacement,
-		reason.ReplacementRefused, reason.DependencyMissing, reason.NoAttacher:
+		reason.ReplacementRefused, reason.DependencyMissing:
 		return one(types.NewCommand("kubectl", "-n", pod.Namespace, "describe", "pod", pod.Name))
+	case reason.NoAttacher, reason.ControllerDown:
+		// It gives the command that opts the controller in.
+		return one(types.NewCommand("unmoor", "check"))
 	case reason.FenceDeviceNotReady, reason.PowerOffStuck:
 		return one(types.NewCommand("kubectl", "-n", cfg.Namespace, "get", "fencedevices", "-o", "wide"))
 	case reason.Paused, reason.Maintenance:

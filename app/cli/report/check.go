@@ -56,6 +56,7 @@ const (
 	NoFenceDeviceTopic   Topic = "NoFenceDevice"
 	VotersTopic          Topic = "Voters"
 	WouldMoveTopic       Topic = "WouldMove"
+	ControllerTopic      Topic = "Controller"
 	NowhereToGoTopic     Topic = "NowhereToGo"
 	NoRoomTopic          Topic = "NoRoom"
 	VetoUnreadableTopic  Topic = "VetoUnreadable"
@@ -78,6 +79,8 @@ type Finding struct {
 	Fencing *Fencing `json:"fencing,omitempty"`
 	// Seconds is set where it is about how long a failover would take.
 	Seconds int `json:"seconds,omitempty"`
+	// WorstSeconds is set beside it if the loss of a controller's leader with the same node would make that longer.
+	WorstSeconds int `json:"worstSeconds,omitempty"`
 }
 
 // Check is all that would keep a pod from failing over.

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/unmoor-io/unmoor/controller/fencing"
 	"github.com/unmoor-io/unmoor/controller/selection"
@@ -25,7 +27,7 @@ func (e entries) of(m selection.Member) *v1alpha1.PodRecord {
 		})
 		entry = &e.Status.Pods[len(e.Status.Pods)-1]
 	}
-	entry.Owner = m.Controller.DeepCopy()
+	entry.Owner, entry.Role = m.Controller.DeepCopy(), m.Role
 	if m.Deletion != nil && entry.DeletionRequestedAt == nil {
 		entry.DeletionRequestedAt = &metav1.Time{Time: m.Deletion.Requested}
 	}
@@ -42,10 +44,34 @@ func (e entries) of(m selection.Member) *v1alpha1.PodRecord {
 
 // report stores a verdict in a pod's entry.
 func (e entries) report(entry *v1alpha1.PodRecord, v types.Verdict) {
+	v.Message = e.lostController(entry, v.Reason) + v.Message
 	if e.Config.DryRun && entry.StartedAt == nil && v.Reason.Outcome() != reason.Ignored {
 		v.Message = "Dry run: " + v.Message
 	}
 	v.StoreIn(entry)
+}
+
+// lostController names a controller that went down with the node, if the reason is a wait for one with its role.
+func (e entries) lostController(entry *v1alpha1.PodRecord, why reason.Reason) string {
+	var awaited []v1alpha1.Role
+	switch why {
+	case reason.Detaching, reason.DetachStuck:
+		awaited = append(awaited, v1alpha1.RoleAttacher)
+	case reason.Fencing, reason.FenceStuck:
+		// csi-addons reaches the storage through the driver's controller.
+		awaited = append(awaited, v1alpha1.RoleCSIAddons, v1alpha1.RoleAttacher)
+	case reason.AwaitingReplacement:
+		awaited = append(awaited, v1alpha1.Role(ptr.Deref(entry.Owner, v1alpha1.Owner{}).Group))
+	default:
+		return ""
+	}
+	for _, other := range e.Status.Pods {
+		if other.Role != "" && slices.Contains(awaited, other.Role) {
+			return fmt.Sprintf("Pod %s, %s, was on this node too. If it was the leader, another replica must start and wait out its Lease. ",
+				types.Key(other.Namespace, other.Name), other.Role.Describe())
+		}
+	}
+	return ""
 }
 
 // conclude closes the entry of a pod that unmoor did not move, and keeps what had been

@@ -21,7 +21,7 @@ type gate struct {
 }
 
 func newGate(o *outage) *gate {
-	g := &gate{outage: o, review: selection.NewReview(&o.Snapshot, o.underWay()), bystander: map[bool]objection{}}
+	g := &gate{outage: o, review: selection.NewReview(&o.Snapshot, o.Config, o.underWay()), bystander: map[bool]objection{}}
 	o.prover.CouldMove = g.couldMove
 	return g
 }
@@ -115,7 +115,9 @@ func (g *gate) due(m selection.Member) types.Verdict {
 		return types.Verdict{}
 	}
 	trigger := selection.TriggerOf(m.Workload, g.Config)
-	if trigger != settings.HeartbeatLost && g.Health.Early {
+	// A Namespace may have had the node judged early, for a pod that needs this one.
+	followsFastest := selection.IsOptedInController(m.Workload) && selection.AnnotatedTrigger(m.Workload) <= cluster.TriggerHeartbeatLost
+	if trigger != settings.HeartbeatLost && g.Health.Early && !followsFastest {
 		return types.NewVerdict(reason.NodeNotDown,
 			"The pod's trigger is %s, for which the node counts as down once it has been silent and not Ready for %s (%s).",
 			trigger, settings.FormatDuration(g.Config.NodeDownDelay), settings.NameNodeDownDelay)

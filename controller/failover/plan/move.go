@@ -49,17 +49,19 @@ func (mv mover) advance(g selection.Group) {
 			}
 		}
 	}
-	switch {
-	case slices.ContainsFunc(verdicts, types.Verdict.Blocks):
+	if slices.ContainsFunc(verdicts, types.Verdict.Blocks) {
 		mv.hold(g, verdicts)
-	case mv.gate.onlyDryRun(g):
-		for _, m := range g {
-			entry := mv.entries.of(m)
-			mv.callOff(entry)
-			mv.entries.report(entry, types.NewVerdict(reason.DryRun, "the pod's failover would start now."))
-		}
-	default:
+		return
+	}
+	mv.gate.review.Leaves(g)
+	if !mv.gate.onlyDryRun(g) {
 		mv.move(g)
+		return
+	}
+	for _, m := range g {
+		entry := mv.entries.of(m)
+		mv.callOff(entry)
+		mv.entries.report(entry, types.NewVerdict(reason.DryRun, "the pod's failover would start now."))
 	}
 }
 

@@ -229,28 +229,6 @@ func TestAQuotaNeedsRoomForAPodThatAFinalizerKeeps(t *testing.T) {
 	}
 }
 
-func TestAnAttacherThatWentDownWithTheNode(t *testing.T) {
-	attacher := func(p *cluster.Workload) { p.Attacher, p.Ready, p.Controller = true, true, owner("apps", "ReplicaSet") }
-	for name, c := range map[string]struct {
-		leader  string
-		replica []cluster.Workload
-		want    reason.Reason
-	}{
-		"with no election":       {want: reason.NoAttacher},
-		"that leads":             {leader: "controller", want: reason.NoAttacher},
-		"on the host's network":  {leader: nodeName + "-example-com", want: reason.NoAttacher},
-		"of another driver":      {leader: "worker-10"},
-		"and that has a replica": {leader: "controller", replica: []cluster.Workload{successor("standby", attacher)}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			preflight := withPreflight(cluster.Preflight{AttacherLeaders: map[string]string{revoking: c.leader}})
-			w := downWorld(t, pod("db", using(data), preflight), pod("controller", attacher))
-			w.surround(c.replica...)
-			w.expectHeldUntilEvicted("db", c.want, "shop/controller")
-		})
-	}
-}
-
 func TestThePreflightIsReadWhileTheNodeIsWaitedFor(t *testing.T) {
 	pending := withPreflight(cluster.Preflight{Pending: true})
 	w := newWorld(t, pod("db", using(data), pending), pod("protected", using(logs), pending, annotated(cluster.AllowDeletionFalse)))

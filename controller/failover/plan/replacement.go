@@ -9,6 +9,7 @@ import (
 
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/cluster"
+	"github.com/unmoor-io/unmoor/types/profile"
 	"github.com/unmoor-io/unmoor/types/reason"
 	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
@@ -79,6 +80,8 @@ func (f freer) awaitReplacement(entry *v1alpha1.PodRecord) types.Verdict {
 		return types.NewVerdict(reason.Recovered, "Pod %s runs on node %s.", entry.Replacement.Name, entry.Replacement.NodeName)
 	case entry.Owner == nil && !entry.WaitsElsewhere:
 		return types.NewVerdict(reason.Released, "The pod is gone and its volumes are free. It had no controller to create it again.")
+	case profile.IsWorkflow(entry.Owner) && !entry.WaitsElsewhere:
+		return types.NewVerdict(reason.Released, "The pod is gone and its volumes are free. Its workflow decides whether to try the step again.")
 	case f.Clock.ServerElapsed(entry.FreedAt, replacementPatience):
 		return types.NewVerdict(reason.Released, "The volumes are free, but no replacement was seen running within %s.", replacementPatience)
 	default:

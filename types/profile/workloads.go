@@ -1,0 +1,51 @@
+package profile
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
+)
+
+// This file has what is known of programs that run beside the storage drivers.
+
+// controllers lists a label that each one's default installation gives its pods. Of the operators, it has only those that create
+// pods themselves. One that makes StatefulSets is not needed for a replacement.
+var controllers = []struct {
+	label, value string
+	role         v1alpha1.Role
+}{
+	{"app.kubernetes.io/name", "csi-addons", v1alpha1.RoleCSIAddons},
+	{"app.kubernetes.io/name", "cloudnative-pg", "postgresql.cnpg.io"},
+	{"strimzi.io/kind", "cluster-operator", "core.strimzi.io"},
+	{"kubevirt.io", "virt-controller", "kubevirt.io"},
+}
+
+// RoleOf is empty for a pod that no failover needs.
+func RoleOf(pod *corev1.Pod) v1alpha1.Role {
+	// The drivers' manifests call it csi-attacher, external-attacher or attacher.
+	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return strings.HasSuffix(c.Name, "attacher") }) {
+		return v1alpha1.RoleAttacher
+	}
+	for _, c := range controllers {
+		if pod.Labels[c.label] == c.value {
+			return c.role
+		}
+	}
+	return ""
+}
+
+// NodeLocalDrivers give a pod an inline volume of sockets, libraries, secrets or an image, which no other node can reach.
+var NodeLocalDrivers = []string{
+	"k8s.csi.datadoghq.com", "csi.oneagent.dynatrace.com",
+	"csi.spiffe.io", "spiffe.csi.cert-manager.io", "csi.cert-manager.io", "secrets-store.csi.k8s.io", "csi.sharedresource.openshift.io",
+	"image.csi.k8s.io", "csi-image.warm-metal.tech", "container-image.csi.k8s.io",
+}
+
+// IsWorkflow reports an owner that may take its pod's loss for the failure of a step. It makes another only if the step has a
+// retry left, and then under another name. The owner may be nil.
+func IsWorkflow(owner *v1alpha1.Owner) bool {
+	return owner != nil && owner.Group == "argoproj.io" && owner.Kind == "Workflow"
+}
