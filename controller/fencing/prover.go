@@ -98,6 +98,8 @@ func (p *Prover) ForEntry(volume *v1alpha1.VolumeRecord) Assessment {
 func (p *Prover) byItsMethod(volume *v1alpha1.VolumeRecord, choice method.Choice) (a Assessment) {
 	fence := p.byMethod[choice.Method]
 	switch {
+	case choice.IsForcedAttach():
+		return Assessment{Proof: v1alpha1.ProofForcedAttach}
 	case choice.Method == settings.None:
 		return Assessment{Proof: v1alpha1.ProofAccepted}
 	case fence != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/unmoor-io/unmoor/test/cluster/objects"
 	"github.com/unmoor-io/unmoor/types"
 	"github.com/unmoor-io/unmoor/types/reason"
+	"github.com/unmoor-io/unmoor/types/v1alpha1"
 )
 
 const ebsDriver = "ebs.csi.aws.com"
@@ -164,4 +166,16 @@ func remembered(class string, want bool) await.Condition {
 		classes := last.Data["storage-classes"]
 		return expect(strings.Contains(classes, strconv.Quote(class)) == want, "the ConfigMap has the classes %s", classes)
 	}
+}
+
+func TestARegionalDiskThatIsAttachedByForceMovesThoughItsDetachFails(t *testing.T) {
+	f := alone(t, 2, early)
+	pod, volume := f.runOn("db", "pd.csi.storage.gke.io", "", map[string]string{"force-attach": "true"})
+	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.DetachFails)
+	f.dying.PowerOff()
+	f.Eventually("the recovery", because(pod, reason.Recovered))
+	if proofs := f.entry(pod).Proofs; !slices.Equal(proofs, []v1alpha1.Proof{v1alpha1.ProofForcedAttach}) {
+		t.Errorf("the proofs are %v", proofs)
+	}
+	shared.Attacher.SetMode(volume.VolumeHandle(), attacher.Normal)
 }

@@ -19,6 +19,8 @@ const (
 	NoFence Fence = iota
 	Detach
 	NetworkFence
+	// ForcedAttach means that the next attach takes the disk from the old machine, so that nothing need be done before it.
+	ForcedAttach
 )
 
 // Profile describes one kind of volume of one driver.

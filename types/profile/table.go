@@ -38,6 +38,13 @@ var Table = []Profile{
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},
 	{
+		Name: "GCE forced attach", Driver: "pd.csi.storage.gke.io", Fence: ForcedAttach,
+		Only: []Condition{enabled("force-attach")},
+		Note: "The detach may hang while a zone is lost, so unmoor does not wait for it. " +
+			"Compute Engine stops the old machine's writes when it attaches the disk to the new one.",
+		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
+	},
+	{
 		Name: "GCE Persistent Disk", Driver: "pd.csi.storage.gke.io", Fence: Detach,
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},

@@ -23,6 +23,8 @@ const (
 	ProofWatchdog Proof = "Watchdog"
 	// ProofAccepted means that the method is none: the administrator accepts two writers.
 	ProofAccepted Proof = "Accepted"
+	// ProofForcedAttach means that the platform takes the disk from the old machine when it attaches it to another.
+	ProofForcedAttach Proof = "ForcedAttach"
 	// ProofReadOnly means that the node never had write access.
 	ProofReadOnly Proof = "ReadOnly"
 	// ProofNodeLocal means that no other node can ever use the volume.

@@ -71,8 +71,10 @@ func checkVolume(mount cluster.Mount, fencing report.Fencing, classless []string
 	case byNetwork && slices.Contains(classless, mount.Driver):
 		f = found(report.Warning, report.Topic(reason.NoFenceAddress), "%s, but there is no NetworkFenceClass for it", summary).
 			because(fmt.Sprintf("Install csi-addons %s or later, and create one.", cluster.OldestCSIAddons))
-	case fencing.Method == settings.Detach && mount.Profile != "" && known.Fence != profile.Detach:
+	case fencing.Method == settings.Detach && mount.Profile != "" && known.Fence != profile.Detach && known.Fence != profile.ForcedAttach:
 		f = found(report.Warning, report.FencingTopic, "%s, against the built-in profile %q", summary, known.Name).because(known.Note)
+	case fencing.IsForcedAttach():
+		f = found(report.OK, report.FencingTopic, "%s", summary).because(known.Note)
 	case fencing.Source == method.Profile:
 		f = found(report.OK, report.FencingTopic, "%s", summary).because(strings.TrimSpace(methodTexts[fencing.Method] + " " + known.Note))
 	default:

@@ -60,7 +60,7 @@ func (f Fencing) origin() string {
 func (f Fencing) String() string { return fmt.Sprintf("%s, %s", f.Method, f.origin()) }
 
 func (f Fencing) withCaveat() string {
-	if f.Method == settings.None {
+	if f.Method == settings.None && !f.IsForcedAttach() {
 		return f.String() + ", so nothing is proved"
 	}
 	return f.String()

@@ -38,6 +38,9 @@ type Choice struct {
 	Override Override        `json:"override,omitempty"`
 }
 
+// IsForcedAttach tells the none of such a profile from that of an administrator, who accepts two writers.
+func (c Choice) IsForcedAttach() bool { return c.Method == settings.None && c.Source == Profile }
+
 // For chooses a volume's method.
 func For(mount cluster.Mount, entries settings.Fencing) Choice {
 	choice := requested(mount.Volume, entries)
@@ -90,6 +93,8 @@ func OfProfile(p profile.Profile) settings.Method {
 		return settings.Detach
 	case profile.NetworkFence:
 		return settings.NetworkFence
+	case profile.ForcedAttach:
+		return settings.None
 	default:
 		return settings.NodeOff
 	}
