@@ -110,8 +110,8 @@ func (mv mover) callOff(entry *v1alpha1.PodRecord) {
 				mv.unneeded.Insert(name)
 				pending = true
 			}
-			// If this manager has not judged the node down itself, another may be at work on it.
-			anothersDetach := mv.Status.NodeLost() && !mv.Health.Down && volume.DetachRequestedAt != nil
+			// Another manager may be at work on the node, if this one has yet to judge it down or has seen it come back.
+			anothersDetach := !mv.Health.Down && volume.DetachRequestedAt != nil
 			if !pending && anothersDetach {
 				pending = !mv.Clock.ServerElapsed(volume.DetachRequestedAt, detachInFlight)
 			}

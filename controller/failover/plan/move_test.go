@@ -130,6 +130,21 @@ func TestSameNamedReplacementOnTheNodeSurvives(t *testing.T) {
 	w.expectReason("db", reason.WaitingForEviction)
 }
 
+const detachInFlight = 8 * time.Second
+
+func TestADetachThatAnotherLeaderSendsAfterTheReturnIsFollowedUp(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)))
+	w.runUntil("taint")
+	w.comeBack()
+	w.settle()
+	w.wait(4 * time.Second)
+	late := w.attachment(data)
+	late.Held, late.Deleting = true, true
+	if writes := w.settle(); !slices.Contains(writes, "evict db") {
+		t.Errorf("the pod is left without its volume, after the writes %q", writes)
+	}
+}
+
 func TestReturnBeforeTheFenceCancels(t *testing.T) {
 	for after, want := range map[string][]string{bookkeeping: nil, "taint": {"untaint"}, "hold data": {"let go data", "untaint"}} {
 		t.Run("after "+after, func(t *testing.T) {
@@ -138,6 +153,7 @@ func TestReturnBeforeTheFenceCancels(t *testing.T) {
 			w.renew()
 			writes := w.settle()
 			w.comeBack()
+			w.wait(detachInFlight)
 			same(t, "writes", want, slices.Concat(writes, w.settle()))
 			w.expectReason("db", reason.NodeReturned)
 			w.expectPhase(v1alpha1.PhaseCompleted)
@@ -159,6 +175,7 @@ func TestReturnAfterTheFenceHandsThePodToItsKubelet(t *testing.T) {
 	w.expectReason("untouched", reason.NodeReturned)
 
 	w.listInUse(logs)
+	w.wait(detachInFlight)
 	w.expectWrites("let go data", "untaint")
 	w.expectProofs("db", v1alpha1.ProofUnmounted)
 }
