@@ -40,6 +40,7 @@ func TrimPod(pod *corev1.Pod) *cluster.Pod {
 		Phase:           cache.Intern(pod.Status.Phase),
 		Controller:      controllerOf(pod),
 		Mirror:          mirror,
+		HostNetwork:     pod.Spec.HostNetwork,
 		AllowDeletion:   allowDeletionOf(pod.Annotations),
 		Trigger:         triggerOf(pod.Annotations),
 		Started:         pod.Status.Phase != corev1.PodPending || anyContainer(pod, hasRun),

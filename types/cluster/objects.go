@@ -114,6 +114,7 @@ type Pod struct {
 	AllowDeletion   AllowDeletion
 	Trigger         TriggerChoice
 	Mirror          bool
+	HostNetwork     bool
 	// Started is false only if no container has ever been reported to run.
 	Started bool
 	// WantsVolumes is false once Kubernetes would no longer attach volumes for the pod.

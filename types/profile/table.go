@@ -40,8 +40,8 @@ var Table = []Profile{
 	{
 		Name: "GCE forced attach", Driver: "pd.csi.storage.gke.io", Fence: ForcedAttach,
 		Only: []Condition{enabled("force-attach")},
-		Note: "The detach may hang while a zone is lost, so unmoor does not wait for it. " +
-			"Compute Engine stops the old machine's writes when it attaches the disk to the new one.",
+		Note: "Compute Engine stops the old machine's writes when it attaches the disk to the new one, so unmoor waits for no detach. " +
+			"If the detach hangs, Kubernetes may wait two minutes for it before it attaches the disk.",
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},
 	{

@@ -25,8 +25,7 @@ var controllers = []struct {
 
 // RoleOf is empty for a pod that no failover needs.
 func RoleOf(pod *corev1.Pod) v1alpha1.Role {
-	// The drivers' manifests call it csi-attacher, external-attacher or attacher.
-	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return strings.HasSuffix(c.Name, "attacher") }) {
+	if slices.ContainsFunc(pod.Spec.Containers, isAttacher) {
 		return v1alpha1.RoleAttacher
 	}
 	for _, c := range controllers {
@@ -35,6 +34,11 @@ func RoleOf(pod *corev1.Pod) v1alpha1.Role {
 		}
 	}
 	return ""
+}
+
+// isAttacher goes by the names that the drivers' manifests give it.
+func isAttacher(c corev1.Container) bool {
+	return c.Name == "attacher" || strings.HasSuffix(c.Name, "csi-attacher") || strings.HasSuffix(c.Name, "external-attacher")
 }
 
 // NodeLocalDrivers give a pod an inline volume of sockets, libraries, secrets or an image, which no other node can reach.

@@ -157,7 +157,7 @@ var ByOutcome = map[Outcome][]Reason{
 	},
 	Remount: {
 		VolumeDetached, RemountRequested, RemountAccepted, NothingToRemount, RemountTimeUnreadable, RemountDisabled,
-		RemountRateLimited, RemountWouldOverlap, ControllerDown,
+		RemountRateLimited, RemountWouldOverlap, NoController,
 	},
 }
 

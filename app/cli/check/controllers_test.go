@@ -39,7 +39,11 @@ func TestCheckFindsTheControllersThatAFailoverNeeds(t *testing.T) {
 		"opted in":          {optIn, report.OK, "would move first", 203},
 		"with a standby":    {addStandby, report.OK, "more than one node", 192},
 		"evicted with them": {set(settings.NameTrigger, "pod-terminating"), report.OK, "in time", 572},
-		"protected":         {set(settings.NameNamespaceBlacklist, "storage"), report.Failed, "cannot be opted in", 203},
+		"opted in, and slow": {func(w *reporttest.World) {
+			optIn(w)
+			w.Pod("csi-a").Trigger = cluster.TriggerPodTerminating
+		}, report.Failed, "wait for its eviction", 203},
+		"protected": {set(settings.NameNamespaceBlacklist, "storage"), report.Failed, "cannot be opted in", 203},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := reporttest.NewWorld()
@@ -49,7 +53,7 @@ func TestCheckFindsTheControllersThatAFailoverNeeds(t *testing.T) {
 			c.change(w)
 			findings := check.Run(w.Cluster(), check.Facts{Installation: cluster.Installation{LeaderLeases: []cluster.LeaderLease{
 				{Namespace: "storage", Name: cluster.AttacherLease(reporttest.Revoking), Holder: "csi-a", Duration: 137 * time.Second},
-				{Namespace: "storage", Name: "another", Holder: "another_1234", Duration: time.Hour},
+				{Namespace: "storage", Name: "another", Holder: "worker-1_1234", Duration: time.Hour},
 			}}}).Findings
 			about := func(topic report.Topic) report.Finding {
 				return findings[slices.IndexFunc(findings, func(f report.Finding) bool { return f.Topic == topic })]

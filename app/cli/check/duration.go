@@ -44,7 +44,7 @@ func durations(c report.Cluster, fates []fate, controllers []controller) (findin
 		}
 		f := found(report.OK, report.DurationTopic, "%s would move about %s after a node fails (%s)",
 			report.Count(len(alike), "pod"), settings.FormatDuration(longest), p.trigger).about(workloads(alike)...)
-		slowest, worst := slowestController(controllers, alike, longest)
+		slowest, worst := slowestController(controllers, alike, longest, cfg)
 		if f.Seconds = int(longest.Seconds()); slowest != "" {
 			f.Summary += fmt.Sprintf(", or %s if the leader of %s is on that node", settings.FormatDuration(worst), slowest)
 			f.WorstSeconds = int(worst.Seconds())

@@ -31,16 +31,17 @@ func TestAnAttacherThatWentDownWithTheNode(t *testing.T) {
 		want    reason.Reason
 	}{
 		"with no election":       {want: reason.NoAttacher},
-		"that leads":             {leader: "controller", want: reason.NoAttacher},
 		"on the host's network":  {leader: nodeName + "-example-com", want: reason.NoAttacher},
+		"that leads":             {leader: "csi-example-com-1", want: reason.NoAttacher},
 		"of another driver":      {leader: "worker-10"},
-		"and that has a replica": {leader: "controller", replica: []cluster.Workload{successor("standby", attacher)}},
+		"and that has a replica": {leader: "csi-example-com-1", replica: []cluster.Workload{successor("standby", attacher)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			preflight := withPreflight(cluster.Preflight{AttacherLeaders: map[string]string{revoking: c.leader}})
-			w := downWorld(t, pod("db", using(data), preflight), pod("controller", attacher))
+			w := downWorld(t, pod("db", using(data), preflight), pod("csi.example.com-1", attacher))
+			w.pod("csi.example.com-1").HostNetwork = true
 			w.surround(c.replica...)
-			w.expectHeldUntilEvicted("db", c.want, "shop/controller")
+			w.expectHeldUntilEvicted("db", c.want, "shop/csi.example.com-1")
 		})
 	}
 }
