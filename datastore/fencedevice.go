@@ -94,7 +94,8 @@ func (s *Store) CachedDevicesWithSecret(secret string) []*v1alpha1.FenceDevice {
 // OnSecretChange names each Secret of the installation's namespace that changes. Only a Store on which it is called watches Secrets.
 func (s *Store) OnSecretChange(fn func(secret string)) {
 	if s.secrets == nil {
-		s.secrets = cache.New(s.Set, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.namespace), secretResource)
+		secrets := s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets"))
+		s.secrets = cache.New(s.Set, secrets.Namespace(s.namespace), secretResource)
 	}
 	cache.AfterStart(s.secrets, func(secret *cluster.Meta) { fn(secret.Name) })
 }

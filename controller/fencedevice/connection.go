@@ -67,7 +67,9 @@ func (c *Controller) read(term context.Context, conn *connection, q question) (a
 	return a, term.Err()
 }
 
-func (c *connection) open(ctx context.Context, connections *pool.Pool, address bmc.Address, q question, credentials *cluster.Credentials) error {
+func (c *connection) open(
+	ctx context.Context, connections *pool.Pool, address bmc.Address, q question, credentials *cluster.Credentials,
+) error {
 	config, err := pool.ConfigOf(address, q.object.Spec.DeviceOptions, credentials)
 	if err != nil {
 		return err

@@ -63,7 +63,9 @@ type mailbox struct {
 }
 
 // New wires a controller to a store that has not been started.
-func New(ctx context.Context, store *datastore.Store, connections *pool.Pool, emit func(datastore.Event), log logrus.FieldLogger) *Controller {
+func New(
+	ctx context.Context, store *datastore.Store, connections *pool.Pool, emit func(datastore.Event), log logrus.FieldLogger,
+) *Controller {
 	c := &Controller{
 		store:   store,
 		emit:    emit,

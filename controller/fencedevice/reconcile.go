@@ -130,7 +130,7 @@ func (d *device) nextQuestion(m mailbox) (due time.Time, urgent bool) {
 	}
 }
 
-// outcomeSince returns the cause of the last question's failure, or "" for a success. If that question is older, the device was not reached.
+// outcomeSince returns the cause of the last question's failure, or "" for a success. If that is older, the device was not reached.
 func (h *history) outcomeSince(t time.Time) bmc.Cause {
 	if h.asked.Before(t) {
 		return bmc.Unreachable

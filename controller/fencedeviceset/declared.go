@@ -46,7 +46,9 @@ func (c *Controller) applyDeclared(ctx context.Context, key string) (time.Durati
 			}
 		}
 		if invalid != nil {
-			about := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: declared.Namespace, Name: declared.Name, UID: declared.UID}
+			about := corev1.ObjectReference{
+				APIVersion: "v1", Kind: "ConfigMap", Namespace: declared.Namespace, Name: declared.Name, UID: declared.UID,
+			}
 			c.tell(about, true, InvalidSet, fmt.Sprintf("The entry %s of fenceDeviceSets is not applied: %v.", name, invalid))
 		}
 	}
@@ -63,7 +65,8 @@ func declaredSet(declared *cluster.ConfigMap, name, text string, stored *v1alpha
 	switch {
 	case stored == nil:
 		owner := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: declared.Name, UID: declared.UID, Controller: new(true)}
-		return &v1alpha1.FenceDeviceSet{ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{owner}}, Spec: spec}, nil
+		meta := metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{owner}}
+		return &v1alpha1.FenceDeviceSet{ObjectMeta: meta, Spec: spec}, nil
 	case !metav1.IsControlledBy(stored, &metav1.ObjectMeta{UID: declared.UID}):
 		return nil, errors.New("someone else has made a set of that name")
 	case equality.Semantic.DeepEqual(stored.Spec, spec):

@@ -107,7 +107,9 @@ func (e *enrolment) enrolNode(node *cluster.Node, device *v1alpha1.FenceDevice) 
 
 // keep gives the node a device with that route, in place of the one that it has, if any.
 func (e *enrolment) keep(node string, device *v1alpha1.FenceDevice, r route) {
-	spec := v1alpha1.FenceDeviceSpec{NodeName: node, Address: r[0].String(), VerifyIdentity: new(true), DeviceOptions: e.set.Spec.DeviceOptions}
+	spec := v1alpha1.FenceDeviceSpec{
+		NodeName: node, Address: r[0].String(), VerifyIdentity: new(true), DeviceOptions: e.set.Spec.DeviceOptions,
+	}
 	for _, fallback := range r[1:min(len(r), 1+v1alpha1.MaxFallbackAddresses)] {
 		spec.FallbackAddresses = append(spec.FallbackAddresses, fallback.WithMachine("").String())
 	}

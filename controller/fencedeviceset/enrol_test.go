@@ -108,7 +108,8 @@ func TestBadAddressesLeaveTheOthersWorking(t *testing.T) {
 	w.has("ipmi://two", "b")
 	w.has("ipmi://foreign", "x")
 	w.has("redfish://one", "a")
-	w.expect("create a redfish://one", "create b ipmi://two", "ipmi://dead Unreachable", "ipmi://foreign NoNode", "addresses[2] InvalidAddress")
+	w.expect("create a redfish://one", "create b ipmi://two",
+		"ipmi://dead Unreachable", "ipmi://foreign NoNode", "addresses[2] InvalidAddress")
 	if status := fmt.Sprint(enrol(w.view).status()); strings.Contains(status, "marker") || !strings.Contains(status, AllNodesMatched) {
 		t.Errorf("the status is %s", status)
 	}

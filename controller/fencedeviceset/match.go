@@ -97,7 +97,8 @@ func (m matcher) match(node *cluster.Node) (_ route, why v1alpha1.Unmatched) {
 	switch {
 	case slices.ContainsFunc(found, func(other bmc.Address) bool { return !sameMachine(found[0], other) }):
 		slices.SortFunc(found, func(a, b bmc.Address) int { return cmp.Compare(a.String(), b.String()) })
-		return because(Duplicate, "Several machines have its UUID: %.300s. List each once, and give a clone a UUID of its own.", fmt.Sprint(found))
+		return because(Duplicate, "Several machines have its UUID: %.300s. List each once, and give a clone a UUID of its own.",
+			fmt.Sprint(found))
 	case len(rivals) > 0:
 		return because(Duplicate, "Node %s names the same machine. Delete the Node that is left over, or give a clone a UUID of its own.",
 			slices.Min(rivals))

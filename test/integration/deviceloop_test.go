@@ -122,3 +122,14 @@ func TestTheDeviceLoopFindsAReadOnlyAccount(t *testing.T) {
 	l.edit("afterFailover", "StayOff")
 	l.f.Eventually("the finding", l.is("CannotPowerOff"), l.got())
 }
+
+func TestTheDeviceLoopSendsNoCommandThroughADeviceThatOnlyReads(t *testing.T) {
+	l := startDeviceLoop(t)
+	l.patch(`{"spec": {"powerOff": false}}`)
+	l.goOff()
+	l.f.Consistently(aWhile, "no command", func(ctx context.Context) error {
+		// It fails as long as the machine is off.
+		_ = l.poweredOn(ctx)
+		return l.got()(ctx)
+	})
+}

@@ -58,7 +58,8 @@ func (c controller) role() v1alpha1.Role { return c.pods[0].pod.Role }
 
 // hasStandby reports Ready pods on more than one node. Like the manager, it counts only the pods of one ReplicaSet together.
 func (c controller) hasStandby() bool {
-	ready := slices.DeleteFunc(slices.Clone(c.pods), func(f fate) bool { return !f.pod.Ready || f.pod.Deletion != nil || f.pod.Controller == nil })
+	unfit := func(f fate) bool { return !f.pod.Ready || f.pod.Deletion != nil || f.pod.Controller == nil }
+	ready := slices.DeleteFunc(slices.Clone(c.pods), unfit)
 	return slices.ContainsFunc(ready, func(f fate) bool {
 		return f.pod.Node != ready[0].pod.Node && f.pod.Controller.UID == ready[0].pod.Controller.UID
 	})
@@ -117,10 +118,10 @@ func (c controller) mend(f finding, cfg settings.Settings) finding {
 }
 
 // slowestController returns the name of the one that would add most to these pods' wait if it went down with them, and the total.
-func slowestController(controllers []controller, pods []fate, wait time.Duration, cfg settings.Settings) (name string, total time.Duration) {
+func slowestController(all []controller, pods []fate, wait time.Duration, cfg settings.Settings) (name string, total time.Duration) {
 	total = wait
 	concerned := sets.New(workloads(pods)...)
-	for _, c := range controllers {
+	for _, c := range all {
 		// A standby has watched the Lease since the node failed. A replacement starts to wait only once it runs.
 		with := wait + c.takeover
 		if c.hasStandby() {

@@ -58,7 +58,8 @@ func TestAnOperatorThatWentDownWithTheNode(t *testing.T) {
 func TestAControllerThatIsOptedInMovesFirst(t *testing.T) {
 	first := []string{"taint", "fail operator", "force-delete operator"}
 	t.Run("under a policy that takes no annotation", func(t *testing.T) {
-		w := downWorld(t, pod("db", using(data), withPreflight(cluster.Preflight{})), pod("operator", withRole(v1alpha1.RoleAttacher), ownerOptedIn))
+		db := pod("db", using(data), withPreflight(cluster.Preflight{}))
+		w := downWorld(t, db, pod("operator", withRole(v1alpha1.RoleAttacher), ownerOptedIn))
 		w.set(values{settings.NamePolicy: string(settings.DeleteStatefulSetPod)})
 		if writes := w.settle(); !slices.Contains(writes, "force-delete db") || slices.Index(writes, first[2]) > slices.Index(writes, "fail db") {
 			t.Errorf("the writes are %q", writes)

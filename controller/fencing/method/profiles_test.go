@@ -72,7 +72,7 @@ var samples = []sample{
 	{"EKS Auto Mode", detach, csi("ebs.csi.eks.amazonaws.com", "vol-0a1b2c3d4e5f67892")},
 	{"EKS Auto Mode multi-attach", offWithNode, many(csi("ebs.csi.eks.amazonaws.com", "vol-0a1b2c3d4e5f67893"))},
 	{"GCE shared disk", detachWithNode, many(csi("pd.csi.storage.gke.io", "projects/shop/zones/us-central1-a/disks/shared"))},
-	{"GCE forced attach", treatment{method: settings.None}, csi("pd.csi.storage.gke.io", "projects/shop/regions/us/disks/a", "force-attach=true")},
+	{"GCE forced attach", treatment{method: settings.None}, csi("pd.csi.storage.gke.io", "regions/us/disks/a", "force-attach=true")},
 	{"GCE Persistent Disk", detach, csi("pd.csi.storage.gke.io", "projects/shop/zones/us-central1-a/disks/pvc-"+uuid)},
 	{"Azure Disk", detach, csi("disk.csi.azure.com", azureDisks+"pvc-1", "skuName=Premium_LRS")},
 	{"Azure Disk", detach, csi("disk.csi.azure.com", azureDisks+"pvc-2", "maxShares=1")},
