@@ -38,6 +38,13 @@ var Table = []Profile{
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},
 	{
+		Name: "GCE forced attach", Driver: "pd.csi.storage.gke.io", Fence: ForcedAttach,
+		Only: []Condition{enabled("force-attach")},
+		Note: "Compute Engine stops the old machine's writes when it attaches the disk to the new one, so unmoor waits for no detach. " +
+			"If the detach hangs, Kubernetes may wait two minutes for it before it attaches the disk.",
+		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
+	},
+	{
 		Name: "GCE Persistent Disk", Driver: "pd.csi.storage.gke.io", Fence: Detach,
 		Repository: "kubernetes-sigs/gcp-compute-persistent-disk-csi-driver", File: "pkg/gce-pd-csi-driver/controller.go",
 	},

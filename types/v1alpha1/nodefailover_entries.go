@@ -23,6 +23,8 @@ const (
 	ProofWatchdog Proof = "Watchdog"
 	// ProofAccepted means that the method is none: the administrator accepts two writers.
 	ProofAccepted Proof = "Accepted"
+	// ProofForcedAttach means that the platform takes the disk from the old machine when it attaches it to another.
+	ProofForcedAttach Proof = "ForcedAttach"
 	// ProofReadOnly means that the node never had write access.
 	ProofReadOnly Proof = "ReadOnly"
 	// ProofNodeLocal means that no other node can ever use the volume.
@@ -60,6 +62,9 @@ type PodRecord struct {
 	// Owner is the pod's controller.
 	// +optional
 	Owner *Owner `json:"owner,omitempty"`
+	// Role is set for a pod that other pods' failovers may need: attacher, csi-addons, or the API group of an operator.
+	// +optional
+	Role Role `json:"role,omitempty"`
 	// This is true for a pod elsewhere that waits for volumes left on the node by a pod
 	// that is already gone. Such a pod is never deleted.
 	// +optional

@@ -49,17 +49,19 @@ func (mv mover) advance(g selection.Group) {
 			}
 		}
 	}
-	switch {
-	case slices.ContainsFunc(verdicts, types.Verdict.Blocks):
+	if slices.ContainsFunc(verdicts, types.Verdict.Blocks) {
 		mv.hold(g, verdicts)
-	case mv.gate.onlyDryRun(g):
-		for _, m := range g {
-			entry := mv.entries.of(m)
-			mv.callOff(entry)
-			mv.entries.report(entry, types.NewVerdict(reason.DryRun, "the pod's failover would start now."))
-		}
-	default:
+		return
+	}
+	mv.gate.review.Leaves(g)
+	if !mv.gate.onlyDryRun(g) {
 		mv.move(g)
+		return
+	}
+	for _, m := range g {
+		entry := mv.entries.of(m)
+		mv.callOff(entry)
+		mv.entries.report(entry, types.NewVerdict(reason.DryRun, "the pod's failover would start now."))
 	}
 }
 
@@ -108,8 +110,8 @@ func (mv mover) callOff(entry *v1alpha1.PodRecord) {
 				mv.unneeded.Insert(name)
 				pending = true
 			}
-			// If this manager has not judged the node down itself, another may be at work on it.
-			anothersDetach := mv.Status.NodeLost() && !mv.Health.Down && volume.DetachRequestedAt != nil
+			// Another manager may be at work on the node, if this one has yet to judge it down or has seen it come back.
+			anothersDetach := !mv.Health.Down && volume.DetachRequestedAt != nil
 			if !pending && anothersDetach {
 				pending = !mv.Clock.ServerElapsed(volume.DetachRequestedAt, detachInFlight)
 			}
