@@ -54,7 +54,7 @@ func TestThePodOfATerminatedInstanceMoves(t *testing.T) {
 		f.runTolerant(f.Workload("db", volume))
 		f.dying.PowerOff()
 		f.awaitDeletionByTheCloud()
-		// Kubernetes deletes the pod within 80 s, and would keep its volume from the replacement for six minutes more.
+		// With no Node to edit, the replacement waits for Kubernetes' next look at the attachments, which comes once a minute.
 		f.Timeout += 80 * time.Second
 		provenByDetach := recordMatches(f.dying, func(s v1alpha1.NodeFailoverStatus) bool {
 			return len(s.Volumes) == 1 && s.Volumes[0].Proof == v1alpha1.ProofDetach

@@ -122,7 +122,8 @@ func (g *gate) due(m selection.Member) types.Verdict {
 			"The pod's trigger is %s, for which the node counts as down once it has been silent and not Ready for %s (%s).",
 			trigger, settings.FormatDuration(g.Config.NodeDownDelay), settings.NameNodeDownDelay)
 	}
-	if m.WaitsElsewhere || trigger != settings.PodTerminating {
+	// Kubernetes evicts no pod from a deleted Node. It removes them all within about a minute, with no proof.
+	if m.WaitsElsewhere || trigger != settings.PodTerminating || g.Node == nil {
 		return types.Verdict{}
 	}
 	if m.Deletion == nil {

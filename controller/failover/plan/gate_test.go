@@ -233,3 +233,11 @@ func TestDriversWithoutFencing(t *testing.T) {
 	cfg := newWorld(t).cfg
 	same(t, "drivers", []string{unlisted}, fencing.DriversWithoutEntry(volumes, cfg))
 }
+
+func TestThePodOfADeletedNodeWaitsForNoEviction(t *testing.T) {
+	w := downWorld(t, pod("db", using(data)))
+	w.set(values{settings.NameTrigger: string(settings.PodTerminating)})
+	w.expectWrites()
+	w.Node = nil
+	w.expectWrites("hold data", "detach data", "fail db", "force-delete db", "let go data")
+}
