@@ -58,7 +58,7 @@ var removals = []removal{
 	},
 	{
 		"the dry run", "controller/failover/plan/move.go",
-		"case mv.gate.onlyDryRun(g):", "case false:", dry,
+		"if !mv.gate.onlyDryRun(g) {", "if true {", dry,
 	},
 	{
 		"the wake-up at a deadline", "controller/failover/reconcile.go",
