@@ -73,7 +73,7 @@ type Reconciler struct {
 
 // Reconcile decides from the caches whether there is anything to do. If so, it decides again from a live read, and acts on that.
 func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration, error) {
-	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
+	decision := r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings(), 0)
 	// When many nodes are lost, this wait gives each its turn. Their preflights would otherwise all be read at once, grow old
 	// before they were used, and be read again, until no request was left for a write.
 	if started, answered := r.startPreflights(ctx, node, decision); started > 0 && decision.Actions.Empty() {
@@ -81,7 +81,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 		case <-answered:
 		case <-time.After(min(time.Duration(started)*preflightPatience, longestPreflightWait)):
 		}
-		decision = r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings())
+		decision = r.decide(r.Cluster.CachedSnapshot(node), r.CachedSettings(), 0)
 	}
 	r.remind(decision.Reminders)
 	if decision.Record == nil {
@@ -98,17 +98,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 		return 0, err
 	}
 	began := r.Cluster.Now().Local
-	if took := began.Sub(asked); took > freshness {
+	took := began.Sub(asked)
+	if took > freshness {
 		// Each write would be refused as stale, which is logged quietly and names no cause.
 		return 0, fmt.Errorf("reading the node took the API server %s, and nothing is written on a read older than %s",
 			took.Round(time.Millisecond), freshness)
 	}
 	writing, cancel := context.WithTimeout(datastore.StartBy(ctx, asked.Add(freshness)), writeTimeout)
 	defer cancel()
-	decision = r.decide(snapshot, cfg)
+	decision = r.decide(snapshot, cfg, took)
 	if decision.Health.Off && r.kubeletAnswers(writing, snapshot) {
 		snapshot.Seen.KubeletAnswered = true
-		decision = r.decide(snapshot, cfg)
+		decision = r.decide(snapshot, cfg, took)
 	}
 	r.startPreflights(ctx, node, decision)
 	err = r.carryOut(writing, snapshot, decision)
@@ -118,9 +119,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, node string) (time.Duration,
 	return max(decision.NextCheck-r.Cluster.Now().Local.Sub(began), time.Nanosecond), err
 }
 
-func (r *Reconciler) decide(snapshot cluster.Snapshot, cfg settings.Settings) plan.Decision {
+// decide does not count the time that a live read took as silence: the node may have renewed its Lease since that was read.
+func (r *Reconciler) decide(snapshot cluster.Snapshot, cfg settings.Settings, readTook time.Duration) plan.Decision {
 	now, answered := r.Cluster.Now(), snapshot.Seen.KubeletAnswered
 	snapshot.Seen = r.Tracker.Observation(snapshot.NodeName, now.Local)
+	snapshot.Seen.SilentSince = snapshot.Seen.SilentSince.Add(readTook)
 	snapshot.Seen.KubeletAnswered, snapshot.Seen.RunsManager = answered, snapshot.NodeName == r.Cluster.OwnNode()
 	if len(snapshot.Devices) > 0 {
 		snapshot.Seen.Device = r.Cluster.DeviceReading(snapshot.NodeName)

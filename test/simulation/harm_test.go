@@ -88,7 +88,7 @@ func (w *world) checkHarmless(r *request, pod *cluster.Pod) {
 		w.violate(harmless, "%s stops %s, which is not moved", r.name, pod.Name)
 	}
 	hasPlace := slices.ContainsFunc(read.otherNodes, func(n *cluster.Node) bool { return w.fits(owner, n) })
-	comesBack := owner.tie == byToleration && w.nodes.get(pod.Node) != nil
+	comesBack := owner.tie == byToleration && read.hadNode && w.nodes.get(pod.Node) != nil
 	if owner.kind != bare && owner.kind != helper && (!hasPlace || comesBack) {
 		w.violate(harmless, "%s stops %s, which has nowhere to go", r.name, pod.Name)
 	}

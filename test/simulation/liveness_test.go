@@ -185,7 +185,9 @@ func (w *world) provable(at placement, by *workload, detachable map[placement]bo
 	case method == settings.NodeOff:
 		return w.stopIsOwed(at.node, by) && (w.canPowerOff(at.node) || w.canReset(at.node))
 	case method == settings.NetworkFence:
-		return w.addressesKnown(at.node) && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node) && !w.hasBystander(at.node)
+		// A pod keeps its veto if it was Kubernetes that took a volume from it, or from the pod that it helps.
+		cutOff := func(p *cluster.Pod) bool { _, cut := w.cutOff[p.UID]; return cut }
+		return w.addressesKnown(at.node) && c.covers(by.kind) && !w.fenceVetoed(c, w.pods.table, at.node, cutOff) && !w.hasBystander(at.node)
 	default:
 		return method == settings.Detach && detachable[at]
 	}

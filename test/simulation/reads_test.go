@@ -54,7 +54,8 @@ func (c store) LiveSettings(ctx context.Context) (cluster.StoredSettings, error)
 
 func (c store) LiveSnapshot(ctx context.Context, node string) (cluster.Snapshot, error) {
 	s, err := c.Builder.LiveSnapshot(ctx, node)
-	ctx.Value(passKey{}).(*pass).read.otherNodes = s.OtherNodes
+	read := &ctx.Value(passKey{}).(*pass).read
+	read.otherNodes, read.hadNode = s.OtherNodes, s.Node != nil
 	return s, err
 }
 

@@ -53,6 +53,7 @@ type reading struct {
 	answeredFor time.Duration
 	// otherNodes is what the manager's cache had. No live read is made of them.
 	otherNodes []*cluster.Node
+	hadNode    bool
 	// These are 0 for a read that was not made.
 	configAt, podsAt, leaseAt time.Duration
 }
@@ -133,18 +134,20 @@ func (at placement) usedBy(pod *cluster.Pod) bool {
 
 func (w *world) checkFenceAllowed(r *request, node string) {
 	if !w.holds(r, func(c *config, pods table[cluster.Pod]) bool {
-		return !c.typo && len(fencesOf(node, w.fences.table)) > 0 || !w.fenceVetoed(c, pods, node)
+		deprived := func(p *cluster.Pod) bool { return w.deprived[p.UID] }
+		return !c.typo && len(fencesOf(node, w.fences.table)) > 0 || !w.fenceVetoed(c, pods, node, deprived)
 	}) {
 		w.violate(chosen, "%s cuts off a vetoed pod", r.name)
 	}
 }
 
-func (w *world) fenceVetoed(c *config, pods table[cluster.Pod], node string) bool {
+// fenceVetoed passes over the pods that have lost a volume already.
+func (w *world) fenceVetoed(c *config, pods table[cluster.Pod], node string, hasLost func(*cluster.Pod) bool) bool {
 	return slices.ContainsFunc(pods.all, func(p *cluster.Pod) bool {
 		owner := w.owners[p.UID]
 		above := controllerPod(p, pods)
 		vetoed := c.vetoes(p, owner) || above != nil && c.vetoes(above, w.owners[above.UID])
-		return p.Node == node && p.Live() && vetoed && !w.deprived[p.UID] && owner.isBlockable()
+		return p.Node == node && p.Live() && vetoed && !hasLost(p) && owner.isBlockable()
 	})
 }
 
