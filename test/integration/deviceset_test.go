@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -139,6 +140,8 @@ func TestFenceDeviceSets(t *testing.T) {
 			must(f.t, shared.Client.CoreV1().Nodes().Delete(f.t.Context(), f.dying.Name, metav1.DeleteOptions{}))
 			f.Consistently(aWhile, "the pod and the device to stay", f.untouched(pod, volume), hasDevices(f.dying, all[0].Address))
 			all[0].SetPower(bmc.Off)
+			// With no Node to edit, the replacement waits for Kubernetes' next look at the attachments, which comes once a minute.
+			f.Timeout += time.Minute
 			f.Eventually("the recovery", because(pod, reason.Recovered), all[0].got())
 			f.Eventually("the device to go", hasDevices(f.dying))
 		},

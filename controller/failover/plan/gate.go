@@ -122,8 +122,10 @@ func (g *gate) due(m selection.Member) types.Verdict {
 			"The pod's trigger is %s, for which the node counts as down once it has been silent and not Ready for %s (%s).",
 			trigger, settings.FormatDuration(g.Config.NodeDownDelay), settings.NameNodeDownDelay)
 	}
-	// Kubernetes evicts no pod from a deleted Node. It removes them all within about a minute, with no proof.
-	if m.WaitsElsewhere || trigger != settings.PodTerminating || g.Node == nil {
+	// Kubernetes evicts no pod from a deleted Node. It removes them all within about a minute, with no proof. One that has never
+	// started is left to that, since it may be a replacement that its nodeName would put there again and again.
+	orphaned := g.Node == nil && m.Started
+	if m.WaitsElsewhere || trigger != settings.PodTerminating || orphaned {
 		return types.Verdict{}
 	}
 	if m.Deletion == nil {
