@@ -22,12 +22,9 @@ func IsOptedInController(pod cluster.Workload) bool {
 	return pod.Role != "" && optedIn && len(pod.Claims)+len(pod.Inline) == 0 && !pod.Helped
 }
 
-// OptIn returns the command that opts in the pods of a workload.
+// OptIn returns the command that opts in the pods of a workload. The pod must have a controller.
 func OptIn(pod cluster.Workload) types.Command {
 	owner := cmp.Or(pod.Parent, pod.Controller)
-	if owner == nil {
-		return annotateCommand(pod.Namespace, "pod", pod.Name)
-	}
 	resource := strings.ToLower(owner.Kind)
 	if owner.Group != "apps" && owner.Group != "" {
 		resource += "." + owner.Group

@@ -78,6 +78,8 @@ func (c controller) awaitsEviction() bool {
 	return selection.AnnotatedTrigger(c.pods[0].pod) >= cluster.TriggerPodTerminating
 }
 
+func (c controller) movesFirst() bool { return c.pods[0].Moves && !c.awaitsEviction() }
+
 func (c controller) finding(cfg settings.Settings) finding {
 	first := c.pods[0]
 	subject := fmt.Sprintf("%s, %s,", c.name(), c.role().Describe())
@@ -86,7 +88,7 @@ func (c controller) finding(cfg settings.Settings) finding {
 	switch {
 	case c.hasStandby():
 		f = found(report.OK, report.ControllerTopic, "%s runs on more than one node", subject)
-	case first.Moves && !c.awaitsEviction():
+	case c.movesFirst():
 		f = found(report.OK, report.ControllerTopic, "%s would move first", subject)
 	case replacedOnEviction && !c.isNeededEarly(cfg):
 		f = found(report.OK, report.ControllerTopic, "%s would be replaced in time", subject)
@@ -126,7 +128,7 @@ func slowestController(all []controller, pods []fate, wait time.Duration, cfg se
 		with := wait + c.takeover
 		if c.hasStandby() {
 			with = c.takeover
-		} else if c.pods[0].Moves && !c.awaitsEviction() {
+		} else if c.movesFirst() {
 			with = min(wait, cluster.NotReadyAfter+cfg.NodeDownDelay) + c.takeover
 		}
 		if with > total && concerned.HasAny(workloads(c.neededBy)...) {
